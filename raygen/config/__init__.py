@@ -1,0 +1,25 @@
+"""The typed job file."""
+
+from raygen.config.job import Data, Job, PartSettings, SystemEntry
+from raygen.config.load import load_job
+from raygen.config.resources import GenerateResources, Resources, TrainResources
+from raygen.config.system import MAX_BEAM_SIZE, Decode, Method, System
+from raygen.config.tune import Range, Space, Tune
+
+__all__ = [
+    "MAX_BEAM_SIZE",
+    "Data",
+    "Decode",
+    "GenerateResources",
+    "Job",
+    "Method",
+    "PartSettings",
+    "Range",
+    "Resources",
+    "Space",
+    "System",
+    "SystemEntry",
+    "TrainResources",
+    "Tune",
+    "load_job",
+]

@@ -1,0 +1,90 @@
+"""The sections of a job file."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from raygen.config.resources import Resources
+from raygen.config.section import Section
+from raygen.config.system import Decode, Method
+from raygen.config.tune import Tune
+
+
+class Data(Section):
+    root: str = "."
+    train: str
+    dev: str | None = None
+    test: str | None = None
+    target: str
+    input: str | None = None
+    attributes: list[str] | None = Field(default=None, min_length=1)
+    copied: list[str] = []
+    paraphrased: list[str] = []
+    mend: bool = True
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+
+
+class PartSettings(Section):
+    """None leaves the choice to the task, which goes by the amount of training data."""
+
+    width: int | None = Field(default=None, ge=1, le=4096)
+    epochs: int | None = Field(default=None, ge=1)
+    learning_rate: float | None = Field(default=None, gt=0)
+    batch_size: int | None = Field(default=None, ge=1)  # over all workers together
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+
+
+class SystemEntry(Section):
+    """One of the task's presets by name, with changes; or, given a method, a new system."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")
+    method: Method | None = None
+    speaker: PartSettings | None = None
+    decode: Decode = Decode()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class Generate(Section):
+    model: str | None = None
+    input: str
+    output: str
+    system: str | None = None
+    max_failed: float = Field(default=0.01, ge=0, le=1)
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+
+
+class Job(Section):
+    task: Literal["records"] = "records"
+    seed: int = Field(default=1, ge=0)
+    data: Data | None = None
+    output: str | None = None
+    speaker: PartSettings = PartSettings()
+    listener: PartSettings = PartSettings()
+    decode: Decode = Decode()
+    systems: list[SystemEntry] = Field(default=[SystemEntry(name="default")], min_length=1)
+    tune: Tune = Tune()
+    resources: Resources = Resources()
+    generate: Generate | None = None
+
+    @field_validator("systems")
+    @classmethod
+    def _refuse_twins(cls, systems: list[SystemEntry]) -> list[SystemEntry]:
+        names = [system.name for system in systems]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two systems are named {name!r}")
+        return systems
+
+    @model_validator(mode="after")
+    def _have_work(self) -> Self:
+        if self.data is not None and self.output is None:
+            raise ValueError("a job with `data` needs `output`, the folder for its results")
+        if self.data is None and (self.generate is None or self.generate.model is None):
+            raise ValueError("a job needs `data` to train on, or `generate` with a `model`")
+        return self

@@ -1,0 +1,74 @@
+"""From a job file and `--set` options to a job whose paths are all absolute."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from raygen.config.job import Job
+from raygen.errors import Refused
+
+_SPLITS = ("data.train", "data.dev", "data.test")
+_PATHS = ("data.root", "output", "generate.model", "generate.input", "generate.output")
+
+
+def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
+    """Paths in the file start at its folder, or `data.root`; overrides at the current folder."""
+    try:
+        values = yaml.safe_load(file.read_bytes())
+    except OSError as error:
+        raise Refused(f"cannot read {file}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise Refused(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict):
+        raise Refused(f"{file} is not a job file: it should hold keys such as `task` and `data`")
+
+    folder = str(file.absolute().parent)
+    _anchor(values, _PATHS, folder)
+    for override in overrides:
+        _apply(values, override)
+    _anchor(values, _PATHS, str(Path.cwd()))
+    if isinstance(data := values.get("data"), dict):
+        _anchor(values, _SPLITS, str(data.setdefault("root", folder)))
+    return Job.parse(values, source=str(file))
+
+
+def _apply(values: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise Refused(f"--set {override}: expected KEY=VALUE")
+    value: Any
+    if key in _SPLITS + _PATHS and text not in ("", "null"):
+        value = _join(str(Path.cwd()), text)
+    else:
+        try:
+            value = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise Refused(f"--set {override}: the value is not valid YAML") from error
+    # The keys of a search space have dots of their own.
+    *parents, last = key.split(".", 2 if key.startswith("tune.space.") else -1)
+    for parent in parents:
+        values[parent] = values.get(parent) or {}
+        values = values[parent]
+        if not isinstance(values, dict):
+            raise Refused(f"--set {override}: `{parent}` has no keys; set it as a whole")
+    values[last] = value
+
+
+def _anchor(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
+    for key in keys:
+        parent, _, name = key.rpartition(".")
+        section = values.get(parent) if parent else values
+        if isinstance(section, dict) and isinstance(section.get(name), str | int):
+            section[name] = _join(start, str(section[name]))
+
+
+def _join(start: str, path: str) -> str:
+    if "://" in path:
+        return path
+    local = Path(path).expanduser()
+    if "://" not in start or local.is_absolute():
+        return str(start / local)
+    base, mark, options = start.partition("?")
+    return f"{base.rstrip('/')}/{path}{mark}{options}"

@@ -1,0 +1,32 @@
+"""A system: some trained parts, a method, and the settings to decode with."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from raygen.config.section import Section
+
+Method = Literal["base", "ensemble", "reconstructor", "distractor"]
+
+MAX_BEAM_SIZE = 256
+MAX_NEW_TOKENS = 1024
+
+
+class Decode(Section):
+    beam_size: int = Field(default=10, ge=1, le=MAX_BEAM_SIZE)
+    lambda_: float = Field(default=0.4, ge=0, le=1, alias="lambda")
+    alpha: float = Field(default=0.2, ge=0, le=100)
+    length_penalty: float = Field(default=0.0, ge=-5, le=5)
+    belief: Literal["bayes", "literal", "uniform"] = "bayes"
+    distractor: str = "masked"  # or "empty", "mask:ATTRIBUTE", "column:NAME"
+    verify: bool = False  # prefer texts that pass the fact check, and try harder if none does
+    max_new_tokens: int | None = Field(default=None, ge=1, le=MAX_NEW_TOKENS)
+    n_best: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
+    samples: int | None = Field(default=None, ge=1, le=64)
+    seed: int = Field(default=1, ge=0)  # for `samples`
+
+
+class System(Section):
+    method: Method
+    parts: dict[str, str]  # role (speaker, listener, rescorer) to part name
+    decode: Decode

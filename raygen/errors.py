@@ -1,0 +1,34 @@
+"""Errors meant for the user: a message that names the cause, and an exit status."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Failed(Exception):
+    """The work began and could not be finished."""
+
+    exit_status = 1
+
+
+class Refused(Failed):
+    """The request is wrong, and nothing was started."""
+
+    exit_status = 2
+
+
+class TooManyBadRows(Failed):
+    """Every row was written, but more of them failed than was allowed."""
+
+    exit_status = 3
+
+
+class BadRow(Exception):
+    """One row cannot be written. It gets status `error`, and the others go on."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The second half of a message about an unknown name."""
+    options = list(known)
+    if nearest := get_close_matches(name, options, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(options)}"

@@ -1,0 +1,1 @@
+"""Run jobs and commands: what the command line and Python callers use."""

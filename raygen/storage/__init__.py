@@ -1,0 +1,1 @@
+"""Tables in, Parquet out and model folders, on any file system that pyarrow knows."""

@@ -1,0 +1,92 @@
+"""The model folder: `systems.json`, and safetensors under `parts/NAME/`.
+
+Weights are named by their digest and `systems.json` is written last, so a reader finds the old
+model or the new one, whole, even on a store that cannot rename.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from raygen.config import System
+from raygen.errors import Failed, Refused
+from raygen.storage.location import Location, fingerprint
+
+FORMAT_VERSION = 1
+MANIFEST = "systems.json"
+
+
+class Part(BaseModel):
+    """One trained model."""
+
+    kind: str
+    config: dict[str, Any]
+    sha256: str
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    task: str
+    default: str
+    systems: dict[str, System]
+    parts: dict[str, Part]
+    codec: dict[str, Any]  # the task's own way from rows to ids and back
+    steps: dict[str, str] = {}  # the fingerprint of each step that went into the folder
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    location: Location
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        if not (location / MANIFEST).exists():
+            nested = (location / "model" / MANIFEST).exists()
+            hint = f"did you mean {location / 'model'}?" if nested else f"it has no {MANIFEST}"
+            raise Refused(f"{location} is not a model folder: {hint}")
+        try:
+            content = (location / MANIFEST).read_json()
+            if content["format_version"] > FORMAT_VERSION:
+                raise Refused(f"{location} was written by a newer raygen: upgrade to open it")
+            return cls(location, Manifest.model_validate(content))
+        except (ValueError, KeyError, TypeError, ValidationError) as error:
+            raise Refused(f"{location / MANIFEST} is damaged") from error
+
+    @classmethod
+    def write(cls, location: Location, manifest: Manifest, weights: Mapping[str, bytes]) -> Self:
+        folder = cls(location, manifest)
+        for name, content in weights.items():
+            folder._weights_file(name).write_bytes(content)
+        (location / MANIFEST).write_json(manifest.model_dump(mode="json", by_alias=True))
+        current = {folder._weights_file(name) for name in manifest.parts}
+        for part in (location / "parts").children():
+            for file in part.children():
+                if file.name.endswith(".safetensors") and file not in current:
+                    file.delete()
+            if not part.children():
+                part.delete()
+        return folder
+
+    def fingerprint(self, system: System) -> str:
+        """Identifies all that `system` takes from this folder, wherever the folder lies."""
+        parts = {
+            role: self.manifest.parts[name].model_dump() for role, name in system.parts.items()
+        }
+        return fingerprint([self.manifest.task, self.manifest.codec, parts])
+
+    def weights(self, part: str) -> bytes:
+        file = self._weights_file(part)
+        if not file.exists():
+            raise Failed(f"{file} is missing: the model is damaged, or was replaced during the run")
+        content = file.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.manifest.parts[part].sha256:
+            raise Failed(f"{file} is damaged: it does not match its checksum")
+        return content
+
+    def _weights_file(self, part: str) -> Location:
+        digest = self.manifest.parts[part].sha256
+        return self.location / "parts" / part / f"{digest[:16]}.safetensors"

@@ -1,0 +1,80 @@
+"""The steps that a task declares and `cluster` executes.
+
+A step writes its result to a folder named by its fingerprint, so a result is reused only for the
+same data and settings. Steps are sent to workers: their callables must pickle.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from raygen.config import Decode, PartSettings, Space, Tune
+from raygen.storage.location import Location, fingerprint
+from raygen.training import Objective, Schedule
+
+Results = Mapping[str, Location]  # the result folder of each needed step, by its name
+Scorer = Callable[[Decode], dict[str, float]]
+
+PART_FILE = "part.json"  # {"kind": ..., "config": ...}: what `models.describe` gives
+WEIGHTS_FILE = "weights.safetensors"
+WINNER_FILE = "winner.json"  # the winning value of each key of the space
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str
+    needs: tuple["Step", ...] = ()
+    recipe: Any = None  # whatever else decides the result, as JSON can hold it
+
+    def identity(self) -> dict[str, Any]:
+        return {"recipe": self.recipe, "needs": [step.fingerprint for step in self.needs]}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.identity())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compute(Step):
+    """Work that one process does: reading the training pairs, mending them."""
+
+    run: Callable[[Results, Location], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Step):
+    """Train one part, after searching `space` for the lowest validation loss if there is one.
+
+    Leaves `PART_FILE` and `WEIGHTS_FILE`.
+    """
+
+    build: Callable[[Results, PartSettings], tuple[Objective, Schedule]]
+    settings: PartSettings
+    seed: int
+    space: Space = field(default_factory=dict)  # keyed as `settings` is
+    trials: int = 1
+
+    def identity(self) -> dict[str, Any]:
+        search = Tune(space=self.space, trials=self.trials).given() if self.space else None
+        own = {"settings": self.settings.model_dump(), "seed": self.seed, "search": search}
+        return super().identity() | own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Step):
+    """Find one system's best decoding settings on the development set. Leaves `WINNER_FILE`.
+
+    A scorer keeps its last decoding, so consecutive calls that differ only in λ share it.
+    """
+
+    scorer: Callable[[Results, torch.device], Scorer]
+    decode: Decode  # the settings that `tune.space` does not vary
+    tune: Tune  # its space holds only keys of `decode` that matter to this system
+    seed: int
+
+    def identity(self) -> dict[str, Any]:
+        own = {"decode": self.decode.model_dump(), "tune": self.tune.model_dump()}
+        return super().identity() | own | {"seed": self.seed}

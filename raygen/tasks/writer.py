@@ -1,0 +1,67 @@
+"""What the bulk path needs of a task: rows in, texts out."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import pyarrow as pa
+
+Status = Literal["error", "unfaithful", "truncated", "ok"]
+
+
+@dataclass(frozen=True)
+class Binding:
+    """How the columns of one input map to what the model was trained on."""
+
+    columns: dict[str, str]  # the task's name for each column that it reads, to the input's
+    expressed: list[str]  # facts that the texts will state
+    carried: list[str]  # columns and facts that are only passed through
+    lacking: list[str]  # trained facts that the input does not have
+
+
+@dataclass(frozen=True)
+class Request:
+    """One parsed row."""
+
+    key: Hashable  # the row as the model sees it: rows with equal keys are decoded once
+    content: Any  # all of the row that shapes its text, as JSON can hold it
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The output columns of one row."""
+
+    generated_text: str | None
+    status: Status
+    detail: str | None = None
+    speaker_logprob: float | None = None
+    listener_logprob: float | None = None
+    score: float | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)  # values for `Writer.extra_fields`
+
+
+class Writer(Protocol):
+    """One system of a model, ready for rows. Only `decode` loads weights."""
+
+    @property
+    def expected_columns(self) -> Sequence[str]:
+        """Names that an input's header may have, by which to find it under a title."""
+
+    @property
+    def extra_fields(self) -> Sequence[pa.Field]:
+        """Output columns beyond those that every task has."""
+
+    def bind(self, sample: pa.Table) -> Binding:
+        """Match an input's first rows to the model, or raise `Refused`."""
+
+    def parse(self, row: Mapping[str, Any]) -> Request:
+        """Read a row, keyed as `Binding.columns` is, or raise `BadRow`."""
+
+    def decode(self, keys: Sequence[Any]) -> list[Any]:
+        """One draft for each key. A draft depends on nothing but its key, and is never changed."""
+
+    def render(self, request: Request, draft: Any) -> Outcome:
+        """Fill the row's own values into the draft."""
+
+    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        """Lines that tell the user how these rows differ from the training data."""

@@ -1,0 +1,194 @@
+"""The one training loop. It is data-parallel whenever a process group is up."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+
+_WARM_UP = 0.1  # the share of the steps over which the learning rate rises
+_MAX_GRADIENT_NORM = 1.0
+_BATCHES_SORTED_TOGETHER = 20
+_MIN_STEPS_BETWEEN_CHECKS = 100
+_MAX_STEPS_BETWEEN_CHECKS = 1000
+
+
+class Objective(Protocol):
+    """A model, its examples, and the loss that ties them together."""
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    @property
+    def training(self) -> Sequence[Any]: ...
+
+    @property
+    def validation(self) -> Sequence[Any]: ...
+
+    def length(self, example: Any) -> int:
+        """Examples of like length share a batch."""
+
+    def loss(self, examples: Sequence[Any], device: torch.device) -> tuple[Tensor, int]:
+        """The summed loss, and the count to divide it by."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int  # over all workers together
+    learning_rate: float
+
+
+@dataclass(frozen=True)
+class Check:
+    """The figures at one validation."""
+
+    step: int
+    steps: int
+    epoch: float
+    training_loss: float
+    validation_loss: float
+
+
+class Trainer:
+    """Trains in stretches, each ending in a validation.
+
+    Batches, dropout and the learning rate depend only on the seed and the step, so a run that is
+    restored from `state()` goes on exactly as if it had never stopped.
+    """
+
+    def __init__(
+        self, objective: Objective, schedule: Schedule, *, seed: int, device: torch.device
+    ) -> None:
+        self.history: list[Check] = []
+        self.best_weights: dict[str, Tensor] = {}
+        self._objective = objective
+        self._schedule = schedule
+        self._seed = seed
+        self._device = device
+        self._model = objective.model.to(device)
+        self._parameters = [p for p in self._model.parameters() if p.requires_grad]
+        self._optimizer = torch.optim.AdamW(self._parameters, fused=True)
+        self._rank = dist.get_rank() if dist.is_initialized() else 0
+        self._workers = dist.get_world_size() if dist.is_initialized() else 1
+        self._steps_per_epoch = math.ceil(len(objective.training) / schedule.batch_size)
+        self.steps = self._steps_per_epoch * schedule.epochs
+
+        # Gradients, loss and count lie in one buffer, so that a step needs one all-reduce.
+        sizes = [parameter.numel() for parameter in self._parameters]
+        self._sums = torch.zeros(sum(sizes) + 2, device=device)
+        for parameter, view in zip(self._parameters, self._sums[:-2].split(sizes), strict=True):
+            parameter.grad = view.view_as(parameter)
+
+    def run(self) -> Iterator[Check]:
+        """Train to the end, pausing after each validation for the caller to save `state()`."""
+        step = self.history[-1].step if self.history else 0
+        totals = torch.zeros(2, device=self._device)  # loss, count
+        for batch in self._batches(step):
+            totals += self._update(batch, step)
+            step += 1
+            if step % self._steps_between_checks() == 0 or step == self.steps:
+                yield self._check(step, float(totals[0] / totals[1]))
+                totals.zero_()
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `restore` needs, flat, as safetensors can hold it."""
+        state = {f"model/{name}": value for name, value in self._model.state_dict().items()}
+        state |= {f"best/{name}": value for name, value in self.best_weights.items()}
+        for index, moments in self._optimizer.state_dict()["state"].items():
+            state |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
+        rows = [list(vars(check).values()) for check in self.history]
+        state["history"] = torch.tensor(rows, dtype=torch.float64)
+        return {name: value.detach().cpu().clone() for name, value in state.items()}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+
+        self._model.load_state_dict(under("model/"))
+        self.best_weights = under("best/")
+        moments = {index: under(f"optimizer/{index}/") for index in range(len(self._parameters))}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self.history = [
+            Check(int(step), int(steps), *rest) for step, steps, *rest in state["history"].tolist()
+        ]
+
+    def _steps_between_checks(self) -> int:
+        """Whole epochs, unless one is too long to lose."""
+        epochs = math.ceil(_MIN_STEPS_BETWEEN_CHECKS / self._steps_per_epoch)
+        return min(epochs * self._steps_per_epoch, _MAX_STEPS_BETWEEN_CHECKS)
+
+    def _batches(self, first_step: int) -> Iterator[list[Any]]:
+        first_epoch, done = divmod(first_step, self._steps_per_epoch)
+        size = self._schedule.batch_size
+        for epoch in range(first_epoch, self._schedule.epochs):
+            rng = random.Random(f"{self._seed}/{epoch}")
+            shuffled = rng.sample(self._objective.training, len(self._objective.training))
+            batches = [
+                batch
+                for pool in _chunks(shuffled, size * _BATCHES_SORTED_TOGETHER)
+                for batch in _chunks(sorted(pool, key=self._objective.length), size)
+            ]
+            rng.shuffle(batches)
+            yield from batches[done if epoch == first_epoch else 0 :]
+
+    def _update(self, batch: list[Any], step: int) -> Tensor:
+        torch.manual_seed(random.Random(f"{self._seed}/{step}/{self._rank}").getrandbits(63))
+        self._model.train()
+        self._sums.zero_()
+        # A worker with no share of a short batch still takes part in the sum.
+        if share := batch[self._rank :: self._workers]:
+            loss, count = self._loss(share)
+            torch.autograd.backward(loss)
+            self._sums[-2], self._sums[-1] = loss.detach(), count
+        self._add_up(self._sums)
+
+        gradients = self._sums[:-2].div_(self._sums[-1])
+        gradients.mul_((_MAX_GRADIENT_NORM / gradients.norm()).clamp(max=1))
+        self._optimizer.param_groups[0]["lr"] = self._learning_rate(step)
+        self._optimizer.step()
+        return self._sums[-2:]
+
+    def _learning_rate(self, step: int) -> float:
+        """One cycle: a linear rise, then a cosine fall."""
+        progress = (step + 0.5) / self.steps
+        fall = (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
+        return self._schedule.learning_rate * min(progress / _WARM_UP, fall)
+
+    @torch.no_grad()
+    def _check(self, step: int, training_loss: float) -> Check:
+        self._model.eval()
+        share = sorted(self._objective.validation, key=self._objective.length)
+        totals = torch.zeros(2, dtype=torch.float64, device=self._device)
+        for batch in _chunks(share[self._rank :: self._workers], self._schedule.batch_size):
+            loss, count = self._loss(batch)
+            totals[0] += loss
+            totals[1] += count
+        self._add_up(totals)
+        validation_loss = float(totals[0] / totals[1])
+        if not math.isfinite(validation_loss):
+            raise FloatingPointError("the loss is no longer finite: lower the learning rate")
+        if all(validation_loss < earlier.validation_loss for earlier in self.history):
+            self.best_weights = {k: v.cpu().clone() for k, v in self._model.state_dict().items()}
+        check = Check(
+            step, self.steps, step / self._steps_per_epoch, training_loss, validation_loss
+        )
+        self.history.append(check)
+        return check
+
+    def _loss(self, examples: Sequence[Any]) -> tuple[Tensor, int]:
+        bf16 = self._device.type == "cuda" and torch.cuda.is_bf16_supported()
+        with torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=bf16):
+            return self._objective.loss(examples, self._device)
+
+    def _add_up(self, values: Tensor) -> None:
+        if self._workers > 1:
+            dist.all_reduce(values)
+
+
+def _chunks(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
