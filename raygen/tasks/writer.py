@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 
 import pyarrow as pa
 
+from raygen.storage.location import Location
+
 Status = Literal["error", "unfaithful", "truncated", "ok"]
 
 
@@ -65,3 +67,17 @@ class Writer(Protocol):
 
     def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         """Lines that tell the user how these rows differ from the training data."""
+
+
+class WriterSpec(Protocol):
+    """A small, picklable recipe for a writer: what the driver sends to its workers."""
+
+    @property
+    def location(self) -> Location:
+        """The model folder, which workers must be able to read."""
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the texts, one entry for the model and one for each setting."""
+
+    def load(self, device: str = "cpu") -> Writer:
+        """Raises `Failed` if the model is no longer the one that `identity` names."""
