@@ -1,0 +1,103 @@
+"""Several metrics over one set of references, for scoring many systems' texts."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Self
+
+import numpy as np
+
+from raygen.errors import Refused, suggest
+from raygen.metrics import java
+from raygen.metrics.bleu import Bleu
+from raygen.metrics.bootstrap import Interval, Statistics, paired_interval
+from raygen.metrics.cider import Cider
+from raygen.metrics.meteor import Meteor
+from raygen.metrics.metric import Metric, Words
+from raygen.metrics.nist import Nist
+from raygen.metrics.rouge_l import RougeL
+from raygen.metrics.tokenizers import Tokenizer, mteval, ptb
+
+_METRICS: dict[str, tuple[type[Metric], Tokenizer]] = {
+    "bleu": (Bleu, mteval),
+    "nist": (Nist, mteval),
+    "meteor": (Meteor, ptb),
+    "rouge_l": (RougeL, ptb),
+    "cider": (Cider, ptb),
+}
+E2E_METRICS = tuple(_METRICS)
+
+
+def unavailable(name: str) -> str | None:
+    """Why the metric cannot run here, with the fix; None if it can."""
+    if name not in _METRICS:
+        return f"there is no metric {name!r}: {suggest(name, _METRICS)}"
+    if _METRICS[name][1] is ptb and (needs := java.missing()):
+        return f"{name} needs {needs}"
+    return None
+
+
+class Evaluator:
+    """Prepares the references once, and never scores the same text for a row twice.
+
+    `references` holds one or more texts for each row. Close it, as METEOR keeps a process.
+    """
+
+    def __init__(self, references: Sequence[Sequence[str]], metrics: Sequence[str]) -> None:
+        for name in metrics:
+            if reason := unavailable(name):
+                raise Refused(reason)
+        if not references or not all(references):
+            raise Refused("there is nothing to score against: every row needs a reference")
+        self._rows = len(references)
+        self._words: dict[tuple[Tokenizer, str], Words] = {}
+        self._known: dict[tuple[str, int, Words], Sequence[float]] = {}
+        self._metrics: dict[str, Metric] = {}
+        with ExitStack() as started:
+            for name in dict.fromkeys(metrics):
+                kind, tokenizer = _METRICS[name]
+                words = iter(self._split(tokenizer, [t for group in references for t in group]))
+                self._metrics[name] = kind([[next(words) for _ in group] for group in references])
+                started.callback(self._metrics[name].close)
+            self._started = started.pop_all()
+        sizes = {len(group) for group in references}
+        nrefs = sizes.pop() if len(sizes) == 1 else "var"
+        self.signatures = {
+            name: f"{metric.signature}|nrefs:{nrefs}" for name, metric in self._metrics.items()
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._started.close()
+
+    def score(self, texts: Sequence[str]) -> dict[str, float]:
+        """Each metric over all rows, given one text for each."""
+        return {
+            name: metric.score(self._statistics(name, texts).sum(axis=0).tolist())
+            for name, metric in self._metrics.items()
+        }
+
+    def compare(self, texts: Sequence[str], baseline: Sequence[str]) -> dict[str, Interval]:
+        """By how much `texts` beat `baseline` on each metric, with a paired bootstrap interval."""
+        return {
+            name: paired_interval(
+                metric.score, self._statistics(name, texts), self._statistics(name, baseline)
+            )
+            for name, metric in self._metrics.items()
+        }
+
+    def _statistics(self, name: str, texts: Sequence[str]) -> Statistics:
+        if len(texts) != self._rows:
+            raise ValueError(f"{len(texts)} texts for {self._rows} rows of references")
+        rows = list(enumerate(self._split(_METRICS[name][1], texts)))
+        for row, words in rows:
+            if (name, row, words) not in self._known:
+                self._known[name, row, words] = self._metrics[name].statistics(row, words)
+        return np.array([self._known[name, row, words] for row, words in rows], dtype=np.float64)
+
+    def _split(self, tokenizer: Tokenizer, texts: Sequence[str]) -> list[Words]:
+        if new := [text for text in dict.fromkeys(texts) if (tokenizer, text) not in self._words]:
+            for text, words in zip(new, tokenizer(new), strict=True):
+                self._words[tokenizer, text] = words
+        return [self._words[tokenizer, text] for text in texts]

@@ -1,0 +1,37 @@
+"""What every metric is: statistics for each row, and a score from their sum."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import ClassVar
+
+Words = tuple[str, ...]
+References = Sequence[Sequence[Words]]  # for each row, its references
+
+
+class Metric(ABC):
+    """Made once for a set of references, then asked about any number of texts."""
+
+    signature: ClassVar[str]
+
+    @abstractmethod
+    def __init__(self, references: References) -> None: ...
+
+    @abstractmethod
+    def statistics(self, row: int, words: Words) -> Sequence[float]:
+        """Numbers for one text that can be added to those of other rows."""
+
+    @abstractmethod
+    def score(self, totals: Sequence[float]) -> float:
+        """The score of the rows whose statistics add up to `totals`."""
+
+    def close(self) -> None:  # noqa: B027
+        """End any process that the metric started."""
+
+
+def count_ngrams(words: Words, max_order: int) -> Counter[Words]:
+    return Counter(
+        words[start : start + order]
+        for order in range(1, max_order + 1)
+        for start in range(len(words) - order + 1)
+    )
