@@ -54,6 +54,15 @@ class Location:
         return Path(self.path).name
 
     @property
+    def parent(self) -> Self:
+        """The root, or a bucket, is its own parent."""
+        if self.is_local:
+            return type(self)(str(Path(self.uri).parent))
+        base, mark, options = self.uri.partition("?")
+        above = base.rstrip("/").rpartition("/")[0]
+        return type(self)(above + mark + options) if "/" in self.path else self
+
+    @property
     def filesystem(self) -> fs.FileSystem:
         if self.is_local:
             return fs.LocalFileSystem()

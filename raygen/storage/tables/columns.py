@@ -1,0 +1,79 @@
+"""Column names, and the one schema that several files share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from raygen.errors import Refused
+from raygen.storage.location import Location
+
+_WIDENABLE = (
+    lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
+    pa.types.is_signed_integer,
+    pa.types.is_floating,
+)
+
+
+def fold(name: str) -> str:
+    return "".join(name.split()).casefold()
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column called `name`, regardless of case and spaces unless one is called just that."""
+    wanted = fold(name)
+    matches = [column for column in columns if fold(column) == wanted]
+    if name in matches:
+        return name
+    if len(matches) > 1:
+        raise Refused(f"{name!r} could be any of the columns {_listed(matches)}: rename one")
+    return matches[0] if matches else None
+
+
+def tidy(schema: pa.Schema, file: Location) -> pa.Schema:
+    """Names without outer spaces, and every column nullable, as a malformed row needs."""
+    names = [name.strip() for name in schema.names]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise Refused(f"{file} has more than one column named {_listed(repeated)}: rename one")
+    return pa.schema(zip(names, schema.types, strict=True))
+
+
+def unify(schemas: Sequence[tuple[Location, pa.Schema]]) -> pa.Schema:
+    """The first file's names and order, in types that hold the values of every file."""
+    (first, schema), *others = schemas
+    types = dict(zip(schema.names, schema.types, strict=True))
+    for file, other in others:
+        found = {name: find_column(name, other.names) for name in types}
+        lacking = [name for name, column in found.items() if column is None]
+        extra = [column for column in other.names if column not in found.values()]
+        if lacking or extra or len(other) != len(types):
+            faults = [f"lacks {_listed(lacking)}"] if lacking else []
+            faults += [f"adds {_listed(extra)}"] if extra else []
+            raise Refused(
+                f"{file} does not have the columns of {first}: "
+                f"it {' and '.join(faults) or 'has fewer'}; read them separately"
+            )
+        for name, column in found.items():
+            theirs = other.field(column).type
+            if (wider := _wider(types[name], theirs)) is None:
+                raise Refused(
+                    f"column {name!r} is {theirs} in {file} but {types[name]} in the files "
+                    "before it: give it one type, or read them separately"
+                )
+            types[name] = wider
+    return pa.schema(types.items())
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    # Arrow's permissive mode would also turn integers into floats, which rounds large ones.
+    alike = any(family(one) and family(other) for family in _WIDENABLE)
+    schemas = [pa.schema([("", kind)]) for kind in (one, other)]
+    try:
+        unified = pa.unify_schemas(schemas, promote_options="permissive" if alike else "default")
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return None
+    return unified.types[0]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))

@@ -1,0 +1,160 @@
+"""CSV and TSV. Every cell is a string.
+
+Python's reader is used because its strict mode notices a stray quote and says on which line;
+Arrow's would join the following rows into one cell.
+"""
+
+import csv
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import Self
+
+import pyarrow as pa
+
+from raygen.errors import Refused
+from raygen.storage.tables.files import File
+from raygen.storage.tables.header import Header, find_header
+from raygen.storage.tables.reader import (
+    MAX_ROW_SIZE,
+    TOO_LONG,
+    Chunk,
+    Malformed,
+    ReadOptions,
+    gather,
+)
+
+Cells = Sequence[str | None]
+
+# The limit is one for the whole process, and 128 KiB by default.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_SIZE))
+
+
+@dataclass(frozen=True)
+class Delimited:
+    file: File
+    encoding: str
+    header: Header | None
+
+    @classmethod
+    def open(cls, file: File, options: ReadOptions) -> Self:
+        return cls(file, options.encoding, find_header(file, options))
+
+    @property
+    def schema(self) -> pa.Schema:
+        names = self.header.columns.values() if self.header else ()
+        return pa.schema([(name, pa.string()) for name in names])
+
+    def chunks(self) -> Iterator[Chunk]:
+        if header := self.header:
+            schema = self.schema
+
+            def build(rows: list[Cells]) -> pa.Table:
+                return pa.table(list(zip(*rows, strict=True)), schema=schema)
+
+            lines = self.file.lines(self.encoding)
+            body = dropwhile(lambda line: line[0] <= header.last_line, lines)
+            yield from gather(
+                _Parser(self.file, header, body).records(), [None] * len(schema), build
+            )
+
+
+class _Overrun(Exception):
+    """The record has passed the limit on row size."""
+
+
+class _Parser:
+    """Feeds lines to `csv.reader`, and keeps those of a record, to read them again if it is bad."""
+
+    def __init__(self, file: File, header: Header, lines: Iterator[tuple[int, str]]) -> None:
+        self._file, self._header, self._lines = file, header, lines
+        self._again: deque[tuple[int, str]] = deque()
+        self._held: list[tuple[int, str]] = []
+        self._size = 0
+        self._least = max(header.columns) + 1
+        self._blank = header.delimiter + " \t\r\n"
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        line = self._again.popleft() if self._again else next(self._lines)
+        self._held.append(line)
+        self._size += len(line[1])
+        if self._size > MAX_ROW_SIZE:
+            raise _Overrun
+        return line[1]
+
+    def records(self) -> Iterator[tuple[Cells | Malformed, int]]:
+        reader = csv.reader(self, delimiter=self._header.delimiter, strict=True)
+        while True:
+            self._held, self._size = [], 0
+            record: Cells | Malformed | None
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                record = self._stray_quote()
+            except _Overrun:
+                record = self._overrun()
+            else:
+                if not self._held[0][1].strip(self._blank):
+                    continue
+                record = self._fit(cells) or self._misfit(cells)
+            yield record, self._size
+
+    def _fit(self, cells: list[str]) -> list[str] | None:
+        """The cells without their padding; None if they do not line up with the header."""
+        columns = self._header.columns
+        if len(cells) == len(columns) == self._least:
+            return cells
+        if not self._least <= len(cells) <= self._header.width:
+            return None
+        if any(cell.strip() for at, cell in enumerate(cells) if at not in columns):
+            return None
+        return [cells[at] for at in columns]
+
+    def _misfit(self, cells: list[str]) -> Cells | Malformed:
+        if self._later_rows():
+            return self._stray_quote()
+        if self._least <= len(cells) <= self._header.width:
+            return self._malformed("a value is in a column that the header does not name")
+        return self._malformed(f"{len(cells)} field(s) where the header has {self._least}")
+
+    def _stray_quote(self) -> Cells | Malformed:
+        """Blame the record's first line alone, and read the others again."""
+        self._again.extendleft(reversed(self._held[1:]))
+        line = self._held[0][1]
+        self._size = len(line)
+        if self._header.delimiter == "\t":
+            # Many programs write TSV with no quoting, so there a stray quote is just a character.
+            cells = line.rstrip("\r\n").split("\t")
+            if row := self._fit([(self._alone(cell) or [cell])[0] for cell in cells]):
+                return row
+        return self._malformed('a quote is not closed, or one inside a cell is not doubled ("")')
+
+    def _overrun(self) -> Cells | Malformed:
+        if len(self._held) == 1:
+            return self._malformed(TOO_LONG)
+        if 2 * self._later_rows() >= sum(bool(line.strip()) for _, line in self._held[1:-1]):
+            return self._stray_quote()
+        # Nothing says where this record ends, so no later row could be trusted.
+        raise Refused(
+            f"{self._file.location}, {self._malformed(f'{TOO_LONG}, or a quote is not closed')}"
+        )
+
+    def _later_rows(self) -> int:
+        """How many of the record's lines, after the first, would be good rows by themselves."""
+        return sum(bool(self._fit(self._alone(line))) for _, line in self._held[1:])
+
+    def _alone(self, line: str) -> list[str]:
+        try:
+            return next(csv.reader([line], delimiter=self._header.delimiter, strict=True))
+        except csv.Error:
+            return []
+
+    def _malformed(self, cause: str) -> Malformed:
+        number, line = self._held[0]
+        return Malformed(number, cause, line)

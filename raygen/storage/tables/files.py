@@ -1,0 +1,160 @@
+"""From a file, folder or glob to the files to read, in order, and their bytes and lines."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Literal
+from urllib.parse import unquote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from raygen.errors import Refused
+from raygen.storage.location import Location
+from raygen.storage.tables.reader import MAX_ROW_SIZE
+
+Format = Literal["csv", "tsv", "jsonl", "parquet"]
+
+_FORMATS: dict[str, Format] = {
+    ".csv": "csv",
+    ".txt": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_GZIP = (".gz", ".gzip")
+_BOOKKEEPING = ("_", ".")
+_NOTES = ("readme", "license", "licence")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_ACCEPTED = "raygen reads .csv, .tsv, .jsonl and .parquet files, and gzipped text (.csv.gz)"
+ENCODING_OPTION = "--encoding (data.encoding in a job)"
+
+
+@dataclass(frozen=True)
+class File:
+    location: Location
+    format: Format
+    partition: dict[str, str | None] = field(default_factory=dict)  # from `key=value` folders
+
+    @contextmanager
+    def open(self) -> Iterator[io.BufferedIOBase]:
+        """The file's bytes, decompressed."""
+        location = self.location
+        with (
+            reading(location),
+            location.filesystem.open_input_stream(location.path, compression=None) as raw,
+        ):
+            stream = io.BufferedReader(raw, 2**20)
+            # `x.parquet.gz` is a common name for plain Parquet with gzip inside.
+            zipped = self.format != "parquet" and location.name.lower().endswith(_GZIP)
+            yield gzip.GzipFile(fileobj=stream) if zipped else stream
+
+    def lines(self, encoding: str) -> Iterator[tuple[int, str]]:
+        """Numbered lines with their ends. One over the limit is cut just past it."""
+        with self.open() as stream:
+            text = io.TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
+            number = 0
+            try:
+                while line := text.readline(MAX_ROW_SIZE + 2):
+                    number += 1
+                    rest = line
+                    while len(rest) > MAX_ROW_SIZE and rest[-1] not in "\r\n":
+                        rest = text.readline(MAX_ROW_SIZE + 2)
+                    yield number, line.removeprefix("\ufeff") if number == 1 else line
+            except UnicodeError as error:
+                raise Refused(
+                    f"{self.location} is not {encoding} text{_where(error, number)}: save it as "
+                    f"UTF-8, or name its encoding, such as cp1252 or utf-16, with {ENCODING_OPTION}"
+                ) from None
+
+
+def _where(error: UnicodeError, lines_read: int) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    line = lines_read + error.object.count(b"\n", 0, error.start) + 1
+    return f" (byte 0x{error.object[error.start]:02x} near line {line})"
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[None]:
+    """Turn what goes wrong with a file into a refusal that names it."""
+    try:
+        yield
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise Refused(f"{location} is damaged, or is not gzip: {error}") from error
+    except (OSError, pa.ArrowException) as error:
+        raise Refused(f"cannot read {location}: {error}") from error
+
+
+def find_files(location: Location) -> list[File]:
+    with reading(location):
+        kind = location.info().type
+        if kind == fs.FileType.File:
+            return [File(location, _format(location, "export it as one of those"))]
+        if kind == fs.FileType.Unknown:
+            raise Refused(f"{location} is a pipe or device, and is read twice: save it to a file")
+        root, pattern = (location, []) if kind == fs.FileType.Directory else _split_glob(location)
+        found = sorted(set(_walk(root, pattern)))
+    if not found:
+        raise Refused(f"{location} has no tables" if not pattern else f"no file matches {location}")
+    files = []
+    for parts in found:
+        file = root / "/".join(parts)
+        fix = "move it away, or choose files with a glob such as '*.csv'"
+        files.append(File(file, _format(file, fix), _partition(parts[:-1])))
+    return files
+
+
+def _format(file: Location, fix: str) -> Format:
+    name = PurePosixPath(file.name.lower())
+    suffix = name.with_suffix("").suffix if name.suffix in _GZIP else name.suffix
+    if suffix not in _FORMATS:
+        raise Refused(f"cannot read {file}: {_ACCEPTED}; {fix}")
+    return _FORMATS[suffix]
+
+
+def _split_glob(location: Location) -> tuple[Location, list[str]]:
+    """The deepest folder that exists under its literal name, and the pattern below it."""
+    root, pattern = location.parent, [location.name]
+    while root != root.parent and root.info().type != fs.FileType.Directory:
+        root, pattern = root.parent, [root.name, *pattern]
+    if not any(mark in part for part in pattern for mark in "*?["):
+        raise Refused(f"{location} does not exist")
+    return root, pattern
+
+
+def _walk(folder: Location, pattern: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Paths below `folder` that match; where the pattern ends at a folder, all that it holds."""
+    if pattern and pattern[0] == "**":
+        yield from _walk(folder, pattern[1:])
+    for entry in folder.filesystem.get_file_info(fs.FileSelector(folder.path)):
+        name = entry.base_name
+        if not _matches(name, pattern[0] if pattern else "*"):
+            continue
+        deeper = pattern if pattern and pattern[0] == "**" else pattern[1:]
+        if entry.type == fs.FileType.Directory:
+            yield from ((name, *parts) for parts in _walk(folder / name, deeper))
+        elif not deeper:
+            yield (name,)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if name.startswith(_BOOKKEEPING) and not pattern.startswith(name[0]):
+        return False
+    if pattern == "*" and name.lower().partition(".")[0] in _NOTES:
+        return False
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def _partition(folders: Sequence[str]) -> dict[str, str | None]:
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}

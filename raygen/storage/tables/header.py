@@ -1,0 +1,166 @@
+"""Where the header of a CSV or TSV file is, and which delimiter and columns it has."""
+
+import csv
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from raygen.errors import Refused
+from raygen.storage.tables.columns import fold
+from raygen.storage.tables.files import ENCODING_OPTION, File
+from raygen.storage.tables.reader import CHUNK_SIZE, MAX_ROW_SIZE, TOO_LONG, ReadOptions, excerpt
+
+log = logging.getLogger(__name__)
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_LINES = 200
+_TITLE_ROWS = 30
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_DELIMITER_OPTION = "--delimiter (data.delimiter in a job)"
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    last_line: int
+    columns: dict[int, str]  # names by position; the other positions are empty padding
+    width: int  # the most fields that a row may have, with its padding
+
+
+@dataclass(frozen=True)
+class _Row:
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        return [position for position, cell in enumerate(self.cells) if cell.strip()]
+
+    @property
+    def reach(self) -> int:
+        return self.filled[-1] + 1
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The top of the file as one delimiter splits it."""
+
+    delimiter: str
+    title: list[_Row]
+    header: _Row
+    body: list[_Row]
+    hits: int  # how many expected names the header has
+
+    @property
+    def merit(self) -> tuple[int, bool, int]:
+        width = len(self.header.cells)
+        misfits = sum(
+            not self.header.reach <= len(row.cells) or row.reach > width for row in self.body
+        )
+        # Only a header known by name can vouch for a delimiter that it does not hold.
+        return self.hits, width > 1, -misfits if self.hits or width > 1 else 0
+
+
+def find_header(file: File, options: ReadOptions) -> Header | None:
+    """None for a file with nothing in it."""
+    lines = _sample(file, options.encoding)
+    delimiters = options.delimiter or ("\t" if file.format == "tsv" else "") + _DELIMITERS
+    if lines and (hint := _EXCEL_HINT.fullmatch(lines[0][1])):
+        delimiters, lines = options.delimiter or hint[1], lines[1:]
+    lines = [*_from_first_filled(lines, delimiters)]
+    expected = {fold(name) for name in options.expected}
+    readings = [found for each in delimiters if (found := _read(lines, each, expected))]
+    if not readings:
+        return None
+    best = max(readings, key=lambda reading: reading.merit)
+    _check_text(file, lines, best)
+    if not best.hits:
+        for reading in readings if len(best.header.cells) == 1 else [best]:
+            _check_not_a_title(file, reading)
+    if best.title:
+        log.info("%s: the header is on line %d", file.location, best.header.last_line)
+    return _header(best)
+
+
+def _sample(file: File, encoding: str) -> list[tuple[int, str]]:
+    lines: list[tuple[int, str]] = []
+    size = filled = 0
+    for number, line in file.lines(encoding):
+        if lines or line.strip():
+            lines.append((number, line))
+            size += len(line)
+            filled += bool(line.strip(_DELIMITERS + " \r\n"))
+        if filled == _SAMPLE_LINES or size > CHUNK_SIZE:
+            break
+    return lines
+
+
+def _from_first_filled(lines: list[tuple[int, str]], delimiters: str) -> list[tuple[int, str]]:
+    filled = (at for at, (_, line) in enumerate(lines) if line.strip(delimiters + " \r\n"))
+    return lines[next(filled, len(lines)) :]
+
+
+def _rows(lines: list[tuple[int, str]], delimiter: str) -> Iterator[_Row]:
+    reader = csv.reader((line for _, line in lines), delimiter=delimiter)
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield _Row(lines[reader.line_num - 1][0], cells)
+    except csv.Error:  # a field over the limit: the rows above it are sample enough
+        return
+
+
+def _read(lines: list[tuple[int, str]], delimiter: str, expected: set[str]) -> _Reading | None:
+    rows = list(_rows(lines, delimiter))
+    best = None
+    for at, row in enumerate(islice(rows, _TITLE_ROWS + 1)):
+        hits = len(expected.intersection(map(fold, row.cells)))
+        # One cell that happens to hold an expected name must not turn the rows above into a title.
+        stands_out = hits >= min(2, len(row.filled)) and hits > 0
+        stands_out |= all(len(above.filled) < len(row.filled) for above in rows[:at])
+        if best is None or (hits > best.hits and stands_out):
+            best = _Reading(delimiter, rows[:at], row, rows[at + 1 :], hits)
+    return best
+
+
+def _check_text(file: File, lines: list[tuple[int, str]], reading: _Reading) -> None:
+    first = reading.title[-1].last_line if reading.title else 0
+    text = [line for number, line in lines if first < number <= reading.header.last_line]
+    where = f"{file.location}, line {reading.header.last_line - len(text) + 1}"
+    if any("\0" in line for line in text):
+        raise Refused(f"{where} is not text: if it is UTF-16, say so with {ENCODING_OPTION}")
+    if sum(map(len, text)) > MAX_ROW_SIZE:
+        raise Refused(f"{where}: {TOO_LONG}")
+    try:
+        list(csv.reader(text, delimiter=reading.delimiter, strict=True))
+    except csv.Error:
+        raise Refused(f"{where}: a quote in the header is not closed: {excerpt(text[0])}") from None
+
+
+def _check_not_a_title(file: File, reading: _Reading) -> None:
+    header, body = reading.header, reading.body
+    wider = [at for at, row in enumerate(body) if row.reach > header.reach]
+    if len(wider) >= max(2, len(body) / 2, 0.8 * (len(body) - min(wider, default=0))):
+        raise Refused(
+            f"{file.location}, line {header.last_line} names {len(header.filled)} column(s), but "
+            f"the rows below have {body[wider[0]].reach} fields split by {reading.delimiter!r}: "
+            f"{excerpt(reading.delimiter.join(header.cells))}. If it is a title, remove it; if it "
+            f"is the header, quote the cells that hold {reading.delimiter!r}, or set "
+            f"{_DELIMITER_OPTION}"
+        )
+
+
+def _header(reading: _Reading) -> Header:
+    cells, body = reading.header.cells, reading.body
+    used = {at for row in body if len(row.cells) == len(cells) for at in row.filled}
+    columns = {
+        at: cell.strip() or f"column_{at + 1}"
+        for at, cell in enumerate(cells)
+        if cell.strip() or at in used
+    }
+    # Padding is allowed only as wide as is usual here: a stray delimiter also adds a field.
+    widths = sorted(len(row.cells) for row in body)
+    usual = widths[(len(widths) - 1) // 2] if widths else 0
+    return Header(reading.delimiter, reading.header.last_line, columns, max(len(cells), usual))

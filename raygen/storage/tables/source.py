@@ -1,0 +1,123 @@
+"""One or more files, read as one table."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+
+from raygen.errors import Refused
+from raygen.storage.location import Location, fingerprint
+from raygen.storage.tables.columns import find_column, tidy, unify
+from raygen.storage.tables.delimited import Delimited
+from raygen.storage.tables.files import File, find_files, reading
+from raygen.storage.tables.jsonl import JsonLines
+from raygen.storage.tables.parquet import Parquet
+from raygen.storage.tables.reader import Chunk, Reader, ReadOptions
+
+Path = str | os.PathLike[str]
+_DEFAULTS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class _Member:
+    """A file's own columns, followed by those that its folders name."""
+
+    file: File
+    reader: Reader
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        own = self.reader.schema.names
+        return {key: value for key, value in self.file.partition.items() if key not in own}
+
+    @property
+    def schema(self) -> pa.Schema:
+        fields = [*self.reader.schema, *(pa.field(key, pa.string()) for key in self.partition)]
+        return tidy(pa.schema(fields), self.file.location)
+
+    def chunks(self, schema: pa.Schema) -> Iterator[Chunk]:
+        names, partition = self.schema.names, self.partition.values()
+        for chunk in self.reader.chunks():
+            rows = range(chunk.table.num_rows)
+            constants = [
+                pa.array([None if at in chunk.errors else value for at in rows], pa.string())
+                for value in partition
+            ]
+            columns = dict(zip(names, [*chunk.table.columns, *constants], strict=True))
+            ordered = [columns[find_column(name, names) or name] for name in schema.names]
+            errors = {at: f"{self.file.location.name}, {why}" for at, why in chunk.errors.items()}
+            yield Chunk(pa.table(ordered, schema=schema), errors)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Keeps no file open: it can be read many times, or sent to another process."""
+
+    schema: pa.Schema
+    _members: Sequence[_Member]
+    _options: ReadOptions
+
+    @classmethod
+    def open(cls, path: Path, options: ReadOptions = _DEFAULTS) -> Self:
+        """`path` is a file, a folder or a glob, local or a URI."""
+        members = _open_members(find_files(Location.of(path)), options)
+        schemas = [(each.file.location, each.schema) for each in members if each.reader.schema]
+        # A file with nothing in it names no columns, and so lacks none.
+        expected = pa.schema([(name, pa.string()) for name in dict.fromkeys(options.expected)])
+        return cls(unify(schemas) if schemas else expected, members, options)
+
+    @property
+    def locations(self) -> list[Location]:
+        return [member.file.location for member in self._members]
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Every row, in the order of the files' paths. No chunk is empty or spans two files."""
+        for member in self._members:
+            yield from member.chunks(self.schema)
+
+    def digest(self) -> str:
+        """Identifies the content and how it is read, wherever and whenever it was saved."""
+        contents = []
+        for member in self._members:
+            with member.file.open() as stream:
+                content = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            contents.append([content, member.partition])
+        options = self._options
+        return fingerprint([contents, self.schema.names, options.encoding, options.delimiter])
+
+    def stamp(self) -> list[list[Any]]:
+        """Each file's name, size and time as they are now: a cheap way to notice a change."""
+        stamps = []
+        for location in self.locations:
+            with reading(location):
+                info = location.info()
+            stamps.append([str(location), info.size, info.mtime_ns])
+        return stamps
+
+
+def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
+    jsonl = [file for file in files if file.format == "jsonl"]
+    json_readers = iter(JsonLines.open_all(jsonl, options.encoding))
+
+    def reader(file: File) -> Reader:
+        if file.format == "jsonl":
+            return next(json_readers)
+        if file.format == "parquet":
+            return Parquet.open(file.location)
+        return Delimited.open(file, options)
+
+    return [_Member(file, reader(file)) for file in files]
+
+
+def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> pa.Table:
+    """The whole table, for data that must be complete: a malformed record is refused."""
+    source = Source.open(path, options)
+    tables = []
+    for chunk in source.chunks():
+        if chunk.errors:
+            raise Refused(f"{chunk.errors[min(chunk.errors)]} (in {Location.of(path)})")
+        tables.append(chunk.table)
+    return pa.concat_tables(tables) if tables else source.schema.empty_table()
