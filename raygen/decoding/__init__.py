@@ -1,0 +1,1 @@
+"""One beam search, and the pragmatic methods as speakers around speakers or as rescorings."""

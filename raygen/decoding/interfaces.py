@@ -1,0 +1,59 @@
+"""What the search needs of a model, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+from torch import Tensor
+
+Tokens = tuple[int, ...]
+Input = TypeVar("Input", contravariant=True)
+
+
+class Prediction(NamedTuple):
+    """Both are [inputs, beams, vocabulary]. A plain model gives the same tensor twice."""
+
+    scores: Tensor  # what the search goes by
+    logprobs: Tensor  # log S0
+
+
+class State(Protocol):
+    """The prefixes of a batch, starting with one empty prefix for each input."""
+
+    def predict(self) -> Prediction:
+        """Score every next token. The caller may overwrite the tokens that it rules out."""
+
+    def advance(self, parents: Tensor, tokens: Tensor) -> None:
+        """Make beam `k` of input `i` its old beam `parents[i, k]` followed by `tokens[i, k]`."""
+
+    def keep(self, inputs: Tensor) -> None:
+        """After `advance`, drop all inputs but these."""
+
+
+class Speaker(Protocol[Input]):
+    @property
+    def end_token(self) -> int: ...
+
+    def start(self, inputs: Sequence[Input]) -> State: ...
+
+
+class Listener(Protocol[Input]):
+    def score(self, inputs: Sequence[Input], texts: Sequence[Tokens]) -> Tensor:
+        """log L(input | text) for each pair, [pairs]."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    tokens: Tokens  # without the end token
+    score: float  # the sum of the scores searched by
+    logprob: float  # log S0
+    finished: bool  # False if the length limit cut it off
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens) + self.finished
+
+
+def by_parent(values: Tensor, parents: Tensor) -> Tensor:
+    """Reorder [inputs, beams, size] values as `State.advance` asks."""
+    return values.gather(1, parents.unsqueeze(2).expand(-1, -1, values.size(2)))

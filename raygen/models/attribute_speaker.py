@@ -1,0 +1,94 @@
+"""The base speaker S0 (Puzikov and Gurevych 2018): an MLP over attributes, and an attentive GRU."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from raygen.decoding.interfaces import Prediction, Tokens, by_parent
+from raygen.models.shape import END, Facts, Shape, padded, shifted
+
+
+class _Memory(NamedTuple):
+    keys: Tensor  # [inputs, slots, width]
+    # The GRU's input weights are applied to each slot once, and not to the context at every step.
+    gates: Tensor  # [inputs, slots, 3 * width]
+
+
+class AttributeSpeaker(nn.Module):
+    kind = "attribute-speaker"
+    end_token = END
+    offsets: Tensor
+
+    def __init__(self, config: Shape) -> None:
+        super().__init__()
+        self.config = config
+        width, embedding = config.width, max(config.width // 2, 1)
+        self.register_buffer("offsets", config.offsets(), persistent=False)
+        self.values = nn.Embedding(sum(config.classes), embedding)
+        self.encoder = nn.Linear(embedding, width)
+        self.words = nn.Embedding(config.vocabulary, embedding)
+        self.key = nn.Linear(width, width, bias=False)
+        self.energy = nn.Linear(width, 1, bias=False)
+        self.word_gates = nn.Linear(embedding, 3 * width)
+        self.context_gates = nn.Linear(width, 3 * width, bias=False)
+        self.recurrent = nn.Linear(width, 4 * width)  # the attention query and the three gates
+        self.output = nn.Linear(width, config.vocabulary)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
+        """The summed negative log-likelihood of the texts, their ends included."""
+        tokens, real = padded(texts, self.offsets.device)
+        memory, hidden = self.encode(inputs)
+        word_gates = self.word_gates(self.dropout(self.words(shifted(tokens))))
+        states = []
+        for gates in word_gates.split(1, dim=1):
+            hidden = self.step(memory, hidden, gates)
+            states.append(hidden)
+        logits = self.output(self.dropout(torch.cat(states, dim=1)[real]))
+        return cross_entropy(logits, tokens[real], reduction="sum")
+
+    def start(self, inputs: Sequence[Facts]) -> "_State":
+        return _State(self, *self.encode(inputs))
+
+    def encode(self, inputs: Sequence[Facts]) -> tuple[_Memory, Tensor]:
+        """What the decoder attends to, and its first state [inputs, 1, width]."""
+        facts = torch.tensor(inputs, device=self.offsets.device)
+        slots = self.encoder(self.values(facts + self.offsets)).relu()
+        # The mean is the published sum, at a scale that does not grow with the table's width.
+        return _Memory(self.key(slots), self.context_gates(slots)), slots.mean(1, keepdim=True)
+
+    def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
+        """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
+        width = self.config.width
+        query, own, own_new = self.recurrent(hidden).split([width, 2 * width, width], dim=2)
+        energies = self.energy((query.unsqueeze(2) + memory.keys.unsqueeze(1)).tanh_())
+        attention = energies.squeeze(3).softmax(dim=2)  # [inputs, beams, slots]
+        fed, fed_new = word_gates.baddbmm(attention, memory.gates).split([2 * width, width], dim=2)
+        reset, update = (fed + own).sigmoid_().chunk(2, dim=2)
+        new = fed_new.addcmul(reset, own_new).tanh_()
+        return new.lerp(hidden.to(new.dtype), update)
+
+
+class _State:
+    def __init__(self, model: AttributeSpeaker, memory: _Memory, hidden: Tensor) -> None:
+        self._model = model
+        self._memory = memory
+        self._hidden = hidden
+        self._tokens = torch.full((len(hidden), 1), END, device=hidden.device)
+        self._word_gates = model.word_gates(model.words.weight)  # [vocabulary, 3 * width]
+
+    def predict(self) -> Prediction:
+        word_gates = nn.functional.embedding(self._tokens, self._word_gates)
+        self._hidden = self._model.step(self._memory, self._hidden, word_gates)
+        logprobs = self._model.output(self._hidden).log_softmax(dim=2)
+        return Prediction(logprobs, logprobs)
+
+    def advance(self, parents: Tensor, tokens: Tensor) -> None:
+        self._hidden, self._tokens = by_parent(self._hidden, parents), tokens
+
+    def keep(self, inputs: Tensor) -> None:
+        self._memory = _Memory(*(values[inputs] for values in self._memory))
+        self._hidden, self._tokens = self._hidden[inputs], self._tokens[inputs]

@@ -1,0 +1,42 @@
+"""What the models of records share: their sizes, and texts as padded tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from raygen.decoding.interfaces import Tokens
+
+Facts = tuple[int, ...]  # one class for each slot of a record
+
+ABSENT = 0  # the class of a slot with no value
+END = 0  # the token that ends a text; a speaker is also fed it to begin one
+UNKNOWN = 1
+
+
+@dataclass(frozen=True)
+class Shape:
+    classes: list[int]  # how many each slot has
+    vocabulary: int
+    width: int
+    dropout: float = 0.0
+
+    def offsets(self) -> Tensor:
+        """Where each slot's classes begin when all are numbered in one run, [slots]."""
+        counts = torch.tensor(self.classes)
+        return counts.cumsum(dim=0) - counts
+
+
+def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The texts with their end token, and where they are not padding; both [texts, length]."""
+    lengths = [len(text) + 1 for text in texts]
+    longest = max(lengths)
+    tokens = torch.tensor([[*text, *[END] * (longest - len(text))] for text in texts])
+    real = torch.arange(longest) < torch.tensor(lengths).unsqueeze(1)
+    return tokens.to(device), real.to(device)
+
+
+def shifted(tokens: Tensor) -> Tensor:
+    """What a speaker is fed to predict `tokens`, [texts, length]."""
+    return torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=END)
