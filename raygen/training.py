@@ -2,13 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
+
+from raygen.errors import Failed
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
@@ -70,8 +72,8 @@ class Trainer:
         self._schedule = schedule
         self._seed = seed
         self._device = device
-        self._model = objective.model.to(device)
-        self._parameters = [p for p in self._model.parameters() if p.requires_grad]
+        self.model = objective.model.to(device)
+        self._parameters = [p for p in self.model.parameters() if p.requires_grad]
         self._optimizer = torch.optim.AdamW(self._parameters, fused=True)
         self._rank = dist.get_rank() if dist.is_initialized() else 0
         self._workers = dist.get_world_size() if dist.is_initialized() else 1
@@ -84,20 +86,21 @@ class Trainer:
         for parameter, view in zip(self._parameters, self._sums[:-2].split(sizes), strict=True):
             parameter.grad = view.view_as(parameter)
 
-    def run(self) -> Iterator[Check]:
+    def run(self, on_step: Callable[[int], None] = lambda step: None) -> Iterator[Check]:
         """Train to the end, pausing after each validation for the caller to save `state()`."""
         step = self.history[-1].step if self.history else 0
         totals = torch.zeros(2, device=self._device)  # loss, count
         for batch in self._batches(step):
             totals += self._update(batch, step)
             step += 1
+            on_step(step)
             if step % self._steps_between_checks() == 0 or step == self.steps:
                 yield self._check(step, float(totals[0] / totals[1]))
                 totals.zero_()
 
     def state(self) -> dict[str, Tensor]:
         """All that `restore` needs, flat, as safetensors can hold it."""
-        state = {f"model/{name}": value for name, value in self._model.state_dict().items()}
+        state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
         state |= {f"best/{name}": value for name, value in self.best_weights.items()}
         for index, moments in self._optimizer.state_dict()["state"].items():
             state |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
@@ -109,7 +112,7 @@ class Trainer:
         def under(prefix: str) -> dict[str, Tensor]:
             return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
 
-        self._model.load_state_dict(under("model/"))
+        self.model.load_state_dict(under("model/"))
         self.best_weights = under("best/")
         moments = {index: under(f"optimizer/{index}/") for index in range(len(self._parameters))}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
@@ -138,7 +141,7 @@ class Trainer:
 
     def _update(self, batch: list[Any], step: int) -> Tensor:
         torch.manual_seed(random.Random(f"{self._seed}/{step}/{self._rank}").getrandbits(63))
-        self._model.train()
+        self.model.train()
         self._sums.zero_()
         # A worker with no share of a short batch still takes part in the sum.
         if share := batch[self._rank :: self._workers]:
@@ -161,7 +164,7 @@ class Trainer:
 
     @torch.no_grad()
     def _check(self, step: int, training_loss: float) -> Check:
-        self._model.eval()
+        self.model.eval()
         share = sorted(self._objective.validation, key=self._objective.length)
         totals = torch.zeros(2, dtype=torch.float64, device=self._device)
         for batch in _chunks(share[self._rank :: self._workers], self._schedule.batch_size):
@@ -171,9 +174,9 @@ class Trainer:
         self._add_up(totals)
         validation_loss = float(totals[0] / totals[1])
         if not math.isfinite(validation_loss):
-            raise FloatingPointError("the loss is no longer finite: lower the learning rate")
+            raise Failed("the loss is no longer finite: lower the learning rate")
         if all(validation_loss < earlier.validation_loss for earlier in self.history):
-            self.best_weights = {k: v.cpu().clone() for k, v in self._model.state_dict().items()}
+            self.best_weights = {k: v.cpu().clone() for k, v in self.model.state_dict().items()}
         check = Check(
             step, self.steps, step / self._steps_per_epoch, training_loss, validation_loss
         )
@@ -186,8 +189,12 @@ class Trainer:
             return self._objective.loss(examples, self._device)
 
     def _add_up(self, values: Tensor) -> None:
-        if self._workers > 1:
+        if self._workers == 1:
+            return
+        try:
             dist.all_reduce(values)
+        except RuntimeError as error:
+            raise ConnectionError("lost contact with another worker") from error
 
 
 def _chunks(items: list[Any], size: int) -> list[list[Any]]:

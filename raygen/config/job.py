@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from raygen.config.part import PartSettings
 from raygen.config.resources import Resources
 from raygen.config.section import Section
 from raygen.config.system import Decode, Method
@@ -23,16 +24,6 @@ class Data(Section):
     mend: bool = True
     encoding: str = "utf-8"
     delimiter: str | None = None
-
-
-class PartSettings(Section):
-    """None leaves the choice to the task, which goes by the amount of training data."""
-
-    width: int | None = Field(default=None, ge=1, le=4096)
-    epochs: int | None = Field(default=None, ge=1)
-    learning_rate: float | None = Field(default=None, gt=0)
-    batch_size: int | None = Field(default=None, ge=1)  # over all workers together
-    dropout: float | None = Field(default=None, ge=0, lt=1)
 
 
 class SystemEntry(Section):

@@ -1,19 +1,41 @@
 """How much of the machine or cluster each stage takes. None leaves the choice to raygen."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from raygen.config.section import Section
 
+_SMALLEST_SHARE = 0.01
 
-class TrainResources(Section):
-    workers: int | None = Field(default=None, ge=1)
+
+class _Workers(Section):
     gpus: float | None = Field(default=None, ge=0)  # per worker
 
+    @field_validator("gpus")
+    @classmethod
+    def _fit_one_gpu(cls, gpus: float | None) -> float | None:
+        if gpus and gpus > 1:
+            raise ValueError(f"a worker uses at most 1 GPU, not {gpus:g}: for more, add workers")
+        if gpus and gpus < _SMALLEST_SHARE:
+            raise ValueError(f"the smallest share of a GPU is {_SMALLEST_SHARE}; 0 means none")
+        return gpus
 
-class GenerateResources(Section):
+
+class TrainResources(_Workers):
+    workers: int | None = Field(default=None, ge=1)
+
+
+class GenerateResources(_Workers):
     min_workers: int | None = Field(default=None, ge=1)
     max_workers: int | None = Field(default=None, ge=1)
-    gpus: float | None = Field(default=None, ge=0)  # per worker
+
+    @model_validator(mode="after")
+    def _be_in_order(self) -> Self:
+        least, most = self.min_workers, self.max_workers
+        if least and most and least > most:
+            raise ValueError(f"min_workers ({least}) is above max_workers ({most})")
+        return self
 
 
 class Resources(Section):

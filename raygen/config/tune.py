@@ -1,10 +1,13 @@
 """What to search, and for what."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from raygen.config.part import PartSettings
 from raygen.config.section import Section
+from raygen.config.system import Decode
+from raygen.errors import Refused, suggest
 
 
 class Range(Section):
@@ -12,9 +15,26 @@ class Range(Section):
     high: float
     log: bool = False
 
+    @model_validator(mode="after")
+    def _be_in_order(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low:g}) is above high ({self.high:g})")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range must start above 0")
+        return self
+
 
 # Keys are those of `decode`, or training settings such as `speaker.learning_rate`.
 Space = dict[str, list[Any] | Range]
+
+_SECTIONS: dict[str, type[Section]] = {
+    **dict.fromkeys(Decode.keys(), Decode),
+    **{
+        f"{part}.{key}": PartSettings
+        for part in ("speaker", "listener")
+        for key in PartSettings.keys()  # noqa: SIM118 (not a dict)
+    },
+}
 
 
 class Tune(Section):
@@ -22,3 +42,57 @@ class Tune(Section):
     objective: str | list[str] = "bleu"  # several: their normalised mean
     floors: dict[str, float] | None = None  # the least that a winner must score, by metric
     trials: int = Field(default=30, ge=1)
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those that make up the objective."""
+        return [self.objective] if isinstance(self.objective, str) else self.objective
+
+    @field_validator("objective", mode="before")
+    @classmethod
+    def _name_a_metric(cls, objective: Any) -> Any:
+        names = objective if isinstance(objective, list) else [objective]
+        if not names or not all(isinstance(name, str) for name in names):
+            raise ValueError("expected a metric such as bleu, or a list of metrics")
+        return objective
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _check_space(cls, space: Any) -> Any:
+        if not isinstance(space, dict):
+            return space
+        checked: Space = {}
+        for given, values in space.items():
+            key = f"speaker.{given}" if f"speaker.{given}" in _SECTIONS else str(given)
+            if key not in _SECTIONS:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, _SECTIONS)}")
+            if key in checked:
+                raise ValueError(f"{key} is given twice")
+            try:
+                checked[key] = _dimension(key, values)
+            except Refused as error:
+                raise ValueError(str(error)) from None
+        return checked
+
+
+def _dimension(key: str, values: Any) -> list[Any] | Range:
+    if isinstance(values, list | tuple):
+        if not values:
+            raise Refused(f"{key}: the list is empty; give it values, or leave the key out")
+        return list(dict.fromkeys(_setting(key, value) for value in values))
+    if not isinstance(values, dict | Range):
+        raise Refused(f"{key}: expected a list such as [{values}], or {{low: ..., high: ...}}")
+    bounds = Range.parse(values, source=key)
+    if not all(type(_setting(key, end)) in (int, float) for end in (bounds.low, bounds.high)):
+        raise Refused(f"{key}: a range is only for numbers; list the values instead")
+    return bounds
+
+
+def _setting(key: str, value: Any) -> Any:
+    """`value` as the key's own section reads it."""
+    name = key.rpartition(".")[2]
+    try:
+        return _SECTIONS[key].parse({name: value}).given()[name]
+    except Refused as error:
+        reason = str(error).removeprefix(f"{name}: ")
+        raise Refused(f"{key} cannot be {value!r}: {reason}") from None

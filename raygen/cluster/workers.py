@@ -1,0 +1,55 @@
+"""What training workers and search trials share: their resources, device and errors."""
+
+import ray
+import torch
+
+from raygen.cluster.session import Claim, Cluster
+from raygen.config import PartSettings
+from raygen.errors import Failed
+from raygen.tasks.steps import Results, Train
+from raygen.training import Trainer
+
+
+def bundle(claim: Claim) -> dict[str, float]:
+    """The resources of one worker."""
+    return {"CPU": 1, "GPU": claim.gpus} if claim.gpus else {"CPU": 1}
+
+
+def in_words(claim: Claim) -> str:
+    workers, each = (
+        ("1 worker", "") if claim.workers == 1 else (f"{claim.workers} workers", " each")
+    )
+    return f"{workers} with {claim.gpus:g} GPU{each}" if claim.gpus else workers
+
+
+def wait_for_room(cluster: Cluster, claim: Claim) -> None:
+    """Train and Tune would wait for ever, and in silence."""
+    group = ray.util.placement_group([bundle(claim)] * claim.workers)
+    try:
+        with cluster.waiting(in_words(claim)):
+            while not group.wait(timeout_seconds=1):
+                pass
+    finally:
+        ray.util.remove_placement_group(group)
+
+
+def take_device() -> torch.device:
+    """In a worker: keep torch to the one CPU that it holds, and pick its GPU if it has one."""
+    torch.set_num_threads(1)
+    if ray.get_gpu_ids() and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
+
+
+def build_trainer(
+    step: Train, needs: Results, settings: PartSettings, device: torch.device
+) -> Trainer:
+    torch.manual_seed(step.seed)  # so that all workers start from the same weights
+    objective, schedule = step.build(needs, settings)
+    return Trainer(objective, schedule, seed=step.seed, device=device)
+
+
+def plain(error: BaseException) -> str:
+    """One line on an error; with its type, unless its message was written for the user."""
+    message = " ".join(str(error).split())
+    return message if isinstance(error, Failed) else f"{type(error).__name__}: {message}"
