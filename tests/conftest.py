@@ -4,7 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.fixtures.cluster", "tests.fixtures.nodes", "tests.fixtures.s3"]
+pytest_plugins = [
+    "tests.fixtures.scoring",
+    "tests.fixtures.cluster",
+    "tests.fixtures.nodes",
+    "tests.fixtures.s3",
+    "tests.fixtures.writer",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -1,0 +1,101 @@
+"""Which columns of a table to be scored hold the inputs, and which the texts."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import pyarrow as pa
+
+from raygen.errors import BadRow, Refused, suggest
+from raygen.metrics import coverage
+from raygen.storage.tables import find_column
+from raygen.tasks.records.notation import Record, Value, parse_record
+
+_PROSE_WORDS = 6  # the mean length at which a column holds sentences rather than values
+
+
+def named(table: pa.Table, name: str, file: str) -> str:
+    if (column := find_column(name, table.column_names)) is None:
+        raise Refused(f"{file} has no column {name!r}: {suggest(name, table.column_names)}")
+    return column
+
+
+def texts_of(table: pa.Table, column: str) -> list[str]:
+    return [_plain(cell) for cell in table[column].to_pylist()]
+
+
+def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) -> str:
+    """The only column that is not an input, or else the only one of them that holds sentences."""
+    taken = {find_column(name, table.column_names) for name in inputs}
+    rest = [name for name in table.column_names if name not in taken and not _notation(table, name)]
+    prose = [
+        name
+        for name in rest
+        if fmean([len(t.split()) for t in texts_of(table, name) if t] or [0]) >= _PROSE_WORDS
+    ]
+    if len(rest) != 1 and len(prose) != 1:
+        columns = listed(table.column_names)
+        raise Refused(f"which column of {file} holds the texts? Give {option}: it has {columns}")
+    return (prose or rest)[0]
+
+
+def find_inputs(table: pa.Table, text: str, file: str) -> list[str]:
+    """The column in `name[value]` notation, or else all but the texts and the rows' ids."""
+    others = [name for name in table.column_names if name != text]
+    notations = [name for name in others if _notation(table, name)]
+    if not others:
+        raise Refused(f"{file} has only the column {text!r}: it needs the inputs beside the texts")
+    if len(notations) > 1:
+        raise Refused(
+            f"which of {listed(notations)} in {file} holds the inputs? Give --input-column"
+        )
+    return notations or [name for name in others if not _is_id(table, name, text)] or others
+
+
+def records_of(table: pa.Table, columns: Sequence[str]) -> list[Record]:
+    """Each row's input, in a form that depends neither on the file's format nor on spacing."""
+    return [
+        _record(dict(zip(columns, row, strict=True)))
+        for row in zip(*(table[name].to_pylist() for name in columns), strict=True)
+    ]
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _record(cells: dict[str, object]) -> Record:
+    if len(cells) == 1 and (record := _parsed(_plain(*cells.values()))):
+        return record
+    values: dict[str, Value] = {
+        name: tuple(map(_plain, cell)) if isinstance(cell, list) else _plain(cell)
+        for name, cell in cells.items()
+    }
+    return Record({name: value for name, value in values.items() if value})
+
+
+def _plain(cell: object) -> str:
+    return "" if cell is None else " ".join(str(cell).split())
+
+
+def _parsed(text: str) -> Record | None:
+    with contextlib.suppress(BadRow):
+        if "[" in text:
+            return parse_record(text)
+    return None
+
+
+def _notation(table: pa.Table, column: str) -> bool:
+    cells = [cell for cell in texts_of(table, column) if cell]
+    return 2 * sum(_parsed(cell) is not None for cell in cells) > len(cells)
+
+
+def _is_id(table: pa.Table, column: str, text: str) -> bool:
+    """A code, different on every row, that the texts do not state.
+
+    Taken for part of the input, it would leave each reference in a group of its own.
+    """
+    cells = texts_of(table, column)
+    if len(set(cells)) < len(cells) or not all(any(map(str.isdigit, cell)) for cell in cells):
+        return False
+    return coverage([{column: cell} for cell in cells], texts_of(table, text))[column] < 0.5
