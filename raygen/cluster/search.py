@@ -59,9 +59,9 @@ def _search(
         claim = cluster.claim(resources.workers, resources.gpus)
         claim = replace(claim, workers=min(claim.workers, study.unstarted))
         cluster.require_shared(folder)
-        kept = f", {len(study.trials)} of them finished earlier" if study.trials else ""
+        kept = f"; {len(study.trials)} finished earlier" if study.trials else ""
         trials = "1 trial" if study.size == 1 else f"{study.size} trials"
-        log.info("%s: searching on %s (%s%s)", study.name, in_words(claim), trials, kept)
+        log.info("%s: searching %s on %s%s", study.name, trials, in_words(claim), kept)
         run_trials(study, cluster, claim, scheduler)
     if len(study.trials) < study.size:
         raise Failed(f"{study.name}: the search was cut short; run again to resume it")

@@ -4,9 +4,10 @@ import time
 from dataclasses import asdict
 
 import ray.train
+import torch
 from safetensors.torch import load, save
 
-from raygen.cluster.workers import build_trainer, plain, take_device
+from raygen.cluster.workers import build_trainer, plain
 from raygen.config import PartSettings
 from raygen.errors import Failed
 from raygen.models import describe
@@ -35,14 +36,16 @@ class Files:
         return self.history.read_json()[-1]["step"] if resumable else 0
 
 
-def work(step: Train, settings: PartSettings, needs: Results, files: Files) -> None:
+def work(
+    step: Train, settings: PartSettings, needs: Results, files: Files, device: torch.device
+) -> None:
     """Raises `Failed` for every error that trying again would not cure."""
     try:
-        trainer = build_trainer(step, needs, settings, take_device())
+        trainer = build_trainer(step, needs, settings, device)
         if files.state.exists():
             trainer.restore(load(files.state.read_bytes()))
         if ray.train.get_context().get_world_rank() == 0:
-            _lead(trainer, files)
+            _lead(trainer, files, device)
         else:
             list(trainer.run())
     except (Failed, ConnectionError):
@@ -51,13 +54,16 @@ def work(step: Train, settings: PartSettings, needs: Results, files: Files) -> N
         raise Failed(plain(error)) from error
 
 
-def _lead(trainer: Trainer, files: Files) -> None:
+def _lead(trainer: Trainer, files: Files, device: torch.device) -> None:
     reported_at = -_SECONDS_BETWEEN_REPORTS
+    idle_gpu = (
+        ["on the CPU: torch finds no GPU"] if ray.get_gpu_ids() and device.type == "cpu" else []
+    )
 
     def report(step: int) -> None:
         nonlocal reported_at
         if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS or step == trainer.steps:
-            note = _losses(trainer)
+            note = ", ".join(_losses(trainer) + idle_gpu)
             files.progress.write_json({"step": step, "steps": trainer.steps, "note": note})
             reported_at = time.monotonic()
 
@@ -74,8 +80,8 @@ def _write_history(trainer: Trainer, files: Files) -> None:
     files.history.write_json([asdict(check) for check in trainer.history])
 
 
-def _losses(trainer: Trainer) -> str:
-    if not trainer.history:
-        return ""
-    last = trainer.history[-1]
-    return f"loss {last.training_loss:.4g}, validation loss {last.validation_loss:.4g}"
+def _losses(trainer: Trainer) -> list[str]:
+    return [
+        f"loss {last.training_loss:.4g}, validation loss {last.validation_loss:.4g}"
+        for last in trainer.history[-1:]
+    ]

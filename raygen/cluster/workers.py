@@ -16,10 +16,8 @@ def bundle(claim: Claim) -> dict[str, float]:
 
 
 def in_words(claim: Claim) -> str:
-    workers, each = (
-        ("1 worker", "") if claim.workers == 1 else (f"{claim.workers} workers", " each")
-    )
-    return f"{workers} with {claim.gpus:g} GPU{each}" if claim.gpus else workers
+    workers = "1 worker" if claim.workers == 1 else f"{claim.workers} workers"
+    return f"{workers} ({claim.gpus:g} GPU each)" if claim.gpus else workers
 
 
 def wait_for_room(cluster: Cluster, claim: Claim) -> None:
