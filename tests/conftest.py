@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = [
+    "tests.fixtures.model",
     "tests.fixtures.scoring",
     "tests.fixtures.cluster",
     "tests.fixtures.nodes",

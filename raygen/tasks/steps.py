@@ -11,13 +11,15 @@ from typing import Any
 
 import torch
 
-from raygen.config import Decode, PartSettings, Space, Tune
+from raygen.config import Decode, PartSettings, Space, System, Tune
+from raygen.models import restore
 from raygen.storage.location import Location, fingerprint
 from raygen.training import Objective, Schedule
 
 Results = Mapping[str, Location]  # the result folder of each needed step, by its name
 Scorer = Callable[[Decode], dict[str, float]]
 
+CODEC_FILE = "codec.json"
 PART_FILE = "part.json"  # {"kind": ..., "config": ...}: what `models.describe` gives
 WEIGHTS_FILE = "weights.safetensors"
 WINNER_FILE = "winner.json"  # the winning value of each key of the space
@@ -78,3 +80,20 @@ class Search(Step):
     def identity(self) -> dict[str, Any]:
         own = {"decode": self.decode.model_dump(), "tune": self.tune.model_dump()}
         return super().identity() | own | {"seed": self.seed}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a job asks for."""
+
+    codec: Step  # leaves `CODEC_FILE`
+    parts: dict[str, Train]
+    systems: dict[str, System]  # before tuning
+    default: str
+    searches: dict[str, Search]  # by system
+    follows: dict[str, str]  # a baseline takes the tuned beam of the system it is compared with
+
+
+def load_trained(result: Location) -> Any:
+    """The model that a `Train` step left."""
+    return restore(**(result / PART_FILE).read_json(), weights=(result / WEIGHTS_FILE).read_bytes())

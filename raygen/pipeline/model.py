@@ -1,0 +1,74 @@
+"""Train and tune what a job asks for, and publish it as the job's model folder."""
+
+import hashlib
+import logging
+
+from raygen.cluster.session import Cluster
+from raygen.cluster.steps import Executor
+from raygen.config import Job, System
+from raygen.errors import Refused
+from raygen.storage.location import Location
+from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
+from raygen.tasks.records.plan import plan
+from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE
+
+log = logging.getLogger(__name__)
+
+_BEAM_SETTINGS = ("beam_size", "length_penalty")
+
+
+class ModelBuilder:
+    def __init__(self, job: Job, cluster: Cluster, *, overwrite: bool = False) -> None:
+        if job.data is None or job.output is None:
+            raise Refused("this job has no `data` to train on")
+        output = Location.of(job.output)
+        self.location = output / "model"
+        self.plan = plan(job)
+        self.executor = Executor(output / "_steps", cluster, job.resources)
+        self._task = job.task
+        self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}
+        if not overwrite:
+            self._refuse_to_replace()
+
+    def train(self) -> ModelFolder:
+        """Systems keep any tuning that an earlier run of this job finished."""
+        weights, parts = {}, {}
+        for name, step in self.plan.parts.items():
+            result = self.executor.run(step)
+            weights[name] = (result / WEIGHTS_FILE).read_bytes()
+            digest = hashlib.sha256(weights[name]).hexdigest()
+            parts[name] = Part(**(result / PART_FILE).read_json(), sha256=digest)
+        manifest = Manifest(
+            task=self._task,
+            default=self.plan.default,
+            systems={name: self._tuned(name) for name in self.plan.systems},
+            parts=parts,
+            codec=(self.executor.run(self.plan.codec) / CODEC_FILE).read_json(),
+            steps=self._steps,
+        )
+        return ModelFolder.write(self.location, manifest, weights)
+
+    def tune(self) -> ModelFolder:
+        """Trains first whatever is not trained yet."""
+        for step in (*self.plan.parts.values(), *self.plan.searches.values()):
+            self.executor.run(step)
+        return self.train()
+
+    def _tuned(self, name: str) -> System:
+        system, search = self.plan.systems[name], self.plan.searches.get(name)
+        changes = {}
+        if leader := self.plan.follows.get(name):
+            changes = self._tuned(leader).decode.model_dump(include=set(_BEAM_SETTINGS))
+        elif search and (result := self.executor.finished(search)):
+            changes = (result / WINNER_FILE).read_json()
+        return system.model_copy(update={"decode": system.decode.updated(changes)})
+
+    def _refuse_to_replace(self) -> None:
+        if not (self.location / MANIFEST).exists():
+            return
+        steps = ModelFolder.open(self.location).manifest.steps
+        if changed := [name for name, made in steps.items() if self._steps.get(name) != made]:
+            raise Refused(
+                f"{self.location} holds a model made from other data or settings (it differs in: "
+                f"{', '.join(changed)}); add --overwrite to replace it, or choose another output"
+            )

@@ -1,0 +1,95 @@
+"""Verdicts for texts that someone else wrote, through the same bulk path."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from raygen.decoding.interfaces import Tokens
+from raygen.errors import BadRow
+from raygen.models import AttributeListener
+from raygen.models.shape import Facts
+from raygen.tasks.records.alignment import align
+from raygen.tasks.records.binding import RowReader
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.schema import Values
+from raygen.tasks.records.survey import survey
+from raygen.tasks.records.verdict import Ear, Verdict, judge
+from raygen.tasks.records.words import split
+from raygen.tasks.records.writer import VERDICT_FIELDS
+from raygen.tasks.writer import Binding, Outcome, Request
+
+MAX_CHECKED_WORDS = 2000
+_TEXT = "(text)"
+
+
+class Claim(NamedTuple):
+    """A text and its record, as the listener sees them."""
+
+    facts: Facts
+    tokens: Tokens
+    foreign: frozenset[str]
+    unplaced: frozenset[str]
+
+
+def claim(codec: Codec, values: Values, text: str) -> Claim:
+    words = split(text)
+    if len(words) > MAX_CHECKED_WORDS:
+        raise BadRow(f"the text is longer than {MAX_CHECKED_WORDS:,} words")
+    alignment = align(codec, values, words)
+    facts = codec.table.audible(alignment.facts)
+    return Claim(facts, codec.tokens(alignment.words), alignment.foreign, alignment.unplaced)
+
+
+def check(ear: Ear, claims: Sequence[Claim]) -> list[tuple[Verdict, float]]:
+    """Each claim's verdict and log L(input | text)."""
+    hearings = ear.hear([each.facts for each in claims], [each.tokens for each in claims])
+    return [
+        (
+            judge(ear.codec.table, c.facts, [h.facts], foreign=c.foreign, unplaced=c.unplaced),
+            h.logprob,
+        )
+        for c, h in zip(claims, hearings, strict=True)
+    ]
+
+
+class RecordChecker:
+    extra_fields = VERDICT_FIELDS
+
+    def __init__(
+        self, codec: Codec, text_column: str, load_listener: Callable[[], AttributeListener]
+    ) -> None:
+        self._codec = codec
+        self._reader = RowReader(codec, {_TEXT: text_column})
+        self._load_listener = load_listener
+        self.expected_columns = self._reader.expected_columns
+
+    @cached_property
+    def _ear(self) -> Ear:
+        return Ear(self._codec, self._load_listener())
+
+    def bind(self, sample: pa.Table) -> Binding:
+        return self._reader.bind(sample)
+
+    def parse(self, row: Mapping[str, Any]) -> Request:
+        values, text = self._reader.read(row), str(row[_TEXT] or "")
+        if not text.strip():
+            raise BadRow("there is no text to check")
+        return Request(claim(self._codec, values, text), [text, sorted(values.items())])
+
+    def decode(self, keys: Sequence[Claim]) -> list[tuple[Verdict, float]]:
+        return check(self._ear, keys)
+
+    def render(self, request: Request, draft: tuple[Verdict, float]) -> Outcome:
+        verdict, logprob = draft
+        return Outcome(
+            generated_text=request.content[0],
+            status="unfaithful" if verdict.faults else "ok",
+            detail=str(verdict) or None,
+            listener_logprob=logprob,
+            extra={kind: list(names) for kind, names in verdict._asdict().items()},
+        )
+
+    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        return survey(self._codec, self._reader, rows)

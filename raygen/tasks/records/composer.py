@@ -1,0 +1,174 @@
+"""From records to texts: search, try harder where the fact check fails, and choose.
+
+Searching does not depend on λ, and choosing needs no model.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from raygen.config import MAX_BEAM_SIZE, Decode, Method
+from raygen.decoding.interfaces import Tokens
+from raygen.decoding.rescoring import combined_score
+from raygen.models.shape import Facts
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.proposer import Brief, Candidate, Proposer
+from raygen.tasks.records.schema import ACT, PLACED
+from raygen.tasks.records.verdict import Verdict, judge
+
+Pool = list[Candidate]
+Outline = list[Pool]  # a text is one candidate from each pool, one after the other
+
+_RETRY = {"alpha": 1.0, "belief": "uniform"}
+_MIN_RETRY_BEAM = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A text with its placeholders still in."""
+
+    tokens: Tokens
+    finished: bool
+    verdict: Verdict
+    speaker_logprob: float
+    listener_logprob: float
+    score: float
+
+
+class Composer:
+    def __init__(self, proposer: Proposer, decode: Decode) -> None:
+        self._proposer = proposer
+        self._codec = proposer.codec
+        least = max(decode.beam_size, decode.n_best or 1, 2 * (decode.samples or 0))
+        self._decode = decode.updated({"beam_size": least})
+
+    def search(self, briefs: Sequence[Brief]) -> list[Outline]:
+        """A record wider than training's is written in groups of attributes."""
+        return self._in_groups([self._divide(brief, self._codec.widest) for brief in briefs])
+
+    def _in_groups(self, groups: Sequence[list[Brief]]) -> list[Outline]:
+        distinct = list(dict.fromkeys(brief for each in groups for brief in each))
+        outlines = dict(zip(distinct, self._outline(distinct), strict=True))
+        return [[pool for brief in each for pool in outlines[brief]] for each in groups]
+
+    def _outline(self, briefs: Sequence[Brief]) -> list[Outline]:
+        pools = self._proposer.propose(briefs, self._decode)
+        outlines = [[pool] for pool in pools]
+        if not self._decode.verify:
+            return outlines
+
+        # First, search wider and contrast the record with what its best text was heard to say.
+        wanted = self._decode.samples or 1
+        short = [at for at, pool in enumerate(pools) if _flawless(pool) < wanted]
+        wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
+        retried = self._proposer.propose(
+            [self._against_itself(briefs[at].facts, pools[at]) for at in short],
+            self._decode.updated(_RETRY | {"beam_size": wider}),
+            hold_end=True,
+        )
+        for at, more in zip(short, retried, strict=True):
+            known = {candidate.hypothesis.tokens for candidate in pools[at]}
+            # The contrast only steers the search: its finds compete on the speaker's own score.
+            pools[at] += [
+                replace(c, hypothesis=replace(c.hypothesis, score=c.hypothesis.logprob))
+                for c in more
+                if c.hypothesis.tokens not in known
+            ]
+
+        # Then say it in two halves, which go the same way. That is no cure for a length limit.
+        halves = {
+            at: self._divide(briefs[at], len(self._codec.table.stated(briefs[at].facts)) - 1)
+            for at in short
+            if not _flawless(pools[at]) and any(c.hypothesis.finished for c in pools[at])
+        }
+        halves = {at: each for at, each in halves.items() if len(each) > 1}
+        if halves:
+            for at, outline in zip(halves, self._in_groups(list(halves.values())), strict=True):
+                outlines[at] = min(outlines[at], outline, key=_fewest_flaws)
+        return outlines
+
+    def _against_itself(self, facts: Facts, pool: Pool) -> Brief:
+        heard = min(pool, key=lambda candidate: candidate.flaws).heard
+        slots = zip(self._codec.table.slots, facts, self._codec.table.audible(facts), heard)  # noqa: B905
+        return Brief(
+            facts,
+            tuple(
+                own if slot.attribute == ACT or said == meant == PLACED else said
+                for slot, own, meant, said in slots
+            ),
+        )
+
+    def _divide(self, brief: Brief, width: int) -> list[Brief]:
+        """As few even groups of at most `width` attributes as hold all of the brief's."""
+        codec = self._codec
+        stated = codec.table.stated(brief.facts)
+        rest = [name for name in stated if name not in codec.subject]
+        opening = [name for name in stated if name in codec.subject]
+        anchors = [name for name in stated if name in codec.anchors]
+        if len(stated) <= width:
+            return [brief]
+
+        groups = [opening]
+        places = len(rest) + len(opening) - len(anchors)  # besides the anchors, which all have
+        count = math.ceil(places / max(width - len(anchors), 1))
+        size = len(anchors) + math.ceil(places / max(count, 2))
+        for name in rest:
+            names_only_its_subject = groups[-1] == anchors or groups[-1] == opening[:1]
+            if len(groups[-1]) >= size and not names_only_its_subject:
+                groups.append(list(anchors))
+            groups[-1].append(name)
+        return [
+            Brief(*(codec.table.only(facts, group) if facts else None for facts in brief))  # type: ignore[arg-type]
+            for group in groups
+        ]
+
+
+def choose(
+    codec: Codec, facts: Facts, outline: Outline, method: Method, decode: Decode
+) -> list[Draft]:
+    """The best text, and after it as many others as `n_best` or `samples` asks for."""
+    weight = decode.lambda_ if method in ("reconstructor", "ensemble") else 0.0
+
+    def score(candidate: Candidate) -> float:
+        return combined_score(
+            candidate.hypothesis,
+            candidate.rescore,
+            weight=weight,
+            length_penalty=decode.length_penalty,
+        )
+
+    def rank(candidate: Candidate) -> tuple[int, float]:
+        flaws = candidate.flaws if decode.verify else not candidate.hypothesis.finished
+        return flaws, -score(candidate)
+
+    ranked = [sorted(pool, key=rank) for pool in outline]
+    if decode.samples:
+        ranked = [[c for c in pool if not c.flaws] or pool[:1] for pool in ranked]
+    drafts = []
+    for place in range(min(decode.samples or decode.n_best or 1, max(map(len, ranked)))):
+        parts = [pool[place % len(pool)] for pool in ranked]
+        verdict = judge(
+            codec.table,
+            codec.table.audible(facts),
+            [part.heard for part in parts],
+            foreign={name for part in parts for name in part.foreign},
+        )
+        drafts.append(
+            Draft(
+                tokens=tuple(token for part in parts for token in part.hypothesis.tokens),
+                finished=all(part.hypothesis.finished for part in parts),
+                verdict=verdict,
+                speaker_logprob=sum(part.hypothesis.logprob for part in parts),
+                listener_logprob=sum(part.listener_logprob for part in parts),
+                score=sum(map(score, parts)),
+            )
+        )
+    return drafts
+
+
+def _flawless(pool: Pool) -> int:
+    return sum(not candidate.flaws for candidate in pool)
+
+
+def _fewest_flaws(outline: Outline) -> int:
+    return sum(min(candidate.flaws for candidate in pool) for pool in outline)

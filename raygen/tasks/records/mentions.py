@@ -1,0 +1,146 @@
+"""Find where a text repeats a copied value: its own row's, or one that belongs to other rows."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from raygen.tasks.records.words import Phrase, key, match_end, phrase
+
+Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
+
+_KNOWN_VALUES = 500  # of each attribute, the commonest
+_TELLTALE_PRECISION = 0.6
+
+
+class Habits(BaseModel):
+    """How the training texts repeat one attribute's values."""
+
+    telltale: list[str] = []  # values that are seldom in a text unless they are its row's
+    shared: list[str] = []  # values that another attribute has too
+    cues: dict[str, float] = {}  # the log-odds that a match is meant, by a neighbouring word
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    attribute: str
+    value: str
+
+    def is_inside(self, other: "Mention") -> bool:
+        same = (self.start, self.end) == (other.start, other.end)
+        return other.start <= self.start and self.end <= other.end and not same
+
+
+class Lexicon:
+    """Values of attributes, indexed by their first word."""
+
+    def __init__(self, items: Items) -> None:
+        self.entries: dict[str, list[tuple[Phrase, str, str]]] = {}
+        for attribute, values in items.items():
+            for value in values:
+                if wanted := phrase(value):
+                    self.entries.setdefault(wanted[0], []).append((wanted, attribute, value))
+
+    def matches(self, words: Sequence[str]) -> Iterator[Mention]:
+        """Every match, overlapping or not. A value of one or two letters keeps its case."""
+        keys = [key(word) for word in words]
+        for start, first in enumerate(keys):
+            for wanted, attribute, value in self.entries.get(first, ()):
+                if len(value) <= 2 and value.isalpha() and words[start].strip() != value:
+                    continue
+                if end := match_end(keys, start, wanted):
+                    yield Mention(start, end, attribute, value)
+
+
+class Finder:
+    def __init__(self, habits: Mapping[str, Habits]) -> None:
+        self._habits = habits
+        self._shared = {phrase(value) for habit in habits.values() for value in habit.shared}
+        self.telltale = Lexicon({name: habit.telltale for name, habit in habits.items()})
+
+    def find(self, items: Items, words: Sequence[str]) -> tuple[list[Mention], list[Mention]]:
+        """The mentions of the row's values, and of other rows'. No two overlap."""
+
+        def meant(mention: Mention) -> float:
+            cues = self._habits[mention.attribute].cues
+            return sum(cues.get(word, 0.0) for word in neighbours(mention, words))
+
+        def unsure(value: str) -> bool:
+            return _is_slight(value) or phrase(value) in self._shared
+
+        own = [m for m in Lexicon(items).matches(words) if not unsure(m.value) or meant(m) >= 0]
+        taken: set[int] = set()
+        return (
+            _longest_first(sorted(own, key=meant, reverse=True), taken),
+            _longest_first(self.telltale.matches(words), taken),
+        )
+
+
+def neighbours(mention: Mention, words: Sequence[str]) -> tuple[str, str]:
+    before = key(words[mention.start - 1]) if mention.start else ""
+    after = key(words[mention.end]) if mention.end < len(words) else ""
+    return f"{before} _", f"_ {after}"
+
+
+def outermost(mentions: Sequence[Mention], within: Sequence[Mention]) -> list[Mention]:
+    """Those that are not part of a longer value, as "Indian" is of "Raja Indian Cuisine"."""
+    return [m for m in mentions if not any(m.is_inside(other) for other in within)]
+
+
+def learn_habits(
+    attributes: Sequence[str], pairs: Sequence[tuple[Items, Sequence[str]]]
+) -> dict[str, Habits]:
+    """A value found in a text whose row has another shows what chance matches look like."""
+    known = {name: _commonest(items.get(name, ()) for items, _ in pairs) for name in attributes}
+    owners = Counter(phrase(value) for values in known.values() for value in values)
+    lexicon = Lexicon(known)
+    # Both count [by chance, meant].
+    by_value: defaultdict[tuple[str, Phrase], list[int]] = defaultdict(lambda: [0, 0])
+    by_cue: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
+    for items, words in pairs:
+        own = list(Lexicon(items).matches(words))
+        spans = {mention[:3] for mention in own}
+        others = [m for m in lexicon.matches(words) if m[:3] not in spans]
+        for meant, mentions in enumerate([others, own]):
+            for mention in outermost(mentions, within=own):
+                by_value[mention.attribute, phrase(mention.value)][meant] += 1
+                for word in neighbours(mention, words):
+                    by_cue[mention.attribute, word][meant] += 1
+
+    habits = {name: Habits() for name in attributes}
+    for name, values in known.items():
+        for value in values:
+            chance, meant = by_value[name, phrase(value)]
+            if owners[phrase(value)] > 1:
+                habits[name].shared.append(value)
+            elif not _is_slight(value) and meant > _TELLTALE_PRECISION * (chance + meant + 1):
+                habits[name].telltale.append(value)
+    for (name, word), (chance, meant) in by_cue.items():
+        if chance + meant > 1:
+            # Chance counts double, so that a word as often seen with either is no cue.
+            habits[name].cues[word] = round(math.log((meant + 1) / (2 * chance + 1)), 2)
+    return habits
+
+
+def _commonest(cells: Iterable[Sequence[str]]) -> list[str]:
+    counts = Counter(value for cell in cells for value in cell)
+    spellings = {phrase(v): v for v, _ in reversed(counts.most_common(_KNOWN_VALUES))}
+    return sorted(spellings.values())
+
+
+def _is_slight(value: str) -> bool:
+    """Whether a text could well hold the value by chance, as it could "A" or "2"."""
+    return len(value) <= 2 or (len(value) <= 3 and value.isdigit())
+
+
+def _longest_first(mentions: Iterable[Mention], taken: set[int]) -> list[Mention]:
+    kept = []
+    for mention in sorted(mentions, key=lambda m: m.start - m.end):
+        span = range(mention.start, mention.end)
+        if taken.isdisjoint(span):
+            taken.update(span)
+            kept.append(mention)
+    return sorted(kept)

@@ -1,0 +1,178 @@
+"""The first step: from a job's tables to a codec and pairs of ids."""
+
+import logging
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from raygen.config import Data
+from raygen.errors import BadRow, Refused, suggest
+from raygen.models.shape import Facts
+from raygen.storage.tables import find_column
+from raygen.tasks.records.alignment import align
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.columns import Decision, decide
+from raygen.tasks.records.corpus import Corpus, Pair
+from raygen.tasks.records.schema import ACT
+from raygen.tasks.records.splits import Example, Split, by_input
+from raygen.tasks.records.usage import learn_usage
+from raygen.tasks.records.words import key, phrase, split
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT_WORDS = 400
+_MIN_INPUTS = 10
+_INPUTS_TO_DECIDE_BY = 3000
+_MAX_DEVELOPMENT_INPUTS = 1000
+_MAX_VOCABULARY = 8000
+
+
+def prepare(data: Data, seed: int) -> Corpus:
+    codec, training, development = read_examples(data, seed)
+    rng = random.Random(seed)
+    aligned = [_aligned(codec, examples, data.mend) for examples in (training, development)]
+    for name, pairs in zip(("training", "development"), aligned, strict=True):
+        if not pairs:
+            raise Refused(f"none of the {name} texts fits its row: check data.target")
+
+    counts = Counter(word for _, words in aligned[0] for word in words)
+    least = 1 if len(training) < 2000 else 2 if len(training) < 20000 else 5
+    common = [word for word, count in counts.most_common(_MAX_VOCABULARY) if count >= least]
+    learned = {
+        "words": [word for word in common if word not in codec.vocabulary],
+        "max_length": max(len(words) for _, words in aligned[0]) + 10,
+    }
+    codec = Codec.model_validate(codec.model_dump() | learned)
+    pairs_of = [[Pair(facts, codec.tokens(words)) for facts, words in pairs] for pairs in aligned]
+    references = by_input(development)
+    if len(references) > _MAX_DEVELOPMENT_INPUTS:
+        references = rng.sample(references, _MAX_DEVELOPMENT_INPUTS)
+    return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references))
+
+
+def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Example]]:
+    """A codec without its words, and the training and development examples."""
+    rng = random.Random(seed)
+    table = Split.read(data.train, data)
+    decisions = _decide(table, data, rng)
+    log.info("The columns of %s:\n%s", data.train, "\n".join(f"  {d}" for d in decisions))
+    attributes = [decision.attribute for decision in decisions if decision.attribute]
+    names = [attribute.name for attribute in attributes]
+    if not set(names) - {ACT}:
+        raise Refused(
+            f"the texts in {data.target!r} express none of the columns of {data.train}: "
+            "check data.target, or name the facts in data.copied and data.paraphrased"
+        )
+
+    training = table.with_only(names)
+    if data.dev:
+        development = Split.read(data.dev, data).with_only(names)
+        if not any(values for values, _ in development):
+            raise Refused(f"{data.dev} has none of the attributes {', '.join(names)}")
+    else:
+        training, development = _hold_out(training, rng)
+    pairs = [(values, split(text)) for values, text in training]
+    used = {key(word) for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words}
+    codec = Codec(
+        attributes=learn_usage(attributes, pairs),
+        ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in names],
+        input_column=table.input_column,
+        english=len(used & {"the", "is", "and", "with", "it", "of"}) >= 2,
+    )
+    return codec, training, development
+
+
+def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
+    """Add fragments of texts to the training pairs, and note in the codec what the pairs state."""
+    table = corpus.codec.table
+    whole = [table.stated(pair.facts) for pair in corpus.training]
+    parts = [table.stated(pair.facts) for pair in fragments]
+
+    def nearly_always(texts: Sequence[list[str]], slack: float) -> list[str]:
+        counts = Counter(name for names in texts for name in names)
+        return [name for name in table.attributes if len(texts) - counts[name] <= slack]
+
+    handful = min(max(len(whole) // 100, 3), 30)
+    subject = nearly_always(whole, len(whole) / 20)
+    measured = {
+        "widest": sorted(map(len, whole), reverse=True)[:handful][-1],
+        "subject": subject,
+        "anchors": [name for name in nearly_always(parts, handful) if name in subject],
+    }
+    codec = Codec.model_validate(corpus.codec.model_dump() | measured)
+    return replace(corpus, codec=codec, training=[*corpus.training, *fragments])
+
+
+def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
+    def spelled(key: str, names: Sequence[str]) -> list[str]:
+        for name in names:
+            if find_column(name, table.names) is None:
+                known = suggest(name, table.names)
+                raise Refused(f"data.{key}: {data.train} has no attribute {name!r}; {known}")
+        return [find_column(name, table.names) or name for name in names]
+
+    lists = {
+        k: spelled(k, v) for k in ("attributes", "copied", "paraphrased") if (v := getattr(data, k))
+    }
+    data = data.updated(lists)
+    if both := set(data.copied) & set(data.paraphrased):
+        raise Refused(f"{min(both)!r} is in both data.copied and data.paraphrased")
+    wanted = {ACT, *(data.attributes or table.names), *data.copied, *data.paraphrased}
+    names = [name for name in table.names if name in wanted]
+    groups = by_input(table.with_only(names))
+    if len(groups) < _MIN_INPUTS:
+        raise Refused(
+            f"{data.train} has {len(groups)} distinct inputs; training needs {_MIN_INPUTS}"
+        )
+    sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
+    decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
+    left_out = [name for name in table.names if name not in wanted]
+    return decisions + [Decision(name, None, "not in data.attributes") for name in left_out]
+
+
+def _hold_out(examples: list[Example], rng: random.Random) -> tuple[list[Example], list[Example]]:
+    """A tenth of the inputs, with all their texts, for development."""
+    groups = by_input(examples)
+    if len(groups) < 2:
+        raise Refused("every training row has the same facts, so none can be held out")
+    rng.shuffle(groups)
+    count = min(max(len(groups) // 10, 1), _MAX_DEVELOPMENT_INPUTS)
+    training, development = (
+        [(values, text) for values, texts in part for text in texts]
+        for part in (groups[count:], groups[:count])
+    )
+    return training, development
+
+
+def _aligned(
+    codec: Codec, examples: Sequence[Example], mend: bool
+) -> list[tuple[Facts, list[str]]]:
+    """Without `mend`, a text is paired with its row, whatever it says."""
+    pairs, dropped = [], Counter[str]()
+    for values, text in examples:
+        try:
+            words = split(text)
+            if len(words) > MAX_TEXT_WORDS:
+                raise BadRow
+            alignment = align(codec, values, words, foreign=mend)
+        except BadRow:
+            dropped[f"are over {MAX_TEXT_WORDS} words or have an unseen value"] += 1
+            continue
+        if not mend:
+            pairs.append((codec.table.encode(values)[0], alignment.words))
+        elif alignment.crowded:
+            dropped["give an attribute two values"] += 1
+        elif any(_is_partly_said(values[name], alignment.words) for name in alignment.unplaced):
+            dropped["repeat only a part of a copied value"] += 1
+        else:
+            pairs.append((alignment.facts, alignment.words))
+    for reason, count in dropped.items():
+        log.info("Left out %d of %d pairs, which %s", count, len(examples), reason)
+    return pairs
+
+
+def _is_partly_said(value: str | tuple[str, ...], words: Sequence[str]) -> bool:
+    """A speaker that learned from such a text would say that part of other rows too."""
+    parts = phrase(value if isinstance(value, str) else " ".join(value))
+    return any(key(word) in parts for word in words if len(word) > 4)

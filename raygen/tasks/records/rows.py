@@ -1,0 +1,64 @@
+"""Rows of a table as records: one column an attribute, or one column of `name[value]` lists."""
+
+import ast
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from raygen.errors import BadRow
+from raygen.tasks.records.notation import Value, parse_record
+from raygen.tasks.records.schema import ACT
+
+_SAMPLE = 200
+
+
+def find_inputs(table: pa.Table) -> str | None:
+    """The first column that mostly holds `name[value]` lists, if there is one."""
+    for name in table.column_names:
+        cells = [cell for cell in table[name][:_SAMPLE].to_pylist() if cell]
+        if sum(map(_is_notation, cells)) > len(cells) / 2:
+            return str(name)
+    return None
+
+
+def read_notation(cell: Any) -> dict[str, Value]:
+    record = parse_record("" if cell is None else str(cell))
+    return ({ACT: record.act} if record.act else {}) | dict(record.values)
+
+
+def read_columns(row: Mapping[str, Any], names: Iterable[str]) -> dict[str, Value]:
+    return {name: value for name in names if (value := read_cell(row.get(name)))}
+
+
+def read_cell(cell: Any) -> Value:
+    """A cell as the text that a person would type for it; empty if it holds nothing."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        return _read_printed_list(text) if text[:1] == "[" and text[-1] == "]" else text
+    if isinstance(cell, list | tuple):
+        return tuple(str(item) for item in map(read_cell, cell) if item)
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
+        # A column of whole numbers turns into floats as soon as it has a gap.
+        return "" if math.isnan(cell) else str(int(cell))
+    return "" if cell is None else str(cell)
+
+
+def _read_printed_list(text: str) -> Value:
+    """pandas saves a list to CSV as `['a', 'b']`."""
+    try:
+        items = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return text
+    is_list = isinstance(items, list) and all(isinstance(item, str) for item in items)
+    return read_cell(items) if is_list else text
+
+
+def _is_notation(cell: Any) -> bool:
+    try:
+        return isinstance(cell, str) and bool(parse_record(cell).values)
+    except BadRow:
+        return False

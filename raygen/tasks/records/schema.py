@@ -1,0 +1,153 @@
+"""A table's attributes, and a record as the models see it: one class for each slot."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from raygen.errors import BadRow
+from raygen.models.shape import ABSENT, Facts
+from raygen.tasks.records.mentions import Habits
+from raygen.tasks.records.notation import Value
+from raygen.tasks.records.words import canonical
+
+Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
+
+ACT = "(act)"  # a dialogue act steers the text like an attribute, but is no fact to check
+PLACED = 1  # the class of a slot whose value the text holds as a placeholder
+_FIRST_WORDED = 2
+
+
+class Attribute(BaseModel):
+    name: str
+    copied: bool
+    separator: str | None = None  # between the items of a list
+    placeholders: int = 0  # one for a copied value; for a list, one an item
+    repeats: int = 1  # how often a text usually says a copied value
+    worded: list[str] = []  # values that texts put in words of their own; all, if not copied
+    never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
+    bending: list[str] = []  # copied values that change the words around them, as "1" does
+    commonest: str = ""
+    keyword: str | None = None  # the word that states a value which never varied in training
+    habits: Habits = Habits()
+
+    def items(self, value: Value | None) -> tuple[str, ...]:
+        if value is None:
+            return ()
+        if self.separator is None:
+            return (value if isinstance(value, str) else join_list(value),)
+        parts = value.split(self.separator) if isinstance(value, str) else value
+        return tuple(dict.fromkeys(item for part in parts if (item := part.strip()))) or ("",)
+
+    def is_copied(self, item: str) -> bool:
+        return self.copied and bool(item) and not (self._never and canonical(item) in self._never)
+
+    @cached_property
+    def _never(self) -> set[str]:
+        return {canonical(value) for value in self.never_copied}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One input of the speaker, and one classifier of the listener.
+
+    Its classes are absent, placed, the worded values, and then placed again for each bending
+    value. An attribute is one slot; a list is one for each placeholder and each worded item.
+    """
+
+    attribute: str
+    placeholder: int | None
+    worded: Sequence[str] = ()
+    bending: Sequence[str] = ()
+
+    @property
+    def audible_classes(self) -> int:
+        """A listener cannot tell which value a placeholder stands for."""
+        return _FIRST_WORDED + len(self.worded)
+
+    def placed_class(self, item: str) -> int:
+        if self.bending and canonical(item) in self.bending:
+            return self.audible_classes + self.bending.index(canonical(item))
+        return PLACED
+
+
+class Schema:
+    def __init__(self, attributes: Sequence[Attribute]) -> None:
+        self.attributes = {attribute.name: attribute for attribute in attributes}
+        self.slots: list[Slot] = []
+        self.placed_slots: list[int] = []  # the slot of each placeholder
+        self.placeholders: dict[str, list[int]] = {name: [] for name in self.attributes}
+        self._worded: dict[tuple[str, str], tuple[int, int]] = {}  # to the slot and the class
+        for attribute in attributes:
+            self._add_slots(attribute)
+        self.classes = [slot.audible_classes + len(slot.bending) for slot in self.slots]
+        self.audible_classes = [slot.audible_classes for slot in self.slots]
+
+    def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
+        """The facts to state, and the value that each of their placeholders stands for."""
+        facts, fillers = [ABSENT] * len(self.slots), {}
+        for name, value in values.items():
+            attribute, copied = self.attributes[name], []
+            for item in attribute.items(value):
+                if attribute.is_copied(item):
+                    copied.append(item)
+                else:
+                    slot, facts_class = self.worded(name, item) or self.refuse(name, item)
+                    facts[slot] = facts_class
+            for placeholder, item in self._share_out(name, copied):
+                slot = self.placed_slots[placeholder]
+                facts[slot], fillers[placeholder] = self.slots[slot].placed_class(item), item
+        return tuple(facts), fillers
+
+    def worded(self, name: str, item: str) -> tuple[int, int] | None:
+        """The slot and class of a value that the texts have words for."""
+        return self._worded.get((name, canonical(item)))
+
+    def refuse(self, name: str, item: str) -> tuple[int, int]:
+        known = ", ".join(self.attributes[name].worded[:12]) or "none"
+        raise BadRow(f"{name}[{item[:80]}] was never seen in training (known values: {known})")
+
+    def audible(self, facts: Facts) -> Facts:
+        """The facts as a listener would hear them."""
+        return tuple(PLACED if c >= n else c for c, n in zip(facts, self.audible_classes))  # noqa: B905
+
+    def stated(self, facts: Facts) -> list[str]:
+        """The attributes that have a value, the dialogue act aside."""
+        names = (slot.attribute for slot, c in zip(self.slots, facts, strict=True) if c != ABSENT)
+        return [name for name in dict.fromkeys(names) if name != ACT]
+
+    def only(self, facts: Facts, names: Collection[str]) -> Facts:
+        """The facts with all other attributes dropped. The dialogue act stays."""
+        return tuple(
+            c if slot.attribute in names or slot.attribute == ACT else ABSENT
+            for slot, c in zip(self.slots, facts, strict=True)
+        )
+
+    def _share_out(self, name: str, items: list[str]) -> list[tuple[int, str]]:
+        """A list longer than any in training puts its surplus in the first placeholder."""
+        placeholders = self.placeholders[name]
+        if (surplus := len(items) - len(placeholders)) > 0:
+            join = ", ".join if len(placeholders) > 1 else join_list
+            items = [join(items[: surplus + 1]), *items[surplus + 1 :]]
+        return list(zip(placeholders, items, strict=False))
+
+    def _add_slots(self, attribute: Attribute) -> None:
+        name, first = attribute.name, len(self.placed_slots)
+        self.placeholders[name] = own = list(range(first, first + attribute.placeholders))
+        if attribute.separator is None:
+            bending = [canonical(value) for value in attribute.bending]
+            slots = [Slot(name, first if own else None, attribute.worded, bending)]
+        else:
+            slots = [Slot(name, placeholder) for placeholder in own]
+            slots += [Slot(name, None, [item]) for item in attribute.worded]
+        for index, slot in enumerate(slots, start=len(self.slots)):
+            if slot.placeholder is not None:
+                self.placed_slots.append(index)
+            for facts_class, item in enumerate(slot.worded, start=_FIRST_WORDED):
+                self._worded[name, canonical(item)] = (index, facts_class)
+        self.slots += slots
+
+
+def join_list(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]

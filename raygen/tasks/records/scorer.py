@@ -1,0 +1,87 @@
+"""Score a system's settings on the development set, decoding only when more than λ changes."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from statistics import fmean
+
+import torch
+
+from raygen.config import Decode, System
+from raygen.errors import BadRow, Failed, Refused, suggest
+from raygen.metrics import E2E_METRICS, Evaluator, unavailable
+from raygen.tasks.records.composer import Outline, choose
+from raygen.tasks.records.corpus import Corpus
+from raygen.tasks.records.writer import RecordWriter
+from raygen.tasks.steps import Results, load_trained
+from raygen.tasks.writer import Request
+
+# By the fact check, in percent: rows with no fault, and facts that are stated.
+_FACT_METRICS = ("faithful", "coverage")
+
+
+def refuse_unknown_metrics(names: Sequence[str]) -> None:
+    known = (*E2E_METRICS, *_FACT_METRICS)
+    for name in names:
+        if name not in known:
+            raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
+        if name in E2E_METRICS and (reason := unavailable(name)):
+            raise Refused(f"cannot tune for this objective: {reason}")
+
+
+class DevelopmentScorer:
+    def __init__(
+        self,
+        source: str,
+        system: System,
+        metrics: Sequence[str],
+        results: Results,
+        device: torch.device,
+    ) -> None:
+        corpus = Corpus.load(results[source])
+        self._codec = corpus.codec
+        self._system = system
+        self._device = device
+        self._parts = {
+            name: load_trained(results[name]).to(device) for name in system.parts.values()
+        }
+        self._records, references = [], []
+        for values, texts in corpus.references:
+            with suppress(BadRow):  # it would be an error under any settings
+                self._codec.table.encode(values)
+                self._records.append(values)
+                references.append(texts)
+        if not references:
+            raise Failed("every development input has a value that training never had")
+        self._started = ExitStack()
+        self._evaluator = self._started.enter_context(
+            Evaluator(references, [name for name in metrics if name in E2E_METRICS])
+        )
+        self._searched: Decode | None = None
+        self._requests: list[Request] = []
+        self._outlines: list[Outline] = []
+
+    def __call__(self, decode: Decode) -> dict[str, float]:
+        self._search(decode.updated({"lambda": 0}))
+        codec, texts, sound = self._codec, [], []
+        facts = unstated = 0
+        for request, outline in zip(self._requests, self._outlines, strict=True):
+            brief, fillers = request.content
+            best = choose(codec, brief.facts, outline, self._system.method, decode)[0]
+            texts.append(codec.text(best.tokens, dict(fillers)))
+            sound.append(not best.verdict.faults)
+            facts += len(codec.table.stated(brief.facts))
+            unstated += len(best.verdict.missing) + len(best.verdict.wrong)
+        by_check = {"faithful": 100 * fmean(sound), "coverage": 100 * (1 - unstated / facts)}
+        return self._evaluator.score(texts) | by_check
+
+    def close(self) -> None:
+        self._started.close()
+
+    def _search(self, decode: Decode) -> None:
+        if self._searched is not None and decode.model_dump() == self._searched.model_dump():
+            return
+        system = self._system.model_copy(update={"decode": decode})
+        writer = RecordWriter(self._codec, system, self._parts.__getitem__, self._device)
+        requests = [writer.request(values, {}) for values in self._records]
+        self._outlines = writer.composer.search([request.content[0] for request in requests])
+        self._requests, self._searched = requests, decode

@@ -1,0 +1,108 @@
+"""The fact check: what a listener hears in a text, against what its record holds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from raygen.decoding.interfaces import Tokens
+from raygen.models import AttributeListener
+from raygen.models.shape import ABSENT, Facts, padded
+from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
+from raygen.tasks.records.schema import ACT, PLACED, Schema
+from raygen.tasks.records.words import key
+
+_BATCH = 256
+
+
+class Verdict(NamedTuple):
+    """Names of attributes."""
+
+    missing: tuple[str, ...] = ()
+    wrong: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+
+    @property
+    def faults(self) -> int:
+        return len(self.missing) + len(self.wrong) + len(self.added)
+
+    def __str__(self) -> str:
+        kinds = self._asdict().items()
+        return "; ".join(f"{kind}: {', '.join(names)}" for kind, names in kinds if names)
+
+
+class Hearing(NamedTuple):
+    facts: Facts
+    logprob: float  # log L(input | text)
+    confidence: float  # in the least certain of `facts`
+
+
+@dataclass(frozen=True)
+class Ear:
+    """The listener, corrected by what is certain: whether a placeholder is in the text."""
+
+    codec: Codec
+    listener: AttributeListener
+
+    @torch.inference_mode()
+    def hear(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> list[Hearing]:
+        """`inputs` are the facts, as `Schema.audible` gives them, that each text should state."""
+        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
+        hearings: dict[int, Hearing] = {}
+        for start in range(0, len(order), _BATCH):
+            batch = order[start : start + _BATCH]
+            reading = self.listener.read([texts[at] for at in batch]).cpu()
+            expected = torch.tensor([inputs[at] for at in batch]).unsqueeze(2)
+            logprobs = reading.gather(2, expected).sum(dim=(1, 2))
+            certainty, facts = self._corrected(reading, [texts[at] for at in batch]).max(dim=2)
+            columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
+            hearings.update(zip(batch, map(Hearing, *columns), strict=True))
+        return [hearings[at] for at in range(len(texts))]
+
+    def foreign(self, tokens: Tokens) -> set[str]:
+        """The copied attributes of which a speaker has spelled out some training row's value."""
+        lexicon = self.codec.finder.telltale
+        words = [self.codec.vocabulary[token] for token in tokens]
+        if lexicon.entries.keys().isdisjoint(map(key, words)):
+            return set()
+        return {mention.attribute for mention in lexicon.matches(words)}
+
+    def _corrected(self, reading: Tensor, texts: Sequence[Tokens]) -> Tensor:
+        """Probabilities, [texts, slots, classes]."""
+        table = self.codec.table
+        tokens, _ = padded(texts, reading.device)
+        placeholders = FIRST_PLACEHOLDER + torch.arange(len(table.placed_slots))
+        placed = torch.zeros(reading.shape[:2], dtype=torch.bool)
+        placed[:, table.placed_slots] = (tokens.unsqueeze(2) == placeholders).any(dim=1)
+        heard = reading.exp()
+        heard[:, :, ABSENT] += heard[:, :, PLACED]
+        heard[placed] = 0
+        heard[:, :, PLACED] = placed
+        heard[:, [slot.attribute == ACT for slot in table.slots]] = 1  # never in doubt
+        return heard
+
+
+def judge(
+    table: Schema,
+    expected: Facts,
+    heard: Sequence[Facts],
+    *,
+    foreign: Collection[str] = (),
+    unplaced: Collection[str] = (),
+) -> Verdict:
+    """The verdict on a text whose parts were heard one by one."""
+    missing, surplus = set(unplaced), set(foreign)
+    for slot, wanted, *classes in zip(table.slots, expected, *heard, strict=True):
+        if slot.attribute != ACT and classes != [wanted]:
+            if wanted != ABSENT and wanted not in classes:
+                missing.add(slot.attribute)
+            # Other words in place of a placeholder may well mean its value, so only it is missed.
+            if set(classes) - {ABSENT, wanted} and (wanted != PLACED or wanted in classes):
+                surplus.add(slot.attribute)
+    if not missing and not surplus:
+        return Verdict()
+    held = {*table.stated(expected), *unplaced}
+    kinds = (missing - surplus, surplus & held, surplus - held)
+    return Verdict(*(tuple(name for name in table.attributes if name in kind) for kind in kinds))

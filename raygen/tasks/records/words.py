@@ -1,0 +1,59 @@
+"""Texts as words that join up again exactly, and the keys by which values are found in them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+Phrase = tuple[str, ...]  # the keys of a value's words
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, where a character is a word
+_WORD = re.compile(
+    rf"\s*(?:\d+(?:[.,]\d+)*|(?<=\w)['’][^\W\d_]+|[^\W\d_{_UNSPACED}]+|\S)",
+)
+_NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d*?)0*)?")
+_JOINERS = frozenset("-–:")  # "coffee-shop" repeats "coffee shop"
+_YES_NO = {"true": "yes", "y": "yes", "yes": "yes", "false": "no", "n": "no", "no": "no"}
+
+
+def split(text: str) -> list[str]:
+    """Each word starts with a space if it follows one, as the first is taken to."""
+    words = _WORD.findall(" " + unicodedata.normalize("NFC", text).strip())
+    return [" " + word.lstrip() if word[0].isspace() else word for word in words]
+
+
+@lru_cache(maxsize=1 << 16)
+def key(word: str) -> str:
+    """A word without its case, and a number without its grouping and trailing zeros."""
+    bare = word.strip().casefold().replace("’", "'")
+    if number := _NUMBER.fullmatch(bare):
+        return number[1].replace(",", "") + (f".{number[2]}" if number[2] else "")
+    return bare
+
+
+@lru_cache(maxsize=1 << 14)
+def phrase(value: str) -> Phrase:
+    keys = [key(word) for word in split(value)]
+    return tuple(k for at, k in enumerate(keys) if k not in _JOINERS or at in (0, len(keys) - 1))
+
+
+def canonical(value: str) -> str:
+    """Equal for two spellings of one value, such as `TRUE` and `yes`, or `3.0` and `3`."""
+    joined = " ".join(phrase(value))
+    return _YES_NO.get(joined, joined)
+
+
+def is_yes_or_no(value: str) -> bool:
+    return canonical(value) in ("yes", "no")
+
+
+def match_end(keys: Sequence[str], start: int, wanted: Phrase) -> int | None:
+    """Where `wanted` ends if it begins at `start`."""
+    at = start
+    for part in wanted:
+        while start < at < len(keys) and keys[at] != part and keys[at] in _JOINERS:
+            at += 1
+        if at == len(keys) or keys[at] != part:
+            return None
+        at += 1
+    return at

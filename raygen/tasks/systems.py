@@ -1,0 +1,87 @@
+"""Open one system of a model folder, with the changes that a user asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from raygen.config import Method, System
+from raygen.errors import Failed, Refused, suggest
+from raygen.models import restore
+from raygen.storage.location import Location
+from raygen.storage.model_folder import Manifest, ModelFolder
+from raygen.tasks.records.checker import RecordChecker
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.presets import matters
+from raygen.tasks.records.writer import RecordWriter
+from raygen.tasks.writer import Writer, WriterSpec
+
+
+@dataclass(frozen=True)
+class _Spec:
+    location: Location
+    fingerprint: str
+    system: System
+    check_column: str | None
+
+    def identity(self) -> dict[str, Any]:
+        if self.check_column:
+            return {"model": self.fingerprint, "text_column": self.check_column}
+        method, settings = self.system.method, self.system.decode.model_dump()
+        used = {key: value for key, value in settings.items() if matters(key, method)}
+        return {"model": self.fingerprint, "method": method} | used
+
+    def load(self, device: str = "cpu") -> Writer:
+        folder = ModelFolder.open(self.location)
+        same_parts = set(self.system.parts.values()) <= folder.manifest.parts.keys()
+        if not same_parts or folder.fingerprint(self.system) != self.fingerprint:
+            raise Failed(f"the model in {self.location} was replaced after this run began")
+
+        def load_part(name: str) -> Any:
+            part = folder.manifest.parts[name]
+            return restore(part.kind, part.config, folder.weights(name)).to(device)
+
+        codec = Codec.model_validate(folder.manifest.codec)
+        if self.check_column:
+            listener = partial(load_part, self.system.parts["listener"])
+            return RecordChecker(codec, self.check_column, listener)
+        return RecordWriter(codec, self.system, load_part, torch.device(device))
+
+
+def open_system(
+    model: str,
+    *,
+    system: str | None = None,
+    method: Method | None = None,
+    decode: Mapping[str, Any] | None = None,
+    check_column: str | None = None,
+) -> WriterSpec:
+    """With `check_column`, the writer judges the texts in that column in place of writing any."""
+    folder = ModelFolder.open(Location.of(model))
+    chosen = _choose(folder.manifest, system, method)
+    if method == "ensemble" and chosen.method != "ensemble":
+        raise Refused("the ensemble needs a second speaker: train with `systems: [ensemble]`")
+    if method not in (None, chosen.method):
+        parts = {role: name for role, name in chosen.parts.items() if role != "rescorer"}
+        chosen = chosen.model_copy(update={"method": method, "parts": parts})
+    for key in decode or {}:
+        if not matters(key, chosen.method):
+            other = "reconstructor" if key == "lambda" else "distractor"
+            raise Refused(
+                f"{key} has no effect on the {chosen.method} method: add --method {other}"
+            )
+    chosen = chosen.model_copy(update={"decode": chosen.decode.updated(decode or {})})
+    if chosen.decode.n_best and chosen.decode.samples:
+        raise Refused("--n-best and --samples both fill `candidates`: give one of them")
+    return _Spec(folder.location, folder.fingerprint(chosen), chosen, check_column)
+
+
+def _choose(manifest: Manifest, name: str | None, method: Method | None) -> System:
+    """A method alone means the system of that name, which has its tuned settings, if there is one."""
+    if name is not None and name not in manifest.systems:
+        raise Refused(f"the model has no system {name!r}; {suggest(name, manifest.systems)}")
+    if name is None and method in manifest.systems:
+        name = method
+    return manifest.systems[name or manifest.default]
