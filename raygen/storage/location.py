@@ -1,21 +1,35 @@
-"""A file or folder named by a local path or a `pyarrow.fs` URI."""
+"""A file or folder named by a local path, or by an s3:// or gs:// URI."""
 
 import contextlib
 import hashlib
 import json
 import os
+import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote
 
 from pyarrow import fs
 
 from raygen.errors import Refused
 
+_SCHEMES = ("s3", "gs", "gcs")
+# Paths are taken as typed, as the stores' own tools take them: `%20` is three characters, and `?`
+# starts the options only before `name=`. A secret key often holds a `/` that nobody escaped.
+_URI = re.compile(
+    r"(?P<scheme>[A-Za-z][\w+.-]*)://"
+    r"(?P<login>[^/?@:]*(?::[^?@]*)?@)?"
+    r"(?P<path>.*?)/*"
+    r"(?P<options>\?[\w-]+=.*)?",
+    re.DOTALL,
+)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Location:
     """Holds only its URI, so it can be sent to another process."""
 
@@ -24,30 +38,45 @@ class Location:
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> Self:
         """Make a local path absolute, so that it means the same in every worker."""
-        text = os.fspath(path).removeprefix("file://")
-        return cls(text if "://" in text else str(Path(text).expanduser().absolute()))
+        text = os.fspath(path)
+        if text.startswith("file://"):
+            text = unquote(text.removeprefix("file://"))
+        if (given := cls(text)).is_local:
+            # Path.expanduser raises on a name that only looks like a user's, such as `~old.csv`.
+            return cls(str(Path(os.path.expanduser(text)).absolute()))  # noqa: PTH111
+        return given._at(given.path)
 
     def __str__(self) -> str:
         """For messages and stored records: without a URI's options and credentials."""
-        if self.is_local:
-            return self.uri
-        return f"{self.uri.partition('://')[0]}://{self.path}"
+        parts = self._parts
+        return f"{parts['scheme']}://{parts['path']}" if parts else self.uri
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r})"
 
     def __truediv__(self, name: str) -> Self:
-        base, mark, options = (self.uri, "", "") if self.is_local else self.uri.partition("?")
-        return type(self)(f"{base.rstrip('/')}/{name}{mark}{options}")
+        return self._at(f"{self.path.rstrip('/')}/{name}")
+
+    @property
+    def _parts(self) -> dict[str, str]:
+        match = _URI.fullmatch(self.uri)
+        return match.groupdict("") if match else {}
+
+    def _at(self, path: str) -> Self:
+        """Another path on the same file system."""
+        parts = self._parts
+        if not parts:
+            return type(self)(path)
+        return type(self)(f"{parts['scheme']}://{parts['login']}{path}{parts['options']}")
 
     @property
     def is_local(self) -> bool:
-        return "://" not in self.uri
+        return not self._parts
 
     @property
     def path(self) -> str:
         """The path as `filesystem` takes it."""
-        if self.is_local:
-            return self.uri
-        bucket, _, key = self.uri.partition("?")[0].partition("://")[2].partition("/")
-        return f"{bucket.rpartition('@')[2]}/{key}".rstrip("/")
+        return self._parts.get("path", self.uri)
 
     @property
     def name(self) -> str:
@@ -56,18 +85,13 @@ class Location:
     @property
     def parent(self) -> Self:
         """The root, or a bucket, is its own parent."""
-        if self.is_local:
-            return type(self)(str(Path(self.uri).parent))
-        base, mark, options = self.uri.partition("?")
-        above = base.rstrip("/").rpartition("/")[0]
-        return type(self)(above + mark + options) if "/" in self.path else self
+        return self._at(str(Path(self.path).parent)) if "/" in self.path else self
 
     @property
     def filesystem(self) -> fs.FileSystem:
         if self.is_local:
             return fs.LocalFileSystem()
-        base, mark, options = self.uri.partition("?")
-        return _connect("/".join(base.split("/")[:3]) + mark + options)
+        return _connect(self._at(self.path.partition("/")[0]))
 
     def info(self) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path)
@@ -87,10 +111,17 @@ class Location:
     def write_bytes(self, content: bytes) -> None:
         """Publish the file whole or not at all."""
         if not self.is_local:
-            # An object appears only when its upload completes.
-            with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-                stream.write(content)
-            return
+            # An object appears when its stream is closed, even by Ctrl-C before the write.
+            # Only the main thread is interrupted.
+            with ThreadPoolExecutor(1) as thread:
+                return thread.submit(self._upload, content).result()
+        return self._replace(content)
+
+    def _upload(self, content: bytes) -> None:
+        with self.filesystem.open_output_stream(self.path, compression=None) as stream:
+            stream.write(content)
+
+    def _replace(self, content: bytes) -> None:
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f"_{target.name}.{uuid.uuid4().hex[:8]}.partial")
@@ -124,9 +155,16 @@ def fingerprint(value: Any) -> str:
 
 
 @lru_cache(maxsize=16)
-def _connect(bucket_uri: str) -> fs.FileSystem:
+def _connect(bucket: Location) -> fs.FileSystem:
+    """pyarrow asks AWS for the bucket's region only if given neither a region nor an endpoint."""
+    parts = bucket._parts
+    if parts["scheme"] not in _SCHEMES:
+        raise Refused(f"cannot open {bucket}: give a local path, or an s3:// or gs:// URI")
+    login = parts["login"].replace("/", "%2F")
     try:
-        return fs.FileSystem.from_uri(bucket_uri)[0]
-    except (ValueError, NotImplementedError) as error:
-        scheme = bucket_uri.partition("://")[0]
-        raise Refused(f"cannot open this {scheme}:// URI: check its scheme and options") from error
+        return fs.FileSystem.from_uri(bucket.uri.replace(parts["login"], login, 1))[0]
+    except (ValueError, NotImplementedError):
+        # pyarrow's message would repeat the URI, with any keys in it.
+        raise Refused(f"cannot open {bucket}: check the bucket's name and the options") from None
+    except OSError as error:
+        raise Refused(f"cannot reach {bucket}: {error}") from None
