@@ -12,6 +12,7 @@ _WIDENABLE = (
     lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
     pa.types.is_signed_integer,
     pa.types.is_floating,
+    pa.types.is_dictionary,
 )
 
 

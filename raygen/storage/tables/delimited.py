@@ -5,6 +5,7 @@ Arrow's would join the following rows into one cell.
 """
 
 import csv
+import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ from raygen.storage.tables.reader import (
     ReadOptions,
     gather,
 )
+
+log = logging.getLogger(__name__)
 
 Cells = Sequence[str | None]
 
@@ -73,7 +76,8 @@ class _Parser:
         self._held: list[tuple[int, str]] = []
         self._size = 0
         self._least = max(header.columns) + 1
-        self._blank = header.delimiter + " \t\r\n"
+        self._blank = header.dialect.delimiter + " \t\r\n"
+        self._warned = False
 
     def __iter__(self) -> Self:
         return self
@@ -87,10 +91,10 @@ class _Parser:
         return line[1]
 
     def records(self) -> Iterator[tuple[Cells | Malformed, int]]:
-        reader = csv.reader(self, delimiter=self._header.delimiter, strict=True)
+        reader = self._header.dialect.reader(self)
         while True:
             self._held, self._size = [], 0
-            record: Cells | Malformed | None
+            record: Cells | Malformed
             try:
                 cells = next(reader)
             except StopIteration:
@@ -103,6 +107,8 @@ class _Parser:
                 if not self._held[0][1].strip(self._blank):
                     continue
                 record = self._fit(cells) or self._misfit(cells)
+                if len(self._held) > 1 and not isinstance(record, Malformed):
+                    self._warn_if_rows_were_joined()
             yield record, self._size
 
     def _fit(self, cells: list[str]) -> list[str] | None:
@@ -116,19 +122,33 @@ class _Parser:
             return None
         return [cells[at] for at in columns]
 
+    def _warn_if_rows_were_joined(self) -> None:
+        """Two stray quotes can pair up into valid CSV, which only the user can tell from a cell."""
+        if self._warned or not self._starts_whole() or self._later_rows() < self._later_lines():
+            return
+        self._warned = True
+        log.warning(
+            "%s, lines %d to %d are read as one row, as a quoted cell spans them; "
+            "if they are separate rows, close the quote on the first",
+            self._file.location,
+            self._held[0][0],
+            self._held[-1][0],
+        )
+
     def _misfit(self, cells: list[str]) -> Cells | Malformed:
-        if self._later_rows():
+        if self._later_rows() and self._starts_whole():
             return self._stray_quote()
         if self._least <= len(cells) <= self._header.width:
             return self._malformed("a value is in a column that the header does not name")
-        return self._malformed(f"{len(cells)} field(s) where the header has {self._least}")
+        end = f" (up to line {self._held[-1][0]})" if len(self._held) > 1 else ""
+        return self._malformed(f"{len(cells)} field(s) where the header has {self._least}{end}")
 
     def _stray_quote(self) -> Cells | Malformed:
         """Blame the record's first line alone, and read the others again."""
         self._again.extendleft(reversed(self._held[1:]))
         line = self._held[0][1]
         self._size = len(line)
-        if self._header.delimiter == "\t":
+        if self._header.dialect.delimiter == "\t":
             # Many programs write TSV with no quoting, so there a stray quote is just a character.
             cells = line.rstrip("\r\n").split("\t")
             if row := self._fit([(self._alone(cell) or [cell])[0] for cell in cells]):
@@ -138,20 +158,28 @@ class _Parser:
     def _overrun(self) -> Cells | Malformed:
         if len(self._held) == 1:
             return self._malformed(TOO_LONG)
-        if 2 * self._later_rows() >= sum(bool(line.strip()) for _, line in self._held[1:-1]):
+        if 2 * self._later_rows() >= self._later_lines():
             return self._stray_quote()
         # Nothing says where this record ends, so no later row could be trusted.
         raise Refused(
             f"{self._file.location}, {self._malformed(f'{TOO_LONG}, or a quote is not closed')}"
         )
 
+    def _starts_whole(self) -> bool:
+        """Whether the record's first line has all of a row's fields, quotes aside."""
+        return self._held[0][1].count(self._header.dialect.delimiter) + 1 >= self._least
+
+    def _later_lines(self) -> int:
+        return sum(bool(line.strip(self._blank)) for _, line in self._held[1:])
+
     def _later_rows(self) -> int:
         """How many of the record's lines, after the first, would be good rows by themselves."""
-        return sum(bool(self._fit(self._alone(line))) for _, line in self._held[1:])
+        lines = (line for _, line in self._held[1:] if line.strip(self._blank))
+        return sum(bool(self._fit(self._alone(line))) for line in lines)
 
     def _alone(self, line: str) -> list[str]:
         try:
-            return next(csv.reader([line], delimiter=self._header.delimiter, strict=True))
+            return list(next(self._header.dialect.reader([line])))
         except csv.Error:
             return []
 

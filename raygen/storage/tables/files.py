@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal
@@ -33,7 +34,7 @@ _FORMATS: dict[str, Format] = {
 }
 _GZIP = (".gz", ".gzip")
 _BOOKKEEPING = ("_", ".")
-_NOTES = ("readme", "license", "licence")
+_NOTES = re.compile(r"(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _ACCEPTED = "raygen reads .csv, .tsv, .jsonl and .parquet files, and gzipped text (.csv.gz)"
 ENCODING_OPTION = "--encoding (data.encoding in a job)"
@@ -43,7 +44,13 @@ ENCODING_OPTION = "--encoding (data.encoding in a job)"
 class File:
     location: Location
     format: Format
-    partition: dict[str, str | None] = field(default_factory=dict)  # from `key=value` folders
+    name: str  # its path below the folder that was asked for
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that Hive's `key=value` folders stand for."""
+        pairs = (folder.split("=", 1) for folder in self.name.split("/")[:-1] if "=" in folder)
+        return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedIOBase]:
@@ -99,19 +106,15 @@ def find_files(location: Location) -> list[File]:
     with reading(location):
         kind = location.info().type
         if kind == fs.FileType.File:
-            return [File(location, _format(location, "export it as one of those"))]
+            return [File(location, _format(location, "export it as one of those"), location.name)]
         if kind == fs.FileType.Unknown:
-            raise Refused(f"{location} is a pipe or device, and is read twice: save it to a file")
+            raise Refused(f"{location} is a pipe, which cannot be read twice: save it to a file")
         root, pattern = (location, []) if kind == fs.FileType.Directory else _split_glob(location)
         found = sorted(set(_walk(root, pattern)))
     if not found:
         raise Refused(f"{location} has no tables" if not pattern else f"no file matches {location}")
-    files = []
-    for parts in found:
-        file = root / "/".join(parts)
-        fix = "move it away, or choose files with a glob such as '*.csv'"
-        files.append(File(file, _format(file, fix), _partition(parts[:-1])))
-    return files
+    fix = "move it away, or choose files with a glob such as '*.csv'"
+    return [File(root / name, _format(root / name, fix), name) for name in map("/".join, found)]
 
 
 def _format(file: Location, fix: str) -> Format:
@@ -150,11 +153,6 @@ def _walk(folder: Location, pattern: Sequence[str]) -> Iterator[tuple[str, ...]]
 def _matches(name: str, pattern: str) -> bool:
     if name.startswith(_BOOKKEEPING) and not pattern.startswith(name[0]):
         return False
-    if pattern == "*" and name.lower().partition(".")[0] in _NOTES:
+    if pattern == "*" and _NOTES.fullmatch(name):
         return False
     return name == pattern or fnmatchcase(name, pattern)
-
-
-def _partition(folders: Sequence[str]) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
-    return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}

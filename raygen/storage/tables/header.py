@@ -3,9 +3,11 @@
 import csv
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import dropwhile
+from typing import Any
 
 from raygen.errors import Refused
 from raygen.storage.tables.columns import fold
@@ -21,9 +23,23 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _DELIMITER_OPTION = "--delimiter (data.delimiter in a job)"
 
 
+Lines = list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    spaced: bool = False  # a space follows every delimiter
+
+    def reader(self, lines: Iterable[str], *, strict: bool = True) -> Any:
+        return csv.reader(
+            lines, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=strict
+        )
+
+
 @dataclass(frozen=True)
 class Header:
-    delimiter: str
+    dialect: Dialect
     last_line: int
     columns: dict[int, str]  # names by position; the other positions are empty padding
     width: int  # the most fields that a row may have, with its padding
@@ -34,33 +50,38 @@ class _Row:
     last_line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[int]:
         return [position for position, cell in enumerate(self.cells) if cell.strip()]
 
     @property
     def reach(self) -> int:
+        """The width without trailing empty cells."""
         return self.filled[-1] + 1
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """The top of the file as one delimiter splits it."""
+    """The top of the file as one dialect splits it."""
 
-    delimiter: str
+    dialect: Dialect
     title: list[_Row]
     header: _Row
     body: list[_Row]
     hits: int  # how many expected names the header has
 
     @property
-    def merit(self) -> tuple[int, bool, int]:
+    def merit(self) -> tuple[int, bool, int, int]:
         width = len(self.header.cells)
-        misfits = sum(
-            not self.header.reach <= len(row.cells) or row.reach > width for row in self.body
-        )
+        misfits = sum(len(row.cells) < self.header.reach or row.reach > width for row in self.body)
         # Only a header known by name can vouch for a delimiter that it does not hold.
-        return self.hits, width > 1, -misfits if self.hits or width > 1 else 0
+        return self.hits, width > 1, -misfits if self.hits or width > 1 else 0, width
+
+    @property
+    def is_spaced(self) -> bool:
+        names = self.header.cells[1:]
+        seconds = [cell for row in self.body for cell in row.cells[1:2] if cell]
+        return bool(names) and all(cell.startswith(" ") for cell in names + seconds)
 
 
 def find_header(file: File, options: ReadOptions) -> Header | None:
@@ -69,12 +90,14 @@ def find_header(file: File, options: ReadOptions) -> Header | None:
     delimiters = options.delimiter or ("\t" if file.format == "tsv" else "") + _DELIMITERS
     if lines and (hint := _EXCEL_HINT.fullmatch(lines[0][1])):
         delimiters, lines = options.delimiter or hint[1], lines[1:]
-    lines = [*_from_first_filled(lines, delimiters)]
+    lines = list(dropwhile(lambda line: not line[1].strip(delimiters + " \r\n"), lines))
     expected = {fold(name) for name in options.expected}
-    readings = [found for each in delimiters if (found := _read(lines, each, expected))]
+    readings = [found for each in delimiters if (found := _read(lines, Dialect(each), expected))]
     if not readings:
         return None
     best = max(readings, key=lambda reading: reading.merit)
+    if best.is_spaced:
+        best = _read(lines, Dialect(best.dialect.delimiter, spaced=True), expected) or best
     _check_text(file, lines, best)
     if not best.hits:
         for reading in readings if len(best.header.cells) == 1 else [best]:
@@ -84,8 +107,8 @@ def find_header(file: File, options: ReadOptions) -> Header | None:
     return _header(best)
 
 
-def _sample(file: File, encoding: str) -> list[tuple[int, str]]:
-    lines: list[tuple[int, str]] = []
+def _sample(file: File, encoding: str) -> Lines:
+    lines: Lines = []
     size = filled = 0
     for number, line in file.lines(encoding):
         if lines or line.strip():
@@ -97,13 +120,8 @@ def _sample(file: File, encoding: str) -> list[tuple[int, str]]:
     return lines
 
 
-def _from_first_filled(lines: list[tuple[int, str]], delimiters: str) -> list[tuple[int, str]]:
-    filled = (at for at, (_, line) in enumerate(lines) if line.strip(delimiters + " \r\n"))
-    return lines[next(filled, len(lines)) :]
-
-
-def _rows(lines: list[tuple[int, str]], delimiter: str) -> Iterator[_Row]:
-    reader = csv.reader((line for _, line in lines), delimiter=delimiter)
+def _rows(lines: Lines, dialect: Dialect) -> Iterator[_Row]:
+    reader = dialect.reader((line for _, line in lines), strict=False)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
@@ -112,20 +130,21 @@ def _rows(lines: list[tuple[int, str]], delimiter: str) -> Iterator[_Row]:
         return
 
 
-def _read(lines: list[tuple[int, str]], delimiter: str, expected: set[str]) -> _Reading | None:
-    rows = list(_rows(lines, delimiter))
+def _read(lines: Lines, dialect: Dialect, expected: set[str]) -> _Reading | None:
+    """The header is the first row, unless one further down has a better claim."""
+    rows = list(_rows(lines, dialect))
     best = None
-    for at, row in enumerate(islice(rows, _TITLE_ROWS + 1)):
+    for at, row in enumerate(rows[: _TITLE_ROWS + 1]):
         hits = len(expected.intersection(map(fold, row.cells)))
+        widest = max((above.reach for above in rows[:at]), default=0)
         # One cell that happens to hold an expected name must not turn the rows above into a title.
-        stands_out = hits >= min(2, len(row.filled)) and hits > 0
-        stands_out |= all(len(above.filled) < len(row.filled) for above in rows[:at])
-        if best is None or (hits > best.hits and stands_out):
-            best = _Reading(delimiter, rows[:at], row, rows[at + 1 :], hits)
+        credible = hits > 1 or (hits == 1 and (widest == 1 or row.reach > widest))
+        if best is None or (credible and hits > best.hits) or (hits and widest == 1 < row.reach):
+            best = _Reading(dialect, rows[:at], row, rows[at + 1 :], hits)
     return best
 
 
-def _check_text(file: File, lines: list[tuple[int, str]], reading: _Reading) -> None:
+def _check_text(file: File, lines: Lines, reading: _Reading) -> None:
     first = reading.title[-1].last_line if reading.title else 0
     text = [line for number, line in lines if first < number <= reading.header.last_line]
     where = f"{file.location}, line {reading.header.last_line - len(text) + 1}"
@@ -134,20 +153,21 @@ def _check_text(file: File, lines: list[tuple[int, str]], reading: _Reading) -> 
     if sum(map(len, text)) > MAX_ROW_SIZE:
         raise Refused(f"{where}: {TOO_LONG}")
     try:
-        list(csv.reader(text, delimiter=reading.delimiter, strict=True))
+        list(reading.dialect.reader(text))
     except csv.Error:
         raise Refused(f"{where}: a quote in the header is not closed: {excerpt(text[0])}") from None
 
 
 def _check_not_a_title(file: File, reading: _Reading) -> None:
-    header, body = reading.header, reading.body
+    header, body, delimiter = reading.header, reading.body, reading.dialect.delimiter
+    # Rows wider than the header are malformed if they are few, and the real table if not.
     wider = [at for at, row in enumerate(body) if row.reach > header.reach]
     if len(wider) >= max(2, len(body) / 2, 0.8 * (len(body) - min(wider, default=0))):
         raise Refused(
             f"{file.location}, line {header.last_line} names {len(header.filled)} column(s), but "
-            f"the rows below have {body[wider[0]].reach} fields split by {reading.delimiter!r}: "
-            f"{excerpt(reading.delimiter.join(header.cells))}. If it is a title, remove it; if it "
-            f"is the header, quote the cells that hold {reading.delimiter!r}, or set "
+            f"the rows below have {body[wider[0]].reach} fields split by {delimiter!r}: "
+            f"{excerpt(delimiter.join(header.cells))}. If it is a title, remove it; if it "
+            f"is the header, quote the cells that hold {delimiter!r}, or set "
             f"{_DELIMITER_OPTION}"
         )
 
@@ -162,5 +182,5 @@ def _header(reading: _Reading) -> Header:
     }
     # Padding is allowed only as wide as is usual here: a stray delimiter also adds a field.
     widths = sorted(len(row.cells) for row in body)
-    usual = widths[(len(widths) - 1) // 2] if widths else 0
-    return Header(reading.delimiter, reading.header.last_line, columns, max(len(cells), usual))
+    usual = widths[(len(widths) - 1) // 2] if len(widths) > 1 else 0
+    return Header(reading.dialect, reading.header.last_line, columns, max(len(cells), usual))

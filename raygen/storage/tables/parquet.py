@@ -13,7 +13,10 @@ import pyarrow.parquet as pq
 from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.storage.tables.files import reading
-from raygen.storage.tables.reader import CHUNK_ROWS, CHUNK_SIZE, MAX_ROW_SIZE, TOO_LONG, Chunk
+from raygen.storage.tables.reader import CHUNK_SIZE, MAX_ROW_SIZE, TOO_LONG, Chunk
+
+# Few, since the footer understates the size of dictionary-encoded rows.
+_BATCH_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Parquet:
             for index in range(file.num_row_groups):
                 group = file.metadata.row_group(index)
                 fitting = CHUNK_SIZE * group.num_rows // max(group.total_byte_size, 1)
-                size = max(1, min(CHUNK_ROWS, fitting))
+                size = max(1, min(_BATCH_ROWS, fitting))
                 for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
                     batch.validate(full=True)  # Parquet's reader lets bad UTF-8 through
                     yield _without_long_rows(pa.table(batch), start)

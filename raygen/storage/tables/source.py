@@ -48,7 +48,7 @@ class _Member:
             ]
             columns = dict(zip(names, [*chunk.table.columns, *constants], strict=True))
             ordered = [columns[find_column(name, names) or name] for name in schema.names]
-            errors = {at: f"{self.file.location.name}, {why}" for at, why in chunk.errors.items()}
+            errors = {at: f"{self.file.name}, {why}" for at, why in chunk.errors.items()}
             yield Chunk(pa.table(ordered, schema=schema), errors)
 
 
@@ -83,7 +83,7 @@ class Source:
         contents = []
         for member in self._members:
             with member.file.open() as stream:
-                content = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+                content = hashlib.file_digest(stream, "sha256").hexdigest()
             contents.append([content, member.partition])
         options = self._options
         return fingerprint([contents, self.schema.names, options.encoding, options.delimiter])
@@ -118,6 +118,6 @@ def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> pa.Table:
     tables = []
     for chunk in source.chunks():
         if chunk.errors:
-            raise Refused(f"{chunk.errors[min(chunk.errors)]} (in {Location.of(path)})")
+            raise Refused(f"cannot read {Location.of(path)}: {chunk.errors[min(chunk.errors)]}")
         tables.append(chunk.table)
     return pa.concat_tables(tables) if tables else source.schema.empty_table()
