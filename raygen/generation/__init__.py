@@ -1,0 +1,1 @@
+"""Rows to shards, and a shard to a Parquet part. Nothing here needs Ray."""

@@ -1,0 +1,37 @@
+"""Which rows a worker had in hand when it died.
+
+A worker notes a span of rows before it starts on them. Whoever takes the shard next and finds the
+note knows that the span was not survived. Notes belong to one run, so a killed driver or Ctrl-C
+leaves none that count, and those from a node that has since been lost are dropped.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from raygen.storage.location import Location
+
+NO_ROWS = range(0)  # loading, reading and writing
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a worker runs."""
+
+    node: str = "driver"
+    live_nodes: Callable[[], Collection[str]] = tuple
+    device: str = "cpu"
+
+
+class Attempts:
+    def __init__(self, file: Location, site: Site) -> None:
+        self._file, self._node = file, site.node
+        notes = file.read_json() if file.exists() else []
+        live = site.live_nodes() if notes else ()
+        self._deaths = [note for note in notes if note["node"] in live]
+
+    def deaths(self, span: range) -> int:
+        return sum(note["span"] == [span.start, span.stop] for note in self._deaths)
+
+    def begin(self, span: range) -> None:
+        note = {"node": self._node, "span": [span.start, span.stop]}
+        self._file.write_json([*self._deaths, note])

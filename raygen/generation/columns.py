@@ -1,0 +1,108 @@
+"""The columns of the output: the input's, and raygen's own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+
+from raygen.errors import BadRow, Failed, Refused
+from raygen.storage.output_folder import as_parquet
+from raygen.tasks.writer import Outcome, Request, Writer
+
+Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; absent means null
+
+FATAL = (Failed, OSError)  # the model or the storage is at fault, and no row
+
+_ROW_INDEX = pa.field("row_index", pa.int64())
+_RESULT_FIELDS = [
+    pa.field("generated_text", pa.string()),
+    pa.field("status", pa.string()),
+    pa.field("detail", pa.string()),
+    pa.field("speaker_logprob", pa.float64()),
+    pa.field("listener_logprob", pa.float64()),
+    pa.field("score", pa.float64()),
+]
+_MAX_DETAIL = 500
+
+
+@dataclass(frozen=True)
+class Layout:
+    carried: pa.Schema  # the input's columns, under the names they have in the output
+    results: pa.Schema
+    reads: dict[str, str]  # the task's name for each column that it reads, to the output's
+
+    @classmethod
+    def of(cls, schema: pa.Schema, reads: Mapping[str, str], writer: Writer) -> Self:
+        results = pa.schema([*_RESULT_FIELDS, *writer.extra_fields])
+        names = _carried_names(schema.names, [_ROW_INDEX.name, *results.names])
+        carried = pa.schema(zip(names, schema.types, strict=True))
+        for field, name in zip(carried, schema.names, strict=True):
+            try:
+                as_parquet(pa.schema([field]).empty_table(), {})
+            except pa.ArrowException as error:
+                raise Refused(f"Parquet cannot hold the column {name!r} ({field.type})") from error
+        renamed = dict(zip(schema.names, names, strict=True))
+        return cls(carried, results, {key: renamed[name] for key, name in reads.items()})
+
+    def carry(self, table: pa.Table) -> pa.Table:
+        return pa.Table.from_arrays(table.columns, schema=self.carried)
+
+    def part(self, start: int, rows: pa.Table, results: Sequence[Result]) -> pa.Table:
+        index = pa.array(range(start, start + len(results)), _ROW_INDEX.type)
+        own = pa.Table.from_pylist(results, self.results)
+        schema = pa.schema([_ROW_INDEX, *self.carried, *self.results])
+        return pa.Table.from_arrays([index, *rows.columns, *own.columns], schema=schema)
+
+
+def _carried_names(names: Sequence[str], own: Sequence[str]) -> list[str]:
+    """Case is ignored, as DuckDB and most other SQL engines ignore it."""
+    reserved = {name.casefold() for name in own}
+    taken = reserved | {name.casefold() for name in names}
+    carried = []
+    for name in names:
+        if name.casefold() in reserved:
+            while name.casefold() in taken:
+                name = f"input_{name}"
+            taken.add(name.casefold())
+        carried.append(name)
+    return carried
+
+
+def cells(table: pa.Table, reads: Mapping[str, str]) -> Iterator[dict[str, pa.Scalar]]:
+    """The cells that the task reads. Not yet Python values, since making those can fail."""
+    columns = {key: iter(table[name]) for key, name in reads.items()}
+    for _ in range(table.num_rows):
+        yield {key: next(column) for key, column in columns.items()}
+
+
+def values(row: Mapping[str, pa.Scalar]) -> dict[str, Any]:
+    return {key: cell.as_py() for key, cell in row.items()}
+
+
+def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
+    """The row's request, or its result if it cannot be read."""
+    try:
+        return writer.parse(values(row))
+    except Exception as error:
+        return blame(error)
+
+
+def result(outcome: Outcome) -> Result:
+    common = {field.name: getattr(outcome, field.name) for field in _RESULT_FIELDS}
+    return {**common, **outcome.extra}
+
+
+def failure(detail: str) -> Result:
+    return {"status": "error", "detail": detail[:_MAX_DETAIL]}
+
+
+def blame(error: Exception) -> Result:
+    """The result of a row that raised `error`. Raises it again if no row can be at fault."""
+    if isinstance(error, FATAL):
+        raise error
+    return failure(str(error) if isinstance(error, BadRow) else describe(error))
+
+
+def describe(error: BaseException) -> str:
+    return ": ".join(filter(None, [type(error).__name__, str(error)]))

@@ -1,0 +1,117 @@
+"""Rows to results: parse, decode each distinct key once, and render."""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from raygen.errors import Failed
+from raygen.generation.columns import FATAL, Result, blame, describe, parse, result
+from raygen.tasks.writer import Request, Writer
+
+BATCH_SIZE = 256
+CACHE_SIZE = 20_000
+
+
+class Cache:
+    """The drafts of the keys that were used last."""
+
+    def __init__(self) -> None:
+        self._drafts: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def find(self, keys: Iterable[Hashable]) -> dict[Hashable, Any]:
+        found = {key: self._drafts[key] for key in keys if key in self._drafts}
+        for key in found:
+            self._drafts.move_to_end(key)
+        return found
+
+    def keep(self, key: Hashable, draft: Any) -> None:
+        self._drafts[key] = draft
+        if len(self._drafts) > CACHE_SIZE:
+            self._drafts.popitem(last=False)
+
+
+@dataclass(frozen=True)
+class _Undecodable:
+    result: Result
+
+
+class Decoder:
+    """Whatever a row raises costs that row only, unless the model itself is at fault."""
+
+    def __init__(self, writer: Writer, *, cache: bool) -> None:
+        self._writer = writer
+        self._cache = Cache() if cache else None
+        self._batch_size = BATCH_SIZE
+        self._good_keys: Sequence[Hashable] = []
+        self.decoded = 0  # rows that the model was run for
+        self.cached = 0  # rows that took the draft of another
+        self._prove_model()
+
+    def write(self, rows: Iterable[Mapping[str, pa.Scalar]]) -> list[Result]:
+        parsed = [parse(self._writer, row) for row in rows]
+        drafts = iter(self._drafts([item.key for item in parsed if isinstance(item, Request)]))
+        return [
+            self._render(item, next(drafts)) if isinstance(item, Request) else item
+            for item in parsed
+        ]
+
+    def _render(self, request: Request, draft: Any) -> Result:
+        if isinstance(draft, _Undecodable):
+            return draft.result
+        try:
+            return result(self._writer.render(request, draft))
+        except Exception as error:
+            return blame(error)
+
+    def _drafts(self, keys: Sequence[Hashable]) -> list[Any]:
+        if self._cache is None:
+            return self._decode(keys)
+        drafts = self._cache.find(keys)
+        new = [key for key in dict.fromkeys(keys) if key not in drafts]
+        for key, draft in zip(new, self._decode(new), strict=True):
+            drafts[key] = draft
+            if not isinstance(draft, _Undecodable):
+                self._cache.keep(key, draft)
+        self.cached += len(keys) - len(new)
+        return [drafts[key] for key in keys]
+
+    def _decode(self, keys: Sequence[Hashable]) -> list[Any]:
+        """A batch that fails is halved.
+
+        That ends either at the one key that is at fault, or at a size that fits in memory, which
+        is then kept.
+        """
+        drafts: list[Any] = []
+        size_before = self._batch_size
+        while batch := keys[len(drafts) : len(drafts) + self._batch_size]:
+            attempt = self._attempt(batch)
+            if not isinstance(attempt, _Undecodable):
+                drafts += attempt
+                self._good_keys = batch[:1]
+            elif len(batch) > 1:
+                self._batch_size = len(batch) // 2
+            else:
+                self._prove_model()
+                drafts.append(attempt)
+                self._batch_size = size_before
+        self.decoded += len(keys)
+        return drafts
+
+    def _attempt(self, batch: Sequence[Hashable]) -> list[Any] | _Undecodable:
+        # The error must not outlive this call: its traceback holds the batch's tensors.
+        try:
+            return self._writer.decode(batch)
+        except Exception as error:
+            return _Undecodable(blame(error))
+
+    def _prove_model(self) -> None:
+        """Load the weights, or repeat what worked before: a broken model is no row's fault."""
+        try:
+            self._writer.decode(self._good_keys)
+        except FATAL:
+            raise
+        except Exception as error:
+            raise Failed(f"the model cannot run: {describe(error)}") from error

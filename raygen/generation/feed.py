@@ -1,0 +1,73 @@
+"""An input, matched to a writer."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from raygen.errors import Failed, Refused
+from raygen.generation.columns import Layout
+from raygen.generation.shards import Shard, cut
+from raygen.generation.summary import printable
+from raygen.storage.location import Location
+from raygen.storage.tables import Chunk, ReadOptions, Source
+from raygen.tasks.writer import Binding, Writer
+
+log = logging.getLogger(__name__)
+
+_SAMPLE_ROWS = 1000
+
+
+class Feed:
+    def __init__(self, path: str, read: ReadOptions, limit: int | None, writer: Writer) -> None:
+        self.location, self.limit, self.writer = Location.of(path), limit, writer
+        self._read = ReadOptions(read.encoding, read.delimiter, tuple(writer.expected_columns))
+        self.source = Source.open(path, self._read)
+        self._stamp = self.source.stamp()
+        self.digest = self.source.digest()
+        sample = list(_first(self.source.chunks(), _SAMPLE_ROWS))
+        self._sampled = sum(chunk.table.num_rows for chunk in sample)
+        self._binding = self._bind(sample)
+        self.layout = Layout.of(self.source.schema, self._binding.columns, writer)
+
+    def has_at_most(self, rows: int) -> bool:
+        return min(self._sampled, self.limit or self._sampled) <= rows < _SAMPLE_ROWS
+
+    def shards(self, sizes: Iterable[int] = ()) -> Iterator[Shard]:
+        chunks = self.source.chunks()
+        return cut(_first(chunks, self.limit) if self.limit else chunks, self.layout, sizes)
+
+    def announce(self) -> None:
+        for label, names in [
+            ("expressed", self._binding.expressed),
+            ("only carried", self._binding.carried),
+            ("trained, but not in the input", self._binding.lacking),
+        ]:
+            log.info("%s: %s", label, printable(", ".join(names)) or "none")
+
+    def require_unchanged(self) -> None:
+        try:
+            now = Source.open(self.location.uri, self._read)
+            if now.stamp() == self._stamp or now.digest() == self.digest:
+                return
+        except Refused:
+            pass  # it was removed, or is half written
+        raise Failed(
+            f"{self.location} changed during the run: put it back and run the same command again, "
+            "or write the new one to another folder, with --reuse to keep what is done"
+        )
+
+    def _bind(self, sample: list[Chunk]) -> Binding:
+        tables = [self.source.schema.empty_table()]
+        for chunk in sample:
+            sound = [at not in chunk.errors for at in range(chunk.table.num_rows)]
+            tables.append(chunk.table.filter(sound))
+        return self.writer.bind(pa.concat_tables(tables))
+
+
+def _first(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:
+    for chunk in chunks:
+        yield Chunk(chunk.table.slice(0, rows), chunk.errors)
+        rows -= chunk.table.num_rows
+        if rows <= 0:
+            return

@@ -1,0 +1,169 @@
+"""What a run has to do, given its input and what the output folder already holds."""
+
+import json
+import logging
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from raygen.config import GenerateResources
+from raygen.errors import Refused
+from raygen.generation.feed import Feed
+from raygen.generation.reuse import Earlier, keep_good_rows
+from raygen.generation.shards import Shard, shard_file
+from raygen.generation.summary import printable, read_summaries
+from raygen.progress import Progress
+from raygen.storage.location import Location
+from raygen.storage.output_folder import Manifest, Origin, OutputFolder
+from raygen.storage.tables import ReadOptions
+from raygen.tasks.writer import WriterSpec
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    resources: GenerateResources = field(default_factory=GenerateResources)
+    read: ReadOptions = field(default_factory=ReadOptions)
+    max_failed: float | None = 0.01  # the share of rows; None: they are scored, not failed
+    overwrite: bool = False  # replace what another input, model or setting made
+    afresh: bool = False  # replace a finished output even if nothing differs
+    retry_errors: bool = False
+    reuse: str | None = None
+    limit: int | None = None
+    cache: bool = True
+
+
+class Plan:
+    """Making one checks everything and writes nothing."""
+
+    def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
+        self.spec, self.feed, self.folder, self._options = spec, feed, folder, options
+        identity = json.loads(json.dumps(spec.identity()))  # as a manifest gives it back
+        self.origin = Origin(input=self.feed.digest, limit=options.limit, writer=identity)
+        self.manifest = self._resumable()
+        self.pending = self._pending(self.manifest) if self.manifest else []
+        self._earlier = None if self.done else self._reusable()
+
+    @property
+    def done(self) -> bool:
+        return self.manifest is not None and not self.pending
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of rows in each shard; unknown for a new run until it is staged."""
+        return self.manifest.shards if self.manifest else []
+
+    def stage(self) -> None:
+        """Give each pending shard a file."""
+        if self.manifest is None:
+            self.manifest = self._stage_all()
+            self.pending = list(range(len(self.manifest.shards)))
+        elif self.pending:
+            self._stage_again()
+
+    def shards(self, wanted: Collection[int]) -> Iterator[Shard]:
+        """The wanted shards, or all those of a new run, with the results that are known."""
+        manifest = self.manifest
+        published = set(self.folder.published() if manifest else ())
+        with closing(Earlier(self.feed.writer, self.feed.layout)) as earlier:
+            if self._earlier:
+                earlier.add(*self._earlier)
+            with Progress("reading", sum(self.sizes) or None, "rows") as progress:
+                for shard in self.feed.shards(self.sizes):
+                    if not manifest or shard.index in wanted:
+                        if shard.index in published:
+                            shard = keep_good_rows(shard, self.folder, self.feed.layout)
+                        yield earlier.fill(shard) if self._earlier else shard
+                    progress.update(shard.start + len(shard.known))
+
+    def _stage_all(self) -> Manifest:
+        """An earlier output goes only once all of the new input has been read."""
+        staged, sizes = self.folder.staged(self.origin), []
+        try:
+            for shard in self.shards(()):
+                shard.save(staged)
+                sizes.append(len(shard.known))
+            self.feed.require_unchanged()
+        except BaseException:
+            staged.delete()
+            raise
+        manifest = Manifest(origin=self.origin, columns=self.feed.layout.reads, shards=sizes)
+        self.folder.begin(manifest)
+        return manifest
+
+    def _stage_again(self) -> None:
+        """For errors to retry, rows to reuse, and parts that were deleted after a run finished."""
+        staged = self.folder.staged(self.origin)
+        files, published = set(staged.children()), set(self.folder.published())
+        wanted = {
+            index
+            for index in self.pending
+            if self._earlier or index in published or shard_file(staged, index) not in files
+        }
+        if wanted:
+            try:
+                for shard in self.shards(wanted):
+                    shard.save(staged)
+                self.feed.require_unchanged()
+            except BaseException:
+                for index in wanted:
+                    shard_file(staged, index).delete()
+                raise
+        self.folder.reopen()
+        for index in wanted & published:
+            self.folder.part(index).delete()  # its good rows are in its shard now
+
+    def _resumable(self) -> Manifest | None:
+        manifest = self.folder.manifest()
+        if manifest is None or (self._options.afresh and self.folder.finished):
+            return None
+        if not (changed := _differences(manifest.origin, self.origin)):
+            return manifest
+        if self._options.overwrite:
+            return None
+        raise Refused(
+            f"{self.folder.location} was made with {' and '.join(changed)}: "
+            "choose another folder, or add --overwrite to replace it"
+        )
+
+    def _pending(self, manifest: Manifest) -> list[int]:
+        good = self.folder.published()
+        if self._options.retry_errors:
+            summaries = zip(good, read_summaries(self.folder, good, manifest.shards), strict=True)
+            good = [index for index, summary in summaries if not summary.status["error"]]
+        return sorted(set(range(len(manifest.shards))).difference(good))
+
+    def _reusable(self) -> tuple[OutputFolder, Manifest] | None:
+        if self._options.reuse is None:
+            return None
+        earlier = OutputFolder(Location.of(self._options.reuse))
+        if earlier.path == self.folder.path:
+            raise Refused("--reuse writes a new folder: give an output other than the one to reuse")
+        if (manifest := earlier.manifest()) is None:
+            raise Refused(f"cannot reuse {earlier.location}: it is not an output folder of raygen")
+        if changed := _settings_changed(manifest.origin.writer, self.origin.writer):
+            log.warning("nothing to reuse: %s was made with %s", earlier.location, changed[0])
+            return None
+        return earlier, manifest
+
+
+def _differences(old: Origin, new: Origin) -> list[str]:
+    found = _settings_changed(
+        {"--limit": old.limit, **old.writer}, {"--limit": new.limit, **new.writer}
+    )
+    if old.input != new.input:
+        found.insert(0, "another input (its content, --encoding or --delimiter differs)")
+    return found
+
+
+def _settings_changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    def show(value: Any) -> str:
+        return "none" if value is None else printable(str(value))
+
+    return [
+        f"another {key} ({show(old.get(key))}, now {show(new.get(key))})"
+        for key in {**old, **new}
+        if old.get(key) != new.get(key)
+    ]

@@ -1,0 +1,93 @@
+"""A dry run: all of the input is read and parsed, and a few rows are written to the screen."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from raygen.generation.columns import Result, cells, parse, values
+from raygen.generation.decoder import Cache, Decoder
+from raygen.generation.plan import Plan
+from raygen.generation.shards import MIN_ROWS, Shard
+from raygen.generation.summary import Fault, printable
+from raygen.progress import duration
+from raygen.tasks.writer import Request, Writer
+
+_SHOWN = 3
+
+
+class _Census:
+    """What a run would do with the rows."""
+
+    def __init__(self, writer: Writer, reads: Mapping[str, str], *, cache: bool) -> None:
+        self._writer, self._reads = writer, reads
+        self._cache = Cache() if cache else None
+        self.rows = self.reused = self.errors = self.decoded = 0
+        self.faults: list[Fault] = []
+        self.sample: list[tuple[int, Mapping[str, pa.Scalar]]] = []
+
+    def take(self, shards: Iterable[Shard]) -> Iterator[dict[str, Any]]:
+        """Count the rows, and pass on those that are left to write and can be read."""
+        for shard in shards:
+            rows = zip(cells(shard.rows, self._reads), shard.known, strict=True)
+            for index, (row, known) in enumerate(rows, shard.start):
+                self.rows += 1
+                item = known or parse(self._writer, row)
+                if isinstance(item, Request):
+                    self._count_request(index, row, item)
+                    yield values(row)
+                else:
+                    self._count_result(index, item)
+
+    def _count_request(self, index: int, row: Mapping[str, pa.Scalar], request: Request) -> None:
+        if self._cache is not None:
+            if self._cache.find([request.key]):
+                return
+            self._cache.keep(request.key, None)
+        self.decoded += 1
+        if len(self.sample) < MIN_ROWS:
+            self.sample.append((index, row))
+
+    def _count_result(self, index: int, result: Result) -> None:
+        if result["status"] != "error":
+            self.reused += 1
+            return
+        self.errors += 1
+        if len(self.faults) < _SHOWN:
+            self.faults.append(Fault(row_index=index, **result))
+
+
+def preview(plan: Plan, *, cache: bool) -> list[str]:
+    """The lines to show."""
+    if plan.done:
+        return [f"{plan.folder.location} has every row already"]
+    census = _Census(plan.feed.writer, plan.feed.layout.reads, cache=cache)
+    began = time.monotonic()
+    rows = census.take(plan.shards(set(plan.pending)))
+    lines = [printable(line) for line in plan.feed.writer.survey(rows)]
+    deque(rows, maxlen=0)  # the survey may have stopped early
+    seconds = time.monotonic() - began
+    if census.sample:
+        decoder = Decoder(plan.feed.writer, cache=False)
+        began = time.monotonic()
+        results = decoder.write(row for _, row in census.sample)
+        seconds += (time.monotonic() - began) * census.decoded / len(results)
+        for (index, row), result in zip(census.sample[:_SHOWN], results, strict=False):
+            lines += _show(index, row, result)
+    cached = census.rows - census.decoded - census.reused - census.errors
+    return [
+        *lines,
+        *map(str, census.faults),
+        f"{census.rows:,} rows to write: {census.decoded:,} to decode, {cached:,} from the cache, "
+        f"{census.reused:,} reused, {census.errors:,} unreadable",
+        f"about {duration(seconds)} on this machine's CPUs, going by {len(census.sample)} rows",
+    ]
+
+
+def _show(index: int, row: Mapping[str, pa.Scalar], result: Result) -> list[str]:
+    facts = ", ".join(f"{key}={value}" for key, value in values(row).items() if value is not None)
+    verdict = "" if result["status"] == "ok" else f" [{result['status']}: {result['detail']}]"
+    text = (result.get("generated_text") or "") + verdict
+    return [f"row {index}: {printable(facts)}", f"    {printable(text.strip())}"]

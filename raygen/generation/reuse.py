@@ -1,0 +1,75 @@
+"""The results of an earlier run, found by what each row gave the model."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+
+from raygen.errors import Failed
+from raygen.generation.columns import Layout, Result, cells, parse
+from raygen.generation.shards import Shard
+from raygen.progress import Progress
+from raygen.storage.output_folder import Manifest, OutputFolder
+from raygen.tasks.writer import Request, Writer
+
+
+class Earlier:
+    """Kept in a temporary file, so neither the number of rows nor their order costs memory."""
+
+    def __init__(self, writer: Writer, layout: Layout) -> None:
+        self._writer, self._layout = writer, layout
+        self._index = sqlite3.connect("")  # on disk, and gone when this process is, by any death
+        self._index.execute("CREATE TABLE results (content BLOB PRIMARY KEY, result TEXT)")
+
+    def close(self) -> None:
+        self._index.close()
+
+    def add(self, folder: OutputFolder, manifest: Manifest) -> None:
+        """Take in the parts that the folder has, whether or not its run finished."""
+        parts = folder.published()
+        with Progress("indexing the earlier output", len(parts), "parts") as progress:
+            for done, index in enumerate(parts, 1):
+                try:
+                    self._index.executemany(
+                        "INSERT OR IGNORE INTO results VALUES (?, ?)",
+                        self._entries(folder, manifest, index),
+                    )
+                    self._index.commit()
+                except sqlite3.OperationalError as error:
+                    raise Failed(f"--reuse needs room in TMPDIR for its index: {error}") from error
+                progress.update(done)
+
+    def fill(self, shard: Shard) -> Shard:
+        rows = zip(cells(shard.rows, self._layout.reads), shard.known, strict=True)
+        known = [found or self._find(parse(self._writer, row)) for row, found in rows]
+        return replace(shard, known=known)
+
+    def _entries(
+        self, folder: OutputFolder, manifest: Manifest, index: int
+    ) -> Iterator[tuple[bytes, str]]:
+        names = self._layout.results.names
+        part = folder.read_part(index, [*{*manifest.columns.values()}, *names])
+        results = part.select(names).to_pylist()
+        for row, result in zip(cells(part, manifest.columns), results, strict=True):
+            request = parse(self._writer, row)
+            if isinstance(request, Request) and result["status"] != "error":
+                yield _digest(request), json.dumps(result)
+
+    def _find(self, request: Request | Result) -> Result | None:
+        if not isinstance(request, Request):
+            return request
+        query = "SELECT result FROM results WHERE content = ?"
+        found = self._index.execute(query, [_digest(request)]).fetchone()
+        return json.loads(found[0]) if found else None
+
+
+def keep_good_rows(shard: Shard, folder: OutputFolder, layout: Layout) -> Shard:
+    """The shard with only the rows left to write that are errors in its part."""
+    results = folder.read_part(shard.index, layout.results.names).to_pylist()
+    rows = zip(results, shard.known, strict=True)
+    return replace(shard, known=[new if old["status"] == "error" else old for old, new in rows])
+
+
+def _digest(request: Request) -> bytes:
+    return hashlib.sha256(json.dumps(request.content, sort_keys=True).encode()).digest()[:16]

@@ -1,0 +1,77 @@
+"""The input, cut into fixed runs of rows that wait in the output folder for a worker."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from raygen.generation.columns import Layout, Result, failure
+from raygen.storage.location import Location
+from raygen.storage.tables import Chunk
+
+# Shards grow with the rows before them, since the total is not known until the input ends. A few
+# hundred rows spread over several workers, and a million make about 600 parts.
+MIN_ROWS = 64
+MAX_ROWS = 2048
+_SHARE_OF_ROWS_BEFORE = 32
+_MAX_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    start: int  # the `row_index` of its first row
+    rows: pa.Table
+    known: list[Result | None]  # for each row, its result if that needs no decoding
+
+    def save(self, folder: Location) -> None:
+        known = pa.array([found and json.dumps(found) for found in self.known], pa.large_string())
+        table = self.rows.append_column("", known)
+        table = table.replace_schema_metadata({"start": str(self.start)})
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="zstd")
+        with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
+            stream.write_table(table)
+        shard_file(folder, self.index).write_bytes(bytes(sink.getvalue()))
+
+    @classmethod
+    def load(cls, folder: Location, index: int) -> Self:
+        table = pa.ipc.open_stream(shard_file(folder, index).read_bytes()).read_all()
+        last = table.num_columns - 1
+        known = [text and json.loads(text) for text in table.column(last).to_pylist()]
+        return cls(index, int(table.schema.metadata[b"start"]), table.remove_column(last), known)
+
+
+def shard_file(folder: Location, index: int) -> Location:
+    return folder / f"{index:06d}.arrow"
+
+
+def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> Iterator[Shard]:
+    """At least one shard, however few the rows. `sizes` repeats an earlier cut."""
+    rows = layout.carried.empty_table()
+    known: list[Result | None] = []
+    index = start = 0
+    unread, fixed = iter(chunks), iter(sizes)
+    while True:
+        given = next(fixed, None)
+        size = given or min(MAX_ROWS, max(MIN_ROWS, start // _SHARE_OF_ROWS_BEFORE))
+        while len(known) < size and (given or rows.nbytes < _MAX_BYTES):
+            if (chunk := next(unread, None)) is None:
+                break
+            rows = pa.concat_tables([rows, layout.carry(chunk.table)])
+            known += _malformed(chunk)
+        size = min(size, len(known))
+        while not given and size > 1 and rows.slice(0, size).nbytes > _MAX_BYTES:
+            size //= 2
+        if index and not size:
+            return
+        yield Shard(index, start, rows.slice(0, size), known[:size])
+        rows, known = rows.slice(size), known[size:]
+        index, start = index + 1, start + size
+
+
+def _malformed(chunk: Chunk) -> list[Result | None]:
+    errors = chunk.errors
+    return [failure(errors[i]) if i in errors else None for i in range(chunk.table.num_rows)]

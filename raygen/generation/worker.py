@@ -1,0 +1,93 @@
+"""One shard to one Parquet part: what an actor runs, and the driver for an input of a few rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from raygen.errors import Failed
+from raygen.generation.attempts import NO_ROWS, Attempts, Site
+from raygen.generation.columns import FATAL, Layout, Result, cells, describe, failure
+from raygen.generation.decoder import Decoder
+from raygen.generation.shards import Shard
+from raygen.generation.summary import Summary
+from raygen.storage.lease import Lease
+from raygen.storage.location import Location
+from raygen.storage.output_folder import OutputFolder
+from raygen.tasks.writer import WriterSpec
+
+_SUSPECT_ROWS = 32  # a shard that killed its worker is tried in spans of this, then row by row
+_DEATHS_OF_A_ROW = 2  # on its own, before it is given up
+_DEATHS_WITHOUT_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What every worker of a run is told."""
+
+    spec: WriterSpec
+    layout: Layout
+    staged: Location
+    folder: OutputFolder
+    lease: Lease
+    cache: bool
+
+
+class Worker:
+    def __init__(self, assignment: Assignment, site: Site) -> None:
+        self._assignment, self._site = assignment, site
+
+    def write(self, index: int) -> None:
+        """Publish a shard's part. It is safe to call again, after any death."""
+        task = self._assignment
+        if task.folder.part(index).exists():
+            return
+        task.lease.confirm()
+        attempts = Attempts(task.folder.work / task.lease.token / f"{index}.json", self._site)
+        if attempts.deaths(NO_ROWS) >= _DEATHS_WITHOUT_ROWS:
+            raise Failed(
+                "workers keep dying as they load the model or write their rows: "
+                "they may be short of memory, so try fewer of them"
+            )
+        attempts.begin(NO_ROWS)
+        shard = Shard.load(task.staged, index)
+        results, summary = self._results(shard, attempts)
+        attempts.begin(NO_ROWS)
+        part = task.layout.part(shard.start, shard.rows, results)
+        task.lease.confirm()
+        task.folder.write_part(index, part, summary.model_dump())
+
+    def _results(self, shard: Shard, attempts: Attempts) -> tuple[list[Result], Summary]:
+        reused = sum(known["status"] != "error" for known in shard.known if known)
+        if all(shard.known):
+            results = list(filter(None, shard.known))
+            return results, Summary.of(shard.start, results, reused=reused)
+        decoder = self._decoder
+        decoder.decoded = decoder.cached = 0
+        results = self._span(shard, range(len(shard.known)), attempts)
+        return results, Summary.of(
+            shard.start, results, decoded=decoder.decoded, cached=decoder.cached, reused=reused
+        )
+
+    def _span(self, shard: Shard, span: range, attempts: Attempts) -> list[Result]:
+        deaths = attempts.deaths(span)
+        if deaths and len(span) > 1:
+            step = _SUSPECT_ROWS if len(span) > _SUSPECT_ROWS else 1
+            pieces = (span[at : at + step] for at in range(0, len(span), step))
+            return [found for piece in pieces for found in self._span(shard, piece, attempts)]
+        if deaths >= _DEATHS_OF_A_ROW:
+            return [failure("this row kept crashing its worker")]
+        attempts.begin(span)
+        known = shard.known[span.start : span.stop]
+        rows = cells(shard.rows.slice(span.start, len(span)), self._assignment.layout.reads)
+        unknown = (row for row, found in zip(rows, known, strict=True) if not found)
+        written = iter(self._decoder.write(unknown))
+        return [found or next(written) for found in known]
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        try:
+            writer = self._assignment.spec.load(self._site.device)
+        except FATAL:
+            raise
+        except Exception as error:
+            raise Failed(f"a worker cannot load the model: {describe(error)}") from error
+        return Decoder(writer, cache=self._assignment.cache)

@@ -1,0 +1,204 @@
+"""The output folder: Parquet parts, a record of what made them, and work in progress.
+
+A shard is done if and only if its part exists. All else is under names that start with `_` and do
+not end in `.parquet`, which readers of the folder pass over.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+from pydantic import BaseModel
+
+from raygen.errors import Failed, Refused
+from raygen.storage import lease
+from raygen.storage.location import Location, fingerprint
+
+FORMAT_VERSION = 1
+BOOKKEEPING = "_raygen"
+SUCCESS = "_SUCCESS"
+SUMMARY = "_summary.json"
+
+_PART = re.compile(r"part-(\d{6,})\.parquet")
+_HALF_WRITTEN = re.compile(rf"_({_PART.pattern}|{SUCCESS}|{SUMMARY})\.\w+\.partial")
+_NOTES_KEY = b"raygen"
+
+
+class Origin(BaseModel):
+    """All that decides the output's rows."""
+
+    input: str  # a digest
+    limit: int | None
+    writer: dict[str, Any]  # the model, and each setting
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.model_dump())
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    origin: Origin
+    columns: dict[str, str]  # the task's name for each column that it read, to the output's
+    shards: list[int]  # the number of rows in each
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    location: Location
+
+    @property
+    def path(self) -> PurePosixPath:
+        return _resolved(self.location)
+
+    @property
+    def work(self) -> Location:
+        """Everything that is of no use once all parts are there."""
+        return self.location / BOOKKEEPING / "work"
+
+    @contextmanager
+    def held(self) -> Iterator[lease.Lease]:
+        """Keep other runs out. A run that is refused leaves no empty folders behind."""
+        leases = self.location / BOOKKEEPING / "leases"
+        made = [self.work, leases, leases.parent]
+        if not self.location.exists():
+            made.append(self.location)
+        try:
+            with lease.hold(leases, self.location) as held:
+                yield held
+        finally:
+            if self.location.is_local and not self._manifest_file.exists():
+                for folder in made:
+                    with suppress(OSError):
+                        Path(folder.path).rmdir()
+
+    def manifest(self) -> Manifest | None:
+        file = self._manifest_file
+        if not file.exists():
+            return None
+        try:
+            content = file.read_json()
+            if content["format_version"] > FORMAT_VERSION:
+                raise Refused(f"{self.location} was written by a newer raygen: upgrade to open it")
+            return Manifest.model_validate(content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Refused(f"{file} is damaged: remove the folder, or choose another") from error
+
+    def strangers(self) -> list[str]:
+        """The entries that raygen did not write. Refuses those that would pass for output."""
+        if self.location.info().type == fs.FileType.File:
+            raise Refused(f"{self.location} is a file: the output must be a folder")
+        # Listed first, since a live run writes its manifest before any of the files it owns.
+        names = [entry.name for entry in self.location.children()]
+        manifest = self.manifest()
+        own = {BOOKKEEPING}
+        if manifest:
+            own |= {SUCCESS, SUMMARY, *(self.part(i).name for i in range(len(manifest.shards)))}
+        found = [name for name in names if name not in own and not _HALF_WRITTEN.fullmatch(name)]
+        for name in found:
+            is_output = name in (SUCCESS, SUMMARY) or name.endswith(".parquet")
+            if _PART.fullmatch(name) or (is_output and not manifest):
+                raise Refused(
+                    f"{self.location} holds {name}, which raygen did not write and which would be "
+                    "taken for part of the output: choose another folder"
+                )
+        return found
+
+    def refuse_overlap(self, input: Location, files: Iterable[Location]) -> None:
+        """A run must not write over its input, nor read its own output when it is resumed."""
+        output, pattern = self.path, _resolved(input)
+        parts = {output / self.part(index).name for index in self.published()}
+        for file in map(_resolved, files):
+            if file in parts or file.is_relative_to(output / BOOKKEEPING):
+                raise Refused(f"the input is part of {self.location}: write to another folder")
+        part = output / self.part(0).name
+        for path in [part, *part.parents]:
+            in_reach = "**" in pattern.parts or len(path.parts) == len(pattern.parts)
+            if path == pattern or (in_reach and fnmatchcase(str(path), str(pattern))):
+                raise Refused(
+                    f"the output would be read as part of the input {input}: "
+                    "write to a folder outside it"
+                )
+
+    def begin(self, manifest: Manifest) -> None:
+        """Replace whatever an earlier run made. The old manifest names its parts to the last."""
+        self.reopen()
+        for index in self.published():
+            self.part(index).delete()
+        self._manifest_file.write_json(manifest.model_dump())
+
+    def reopen(self) -> None:
+        (self.location / SUCCESS).delete()
+        (self.location / SUMMARY).delete()
+
+    def finish(self, summary: Mapping[str, Any], *, success: bool) -> None:
+        self.work.delete()
+        for entry in self.location.children():
+            if _HALF_WRITTEN.fullmatch(entry.name):
+                entry.delete()
+        (self.location / SUMMARY).write_json({"format_version": FORMAT_VERSION, **summary})
+        if success:
+            (self.location / SUCCESS).write_bytes(b"")
+
+    @property
+    def finished(self) -> bool:
+        return (self.location / SUMMARY).exists()
+
+    @property
+    def succeeded(self) -> bool:
+        return (self.location / SUCCESS).exists()
+
+    def part(self, index: int) -> Location:
+        return self.location / f"part-{index:06d}.parquet"
+
+    def published(self) -> list[int]:
+        matches = (_PART.fullmatch(entry.name) for entry in self.location.children())
+        return sorted(int(match[1]) for match in matches if match)
+
+    def write_part(self, index: int, table: pa.Table, notes: Mapping[str, Any]) -> None:
+        self.part(index).write_bytes(as_parquet(table, notes))
+
+    def read_part(self, index: int, columns: list[str] | None = None) -> pa.Table:
+        with self._open(index) as file:
+            return file.read(columns, use_threads=False)
+
+    def read_footer(self, index: int) -> tuple[int, dict[str, Any]]:
+        """The number of rows in a part, and the notes that it was written with."""
+        with self._open(index) as file:
+            notes = (file.metadata.metadata or {}).get(_NOTES_KEY, b"{}")
+            return file.metadata.num_rows, json.loads(notes)
+
+    def staged(self, origin: Origin) -> Location:
+        """Apart for each origin, so that new shards can be complete before old parts go."""
+        return self.work / origin.fingerprint()
+
+    @property
+    def _manifest_file(self) -> Location:
+        return self.location / BOOKKEEPING / "manifest.json"
+
+    def _open(self, index: int) -> pq.ParquetFile:
+        part = self.part(index)
+        try:
+            return pq.ParquetFile(part.path, filesystem=part.filesystem)
+        except pa.ArrowInvalid as error:
+            raise Failed(f"{part} is damaged: delete it, and it will be written again") from error
+
+
+def as_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
+    # In memory first: a writer that fails on an object store publishes the rows it has so far.
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({_NOTES_KEY: json.dumps(notes)})
+    return bytes(sink.getvalue())
+
+
+def _resolved(location: Location) -> PurePosixPath:
+    return PurePosixPath(Path(location.path).resolve() if location.is_local else str(location))

@@ -1,0 +1,80 @@
+"""The bulk path with real actors, on the shared Ray."""
+
+import os
+
+import duckdb
+import pandas as pd
+import pytest
+
+from raygen.config import GenerateResources
+from raygen.errors import Failed, Refused
+from raygen.pipeline.bulk import Options, generate
+from tests.fixtures.processes import wait_until
+from tests.fixtures.writer import assert_complete, distinct, read_output, write_rows
+
+ONE_WORKER = Options(resources=GenerateResources(max_workers=1))
+
+
+def test_actors_write_every_row_once_into_a_folder_that_any_reader_opens(
+    toy, tmp_path, cluster, capfd
+):
+    rows = distinct(300)
+    input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")
+    summary = generate(toy, input, output, cluster=cluster)
+    assert (summary.rows, summary.decoded, summary.status["ok"]) == (300, 300, 300)
+    assert_complete(output, rows)
+    assert sorted(toy.decoded()) == sorted(kind for _, kind in rows)
+    assert {call["threads"] for call in toy.calls()} == {1}
+    assert os.getpid() not in {call["pid"] for call in toy.calls()}
+    assert len(pd.read_parquet(output)) == 300
+    for glob in ("*.parquet", "**/*.parquet"):
+        assert duckdb.sql(f"SELECT count(*) FROM '{output}/{glob}'").fetchall() == [(300,)]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_replaced_model_fails_the_run_and_frees_the_cluster(toy, tmp_path, cluster):
+    import ray
+
+    input = write_rows(tmp_path / "in.csv", distinct(300))
+    toy.set("replaced")
+    with pytest.raises(Failed, match=r"^the model was replaced$"):
+        generate(toy, input, str(tmp_path / "out"), cluster=cluster, options=ONE_WORKER)
+    assert [entry.name for entry in (tmp_path / "out").iterdir()] == ["_raygen"]
+    total = ray.cluster_resources()["CPU"]
+    wait_until(lambda: ray.available_resources().get("CPU") == total, "the actors to end")
+
+
+def test_gpus_that_are_not_there_are_refused_before_the_old_output_goes(toy, tmp_path, cluster):
+    rows = distinct(3)
+    input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")
+    generate(toy, input, output, cluster=cluster)
+    options = Options(afresh=True, resources=GenerateResources(min_workers=999, gpus=1))
+    with pytest.raises(Refused, match="GPU"):
+        generate(toy, input, output, cluster=cluster, options=options)
+    assert_complete(output, rows)
+
+
+@pytest.mark.slow
+def test_a_row_that_keeps_crashing_its_worker_costs_one_row(toy, tmp_path, cluster):
+    rows = distinct(200, crash=77)
+    input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")
+    summary = generate(toy, input, output, cluster=cluster)
+    assert (summary.status["ok"], summary.status["error"]) == (199, 1)
+    row = read_output(output).to_pylist()[77]
+    assert (row["name"], row["status"], row["generated_text"]) == ("item 77", "error", None)
+    assert "crashing" in row["detail"]
+
+    toy.set("mended")
+    toy.forget()
+    generate(toy, input, output, cluster=cluster, options=Options(retry_errors=True))
+    assert toy.decoded() == ["crash"]
+    assert_complete(output, rows)
+
+
+@pytest.mark.slow
+def test_workers_that_die_loading_the_model_fail_the_run_and_blame_no_row(toy, tmp_path, cluster):
+    input = write_rows(tmp_path / "in.csv", distinct(100))
+    toy.set("too big")
+    with pytest.raises(Failed, match="keep dying as they load"):
+        generate(toy, input, str(tmp_path / "out"), cluster=cluster, options=ONE_WORKER)
+    assert not list((tmp_path / "out").glob("part-*"))
