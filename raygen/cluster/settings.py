@@ -1,20 +1,28 @@
 """Ray's process-wide settings, changed for as long as raygen is connected and then put back.
 
-Ray reads some settings once, when it is imported. Each is set again here in the place where Ray
-keeps it, so the order of imports does not matter. That takes private names, which is why raygen
-pins Ray's minor version: if one moves, `patch` raises, and Ray does not start with its defaults.
+Ray reads some settings once, when it is imported. Each is set again in the place where Ray keeps
+it, so the order of imports does not matter. That takes private names, which is why raygen pins
+Ray's minor version: if one moves, `patch` raises, and Ray does not start with its defaults.
 """
 
 import logging
 import os
 import signal
+import sys
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest.mock import patch
 
+import ray
 from ray._raylet import AuthenticationTokenLoader, Config
+
+TOKEN_ADVICE = (
+    "put its token in ~/.ray/auth_token or RAY_AUTH_TOKEN, "
+    "or set RAY_AUTH_MODE=disabled if it has none"
+)
 
 
 @contextmanager
@@ -33,23 +41,51 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
         _reload()
 
 
-@contextmanager
-def driver_settings(log: logging.Handler) -> Iterator[None]:
-    """Send what Ray would print to `log`, and keep it from uploading the current folder."""
-    with ExitStack() as stack:
-        # Core, Data, Train and Tune all reach the terminal through this one class of handler.
-        stack.enter_context(patch("ray._private.log.PlainRayHandler.emit", log.handle))
-        stack.enter_context(patch("ray._private.worker.print_to_stdstream"))
-        stack.enter_context(
-            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-        )
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module=r"ray\b")
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-        yield
-
-
 def _reload() -> None:
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def quiet(log: logging.Handler) -> Iterator[None]:
+    """Send to `log` what Ray would write to the terminal."""
+
+    def relay(message: dict[str, Any], ignore_prefix: bool) -> None:
+        log.handle(logging.makeLogRecord({"msg": "\n".join(message["lines"])}))
+
+    with (
+        # Core, Data, Train and Tune all reach the terminal through this one class of handler.
+        patch("ray._private.log.PlainRayHandler.emit", log.handle),
+        patch("ray._private.worker.print_to_stdstream", relay),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", module=r"ray\b")
+        yield
+
+
+@contextmanager
+def on_signal(number: signal.Signals, handler: Callable[..., None]) -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+@contextmanager
+def connected(address: str, **options: Any) -> Iterator[None]:
+    """`ray.init` and `ray.shutdown`, with an orderly exit on SIGTERM between them."""
+    with ExitStack() as stack:
+        stack.enter_context(on_signal(signal.SIGTERM, _exit))
+        stack.callback(ray.shutdown, wait_for_processes=True)
+        with (
+            patch.dict(os.environ),
+            # Under `uv run`, Ray would upload the current folder.
+            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        ):
+            ray.init(address, log_to_driver=False, **options)
+        stack.enter_context(on_signal(signal.SIGTERM, _exit))  # Ray's own prints a stack dump
+        yield
+
+
+def _exit(number: int, frame: object) -> None:
+    sys.exit(128 + number)

@@ -1,0 +1,102 @@
+"""`raygen submit` and `raygen jobs`."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from raygen.cli.app import app
+from raygen.cli.options import JobFile, Overrides, Overwrite, WaitTimeout
+
+if TYPE_CHECKING:
+    from raygen.cluster.jobs import JobDetails
+
+Url = Annotated[
+    str, Option(envvar="RAY_ADDRESS", metavar="URL", help="The URL of the cluster's dashboard.")
+]
+JobId = Annotated[str, Argument(metavar="ID", help="As `submit` printed it, or its --id.")]
+
+jobs_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(jobs_app, name="jobs", help="List, inspect and stop submitted jobs.")
+
+
+@app.command()
+def submit(
+    job_file: JobFile,
+    address: Url,
+    overrides: Overrides = None,
+    key: Annotated[
+        str | None,
+        Option(
+            "--id", metavar="KEY", help="Rejoin the job with this id, or resume it if it failed."
+        ),
+    ] = None,
+    wait: Annotated[bool, Option(help="Follow the job to its end, or print its id.")] = True,
+    overwrite: Overwrite = False,
+    wait_timeout: WaitTimeout = 600.0,
+) -> None:
+    """Run a job on a Ray cluster, and exit with its status."""
+    from raygen.config import load_job
+
+    job = load_job(job_file, overrides or ())
+
+    from raygen.cluster.submit import submit
+
+    job_id = submit(
+        job, address, key=key, wait=wait, overwrite=overwrite, wait_timeout=wait_timeout
+    )
+    if not wait:
+        print(job_id)
+
+
+@jobs_app.command("list")
+def list_jobs(address: Url) -> None:
+    """Print each job's id, status, start and exit status, oldest first."""
+    from raygen.cluster.jobs import open_jobs
+
+    with open_jobs(address) as jobs:
+        for job in jobs.all():
+            print(_line(job))
+
+
+@jobs_app.command()
+def status(job_id: JobId, address: Url) -> None:
+    """Print one job's line of `list`."""
+    from raygen.cluster.jobs import open_jobs
+
+    with open_jobs(address) as jobs:
+        print(_line(jobs.status(jobs.find(job_id))))
+
+
+@jobs_app.command()
+def logs(
+    job_id: JobId,
+    address: Url,
+    follow: Annotated[
+        bool, Option("--follow", help="Go on until the job ends, and exit with its status.")
+    ] = False,
+) -> None:
+    """Print a job's log."""
+    from raygen.cluster.jobs import open_jobs
+
+    with open_jobs(address) as jobs:
+        if follow:
+            jobs.follow(jobs.find(job_id))
+        else:
+            print(jobs.logs(jobs.find(job_id)), end="")
+
+
+@jobs_app.command()
+def stop(job_id: JobId, address: Url) -> None:
+    """Stop a job. Submitting it again resumes it."""
+    from raygen.cluster.jobs import open_jobs
+
+    with open_jobs(address) as jobs:
+        print(_line(jobs.stop(jobs.find(job_id))))
+
+
+def _line(job: "JobDetails") -> str:
+    started = datetime.fromtimestamp(job.start_time / 1000).astimezone()
+    ending = "" if job.driver_exit_code is None else f"\texit {job.driver_exit_code}"
+    return f"{job.submission_id}\t{job.status}\t{started.isoformat(timespec='seconds')}{ending}"

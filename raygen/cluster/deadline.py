@@ -1,0 +1,44 @@
+"""Put an end, and a word of explanation, to a wait that could last for ever."""
+
+import ctypes
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from raygen.errors import Failed
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = 5.0  # seconds; even what is free takes a moment to get
+
+
+class _Expired(BaseException):
+    """Not an Exception, so that nothing in the interrupted code handles it."""
+
+
+@contextmanager
+def deadline(what: str, seconds: float) -> Iterator[None]:
+    """The block is interrupted between two statements, so it must wait in short steps."""
+    thread, ended = ctypes.c_ulong(threading.get_ident()), threading.Event()
+
+    def watch() -> None:
+        if ended.wait(_PATIENCE):
+            return
+        log.info("waiting up to %g s for %s", seconds, what)
+        if not ended.wait(min(seconds - _PATIENCE, threading.TIMEOUT_MAX)):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Expired))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    try:
+        watcher.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
+    except _Expired:
+        raise Failed(
+            f"gave up after {seconds:g} s of waiting for {what}: "
+            "ask for less in `resources`, or raise --wait-timeout"
+        ) from None
