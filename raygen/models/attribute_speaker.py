@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
+from raygen.models.linear import Linear
 from raygen.models.shape import END, Facts, Shape, padded, shifted
 
 
 class _Memory(NamedTuple):
-    keys: Tensor  # [inputs, slots, width]
+    keys: Tensor  # doubled, [inputs, slots, width]
     # The GRU's input weights are applied to each slot once, and not to the context at every step.
     gates: Tensor  # [inputs, slots, 3 * width]
 
@@ -25,17 +26,17 @@ class AttributeSpeaker(nn.Module):
     def __init__(self, config: Shape) -> None:
         super().__init__()
         self.config = config
-        width, embedding = config.width, max(config.width // 2, 1)
+        width, narrow = config.width, max(config.width // 2, 1)
         self.register_buffer("offsets", config.offsets(), persistent=False)
-        self.values = nn.Embedding(sum(config.classes), embedding)
-        self.encoder = nn.Linear(embedding, width)
-        self.words = nn.Embedding(config.vocabulary, embedding)
-        self.key = nn.Linear(width, width, bias=False)
+        self.values = nn.Embedding(sum(config.classes), narrow)
+        self.encoder = Linear(narrow, width)
+        self.words = nn.Embedding(config.vocabulary, narrow)
+        self.key = Linear(width, width, bias=False)
         self.energy = nn.Linear(width, 1, bias=False)
-        self.word_gates = nn.Linear(embedding, 3 * width)
-        self.context_gates = nn.Linear(width, 3 * width, bias=False)
-        self.recurrent = nn.Linear(width, 4 * width)  # the attention query and the three gates
-        self.output = nn.Linear(width, config.vocabulary)
+        self.word_gates = Linear(narrow, 3 * width)
+        self.context_gates = Linear(width, 3 * width, bias=False)
+        self.recurrent = Linear(width, 4 * width)  # the attention query and the three gates
+        self.output = Linear(width, config.vocabulary)
         self.dropout = nn.Dropout(config.dropout)
 
     def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
@@ -56,19 +57,25 @@ class AttributeSpeaker(nn.Module):
     def encode(self, inputs: Sequence[Facts]) -> tuple[_Memory, Tensor]:
         """What the decoder attends to, and its first state [inputs, 1, width]."""
         facts = torch.tensor(inputs, device=self.offsets.device)
-        slots = self.encoder(self.values(facts + self.offsets)).relu()
+        # There are far fewer classes than slots in a batch, so each is encoded once.
+        classes = self.encoder(self.values.weight).relu()
+        slots, keys, gates = (
+            embedding(facts + self.offsets, table)
+            for table in (classes, 2 * self.key(classes), self.context_gates(classes))
+        )
         # The mean is the published sum, at a scale that does not grow with the table's width.
-        return _Memory(self.key(slots), self.context_gates(slots)), slots.mean(1, keepdim=True)
+        return _Memory(keys, gates), slots.mean(dim=1, keepdim=True)
 
     def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
         """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
         width = self.config.width
         query, own, own_new = self.recurrent(hidden).split([width, 2 * width, width], dim=2)
-        energies = self.energy((query.unsqueeze(2) + memory.keys.unsqueeze(1)).tanh_())
-        attention = energies.squeeze(3).softmax(dim=2)  # [inputs, beams, slots]
+        # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
+        energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
+        attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
         fed, fed_new = word_gates.baddbmm(attention, memory.gates).split([2 * width, width], dim=2)
         reset, update = (fed + own).sigmoid_().chunk(2, dim=2)
-        new = fed_new.addcmul(reset, own_new).tanh_()
+        new = 2 * fed_new.addcmul(reset, own_new).mul_(2).sigmoid_() - 1
         return new.lerp(hidden.to(new.dtype), update)
 
 
@@ -81,7 +88,7 @@ class _State:
         self._word_gates = model.word_gates(model.words.weight)  # [vocabulary, 3 * width]
 
     def predict(self) -> Prediction:
-        word_gates = nn.functional.embedding(self._tokens, self._word_gates)
+        word_gates = embedding(self._tokens, self._word_gates)
         self._hidden = self._model.step(self._memory, self._hidden, word_gates)
         logprobs = self._model.output(self._hidden).log_softmax(dim=2)
         return Prediction(logprobs, logprobs)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
+from raygen.models.linear import Linear
 from raygen.models.shape import ABSENT, END, Facts, Shape, padded, shifted
 
 
@@ -32,9 +33,9 @@ class TGenSpeaker(nn.Module):
         self.encoder = nn.LSTM(width, width, batch_first=True)
         self.words = nn.Embedding(config.vocabulary, width)
         self.decoder = nn.LSTM(width, width, batch_first=True)
-        self.query = nn.Linear(width, width, bias=False)
-        self.combine = nn.Linear(2 * width, width)
-        self.output = nn.Linear(width, config.vocabulary)
+        self.query = Linear(width, width, bias=False)
+        self.combine = Linear(2 * width, width)
+        self.output = Linear(width, config.vocabulary)
         self.dropout = nn.Dropout(config.dropout)
 
     def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:

@@ -126,7 +126,7 @@ def learn_habits(
 
 
 def _commonest(cells: Iterable[Sequence[str]]) -> list[str]:
-    counts = Counter(value for cell in cells for value in cell)
+    counts = Counter(value for cell in cells for value in cell if value)
     spellings = {phrase(v): v for v, _ in reversed(counts.most_common(_KNOWN_VALUES))}
     return sorted(spellings.values())
 

@@ -87,7 +87,7 @@ def speaker(
         for number, pair in enumerate(corpus.training)
     ]
     objective = Likelihood(model(shape), training, corpus.validation, per_token=True)
-    return objective, _schedule(len(training), settings, steps=4000, epochs=_MIN_EPOCHS)
+    return objective, _schedule(len(training), settings, steps=3500, epochs=_MIN_EPOCHS)
 
 
 def listener(

@@ -75,7 +75,7 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
     pairs = [(values, split(text)) for values, text in training]
     used = {key(word) for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words}
     codec = Codec(
-        attributes=learn_usage(attributes, pairs),
+        attributes=learn_usage(attributes, pairs, plain=not data.mend),
         ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in names],
         input_column=table.input_column,
         english=len(used & {"the", "is", "and", "with", "it", "of"}) >= 2,

@@ -13,8 +13,13 @@ _ENOUGH = 10  # pairs, to say anything about one value
 _FEW_VALUES = 25  # an attribute with more is a kind of name, and always comes out as typed
 
 
-def learn_usage(attributes: Sequence[Attribute], pairs: Sequence[Pair]) -> list[Attribute]:
-    """The attributes, whose kind is decided, with the rest filled in."""
+def learn_usage(
+    attributes: Sequence[Attribute], pairs: Sequence[Pair], *, plain: bool
+) -> list[Attribute]:
+    """The attributes, whose kind is decided, with the rest filled in.
+
+    With `plain`, as in the paper, a copied value is a placeholder and nothing more.
+    """
     rows = [{a.name: a.items(values.get(a.name)) for a in attributes} for values, _ in pairs]
     texts = [words for _, words in pairs]
     names = [attribute.name for attribute in attributes if attribute.copied]
@@ -36,7 +41,9 @@ def learn_usage(attributes: Sequence[Attribute], pairs: Sequence[Pair]) -> list[
                 for each in found
             ]
             usage |= _copying(counts, mentions) | {"habits": habits[name]}
-            if attribute.separator is None:
+            if plain:
+                usage |= {"worded": [""] if "" in counts else [], "never_copied": []}
+            elif attribute.separator is None:
                 usage |= {"bending": _bending(mentions, texts)}
         else:
             usage |= {"worded": sorted(counts)}

@@ -1,0 +1,40 @@
+"""A linear layer whose large float32 products go through oneDNN on x86 CPUs.
+
+torch sends them to MKL, which runs at about half the speed on AMD processors.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+_WORTH_A_CALL = 1 << 22  # multiply-adds
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        large = input.numel() * self.out_features >= _WORTH_A_CALL
+        if not (_AVAILABLE and large and input.is_cpu and input.dtype == torch.float32):
+            return super().forward(input)
+        output: Tensor = _Linear.apply(input.flatten(0, -2), self.weight, self.bias)  # type: ignore[no-untyped-call]
+        return output.view(*input.shape[:-1], -1)
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left @ right.T + bias, by the operator that torch's compiler uses for it."""
+    result: Tensor = torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return result
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return product(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        (rows, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
+        of_bias = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
+        return product(gradient, weight.T), product(gradient.T, rows.T), of_bias
