@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from raygen.metrics.text import tidy
+
 
 def coverage(
     records: Sequence[Mapping[str, str | Sequence[str]]], texts: Sequence[str]
@@ -24,4 +26,4 @@ def coverage(
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return tidy(text).casefold()

@@ -8,6 +8,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from raygen.errors import Failed
 from raygen.metrics import java
 from raygen.metrics.metric import Words
+from raygen.metrics.text import tidy
 
 Tokenizer = Callable[[Sequence[str]], list[Words]]
 
@@ -21,7 +22,7 @@ _FENCE = "\n' \"\n"
 def mteval(texts: Sequence[str]) -> list[Words]:
     """As mteval-v13a does it."""
     split = Tokenizer13a()  # type: ignore[no-untyped-call]
-    return [tuple(split(_one_line(text).lower()).split()) for text in texts]
+    return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 
 def ptb(texts: Sequence[str]) -> list[Words]:
@@ -34,7 +35,7 @@ def ptb(texts: Sequence[str]) -> list[Words]:
         "edu.stanford.nlp.process.PTBTokenizer",
         *("-preserveLines", "-lowerCase", "-options", "untokenizable=noneDelete"),
     )
-    document = "".join(_one_line(text) + _FENCE for text in texts)
+    document = "".join(tidy(text) + _FENCE for text in texts)
     result = subprocess.run(command, input=document.encode(), capture_output=True)
     lines = result.stdout.splitlines()
     if result.returncode or len(lines) != 2 * len(texts):
@@ -43,7 +44,3 @@ def ptb(texts: Sequence[str]) -> list[Words]:
         tuple(word for word in line.decode().split(" ") if word and word not in _PUNCTUATION)
         for line in lines[::2]
     ]
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())

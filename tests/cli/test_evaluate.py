@@ -2,6 +2,7 @@ import csv
 import json
 import logging
 import sys
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -121,6 +122,13 @@ def test_a_table_is_matched_by_input_whatever_its_order_and_spacing(scores):
 
 def test_output_for_every_reference_scores_as_output_for_every_input(scores):
     assert scores(write_folder(ROWS)) == scores("out.csv")
+
+
+def test_accents_match_however_they_are_encoded(scores):
+    text = "Zoé is a tall oak lamp."
+    write("references.csv", [("mr", "ref"), [normalize("NFD", t) for t in ("name[Zoé]", text)]])
+    result = scores(write("out.csv", [("mr", "output"), ("name[Zoé]", text)]))
+    assert (result["bleu"], result["coverage"]) == (pytest.approx(100), {"name": 1})
 
 
 @pytest.mark.parametrize("name", ["out.txt", "out.hyp"])

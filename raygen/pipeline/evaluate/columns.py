@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from raygen.errors import BadRow, Refused, suggest
 from raygen.metrics import coverage
+from raygen.metrics.text import tidy
 from raygen.storage.tables import find_column
+from raygen.tasks.records import rows
 from raygen.tasks.records.notation import Record, Value, parse_record
 
 _PROSE_WORDS = 6  # the mean length at which a column holds sentences rather than values
@@ -21,7 +23,7 @@ def named(table: pa.Table, name: str, file: str) -> str:
 
 
 def texts_of(table: pa.Table, column: str) -> list[str]:
-    return [_plain(cell) for cell in table[column].to_pylist()]
+    return ["" if cell is None else tidy(str(cell)) for cell in table[column].to_pylist()]
 
 
 def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) -> str:
@@ -36,7 +38,7 @@ def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) ->
     if len(rest) != 1 and len(prose) != 1:
         columns = listed(table.column_names)
         raise Refused(f"which column of {file} holds the texts? Give {option}: it has {columns}")
-    return (prose or rest)[0]
+    return str((prose or rest)[0])
 
 
 def find_inputs(table: pa.Table, text: str, file: str) -> list[str]:
@@ -65,29 +67,21 @@ def listed(names: Iterable[str]) -> str:
 
 
 def _record(cells: dict[str, object]) -> Record:
-    if len(cells) == 1 and (record := _parsed(_plain(*cells.values()))):
-        return record
-    values: dict[str, Value] = {
-        name: tuple(map(_plain, cell)) if isinstance(cell, list) else _plain(cell)
-        for name, cell in cells.items()
-    }
+    values = {name: _value(cell) for name, cell in cells.items()}
+    first, *others = values.values()
+    if not others and isinstance(first, str) and "[" in first:
+        with contextlib.suppress(BadRow):  # a malformed input is still an input, as it stands
+            return parse_record(first)
     return Record({name: value for name, value in values.items() if value})
 
 
-def _plain(cell: object) -> str:
-    return "" if cell is None else " ".join(str(cell).split())
-
-
-def _parsed(text: str) -> Record | None:
-    with contextlib.suppress(BadRow):
-        if "[" in text:
-            return parse_record(text)
-    return None
+def _value(cell: object) -> Value:
+    value = rows.read_cell(cell)
+    return tidy(value) if isinstance(value, str) else tuple(map(tidy, value))
 
 
 def _notation(table: pa.Table, column: str) -> bool:
-    cells = [cell for cell in texts_of(table, column) if cell]
-    return 2 * sum(_parsed(cell) is not None for cell in cells) > len(cells)
+    return rows.find_inputs(table.select([column])) is not None
 
 
 def _is_id(table: pa.Table, column: str, text: str) -> bool:

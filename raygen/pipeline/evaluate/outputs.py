@@ -7,6 +7,7 @@ from typing import get_args
 import pyarrow as pa
 
 from raygen.errors import Refused
+from raygen.metrics.text import tidy
 from raygen.pipeline.evaluate.columns import find_text, named, texts_of
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
@@ -36,8 +37,8 @@ def read_outputs(
     file = str(location)
     options = ReadOptions(encoding, expected=tuple(inputs))
     if _is_plain_text(location):
-        lines = File(location, "csv").lines(options.encoding)
-        return Outputs(file, [Output(" ".join(line.split())) for _, line in lines], None)
+        lines = File(location, "csv", location.name).lines(options.encoding)
+        return Outputs(file, [Output(tidy(line)) for _, line in lines], None)
     folder = OutputFolder(location)
     if folder.manifest() and not folder.finished:
         raise Refused(f"{file} is unfinished: run the command that began it again, then score it")
