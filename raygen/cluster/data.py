@@ -7,7 +7,6 @@ lose rows when a process dies; and a lazy read would wait for a CPU that the act
 import os
 import queue
 import threading
-import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,8 +16,9 @@ import pyarrow as pa
 import ray
 import ray.data
 
+from raygen.cluster.probes import live_nodes
 from raygen.cluster.session import Claim, Cluster
-from raygen.cluster.workers import bundle, in_words, plain, take_device, wait_for_room
+from raygen.cluster.workers import outwait_lost_nodes, plain, take_device, wait_for_room
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
 from raygen.generation.worker import Assignment, Worker
@@ -59,7 +59,7 @@ def write_shards(
             try:
                 report = reports.get(timeout=_SECONDS_BETWEEN_LOOKS)
             except queue.Empty:
-                _outwait_lost_nodes(cluster, one)
+                outwait_lost_nodes(cluster, one)
                 continue
             if report is None:
                 return
@@ -133,16 +133,5 @@ def _muted() -> Iterator[None]:
         os.close(kept)
 
 
-def _outwait_lost_nodes(cluster: Cluster, one: Claim) -> None:
-    def fits() -> bool:
-        total = ray.cluster_resources()
-        return all(total.get(name, 0) >= amount for name, amount in bundle(one).items())
-
-    if not fits():
-        with cluster.waiting(in_words(one)):
-            while not fits():
-                time.sleep(1)
-
-
 def _live_nodes() -> list[str]:
-    return [node["NodeID"] for node in ray.nodes() if node["Alive"]]
+    return [node["NodeID"] for node in live_nodes()]

@@ -1,6 +1,8 @@
 """The bulk path with real actors, on the shared Ray."""
 
 import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import pandas as pd
@@ -78,3 +80,26 @@ def test_workers_that_die_loading_the_model_fail_the_run_and_blame_no_row(toy, t
     with pytest.raises(Failed, match="keep dying as they load"):
         generate(toy, input, str(tmp_path / "out"), cluster=cluster, options=ONE_WORKER)
     assert not list((tmp_path / "out").glob("part-*"))
+
+
+@pytest.mark.slow
+def test_the_pool_grows_from_its_minimum_and_outlives_a_killed_actor(toy, tmp_path, cluster):
+    if cluster.claim(None, 0).workers < 2:
+        pytest.skip("needs two CPUs")
+    rows = distinct(600, stall=5)
+    input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")
+    options = Options(resources=GenerateResources(min_workers=1, max_workers=2))
+
+    def kill_the_stalled_actor():
+        try:
+            wait_until(lambda: "kind 599" in toy.decoded(), "a second actor to do the rest")
+            os.kill(toy.stalled()[0], signal.SIGKILL)
+        finally:
+            toy.set("released")
+
+    with ThreadPoolExecutor(1) as pool:
+        killer = pool.submit(kill_the_stalled_actor)
+        generate(toy, input, output, cluster=cluster, options=options)
+        killer.result()
+    assert_complete(output, rows)
+    assert len(set(toy.stalled())) == 2
