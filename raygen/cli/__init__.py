@@ -11,7 +11,7 @@ from raygen.cli.app import app, settings
 from raygen.errors import Failed
 
 # Each module adds its commands to `app`; this is their order in the help.
-for _module in ("generate", "evaluate", "submit"):
+for _module in ("job", "generate", "evaluate", "submit"):
     import_module(f"raygen.cli.{_module}")
 
 

@@ -1,0 +1,24 @@
+"""Audit a job's training data, training only its listener to do so."""
+
+from raygen.cluster.session import Cluster
+from raygen.config import Job
+from raygen.pipeline.model import ModelBuilder
+from raygen.tasks.records import audit as records
+from raygen.tasks.records.audit import ALTERATIONS, Findings
+from raygen.tasks.records.corpus import Corpus
+from raygen.tasks.records.splits import Split
+from raygen.tasks.records.verdict import Ear
+from raygen.tasks.steps import load_trained
+
+__all__ = ["ALTERATIONS", "Findings", "audit"]
+
+
+def audit(job: Job, cluster: Cluster) -> dict[str, Findings]:
+    builder = ModelBuilder(job, cluster, overwrite=True)  # the model folder is not touched
+    assert job.data is not None
+    step = builder.plan.parts["listener"]
+    listener = load_trained(builder.executor.run(step))
+    corpus = Corpus.load(builder.executor.run(step.needs[0]))
+    training = Split.read(job.data.train, job.data).with_only(list(corpus.codec.table.attributes))
+    held_out = [(values, text) for values, texts in corpus.references for text in texts]
+    return records.audit(Ear(corpus.codec, listener), training, held_out, seed=job.seed)

@@ -1,0 +1,85 @@
+"""Write each system's text for every distinct test input, and score them side by side."""
+
+import logging
+from dataclasses import replace
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from raygen.cluster.session import Cluster
+from raygen.config import Data, Job
+from raygen.pipeline import bulk
+from raygen.pipeline.evaluate import Evaluation, evaluate
+from raygen.storage.location import Location
+from raygen.storage.model_folder import ModelFolder
+from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.tasks import open_system
+
+log = logging.getLogger(__name__)
+
+BASELINE = "base"
+
+
+def compare(
+    job: Job, data: Data, model: ModelFolder, cluster: Cluster
+) -> tuple[dict[str, Location], dict[str, Evaluation]]:
+    """Each system's output folder and scores."""
+    split = data.test or data.dev
+    if split is None:
+        log.info("There is no data.test or data.dev, so the systems are not scored")
+        return {}, {}
+    if data.test is None:
+        log.info("There is no data.test: these scores are on data.dev, which tuning has seen")
+
+    output = model.location.parent
+    specs = {name: open_system(model.location.uri, system=name) for name in model.manifest.systems}
+    writer = specs[model.manifest.default].load()
+    read = ReadOptions(data.encoding, data.delimiter, (data.target, *writer.expected_columns))
+    table = read_table(split, read)
+    target = find_column(data.target, table.column_names)
+    table = table.drop_columns([target] if target else [])
+    columns = list(writer.bind(table).columns.values())
+    inputs = output / "_steps" / "test-inputs.parquet"
+    _write(_distinct(table, columns), inputs)
+
+    # These folders follow the model: they are remade whenever it, or the test split, changes.
+    options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
+    folders = {name: output / "generated" / name for name in specs}
+    for name, spec in specs.items():
+        log.info("generate-%s:", name)
+        summary = bulk.generate(
+            spec, inputs.uri, folders[name].uri, cluster=cluster, options=options
+        )
+        log.info("%s", summary)
+    if target is None:
+        log.info(
+            "%s has no column %r, so the systems are not scored", Location.of(split), data.target
+        )
+        return folders, {}
+
+    evaluations = evaluate(
+        [folder.uri for folder in folders.values()],
+        split,
+        baseline=folders[BASELINE].uri if BASELINE in folders else None,
+        text_column=target,
+        input_columns=columns,
+        encoding=data.encoding,
+        delimiter=data.delimiter,
+    )
+    return folders, {
+        name: replace(evaluation, baseline=None) if name == BASELINE else evaluation
+        for name, evaluation in zip(folders, evaluations, strict=True)
+    }
+
+
+def _distinct(table: pa.Table, columns: list[str]) -> pa.Table:
+    first: dict[str, int] = {}
+    for index, row in enumerate(table.select(columns).to_pylist()):
+        first.setdefault(repr(row), index)
+    return table.take(pa.array(first.values(), pa.int64()))
+
+
+def _write(table: pa.Table, file: Location) -> None:
+    sink = pa.BufferOutputStream()
+    parquet.write_table(table, sink)
+    file.write_bytes(bytes(sink.getvalue()))

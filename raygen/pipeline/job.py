@@ -1,0 +1,94 @@
+"""Run a job: train, tune, compare the systems on the test split, and write a corpus."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+from raygen import __version__
+from raygen.cluster.session import Cluster
+from raygen.config import Job
+from raygen.errors import Refused, suggest
+from raygen.pipeline import bulk
+from raygen.pipeline.compare import compare
+from raygen.pipeline.evaluate import Evaluation
+from raygen.pipeline.model import ModelBuilder
+from raygen.storage.location import Location
+from raygen.storage.tables import ReadOptions, Source
+from raygen.tasks import open_system
+
+__all__ = ["Cluster", "ModelBuilder", "Result", "run"]
+
+
+_LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
+
+
+@dataclass
+class Result:
+    model: Location | None = None
+    generated: dict[str, Location] = field(default_factory=dict)  # by system
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
+    corpus: bulk.Summary | None = None
+
+
+def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
+    """Whatever an earlier run finished, with the same data and settings, is not done again."""
+    result = Result()
+    if job.data and job.output:
+        builder = ModelBuilder(job, cluster, overwrite=overwrite)
+        _check_later_stages(job, builder)
+        model = builder.tune()
+        result.model = model.location
+        result.generated, result.evaluations = compare(job, job.data, model, cluster)
+        _record(job, Location.of(job.output), result)
+    if corpus := job.generate:
+        source = corpus.model or (result.model.uri if result.model else "")
+        options = bulk.Options(
+            resources=job.resources.generate,
+            read=ReadOptions(corpus.encoding, corpus.delimiter),
+            max_failed=corpus.max_failed,
+            overwrite=overwrite,
+        )
+        spec = open_system(source, system=corpus.system)
+        result.corpus = bulk.generate(
+            spec, corpus.input, corpus.output, cluster=cluster, options=options
+        )
+    return result
+
+
+def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
+    """A mistyped path should not wait for an hour of training to be found."""
+    if job.data and job.data.test:
+        Source.open(
+            job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, [job.data.target])
+        )
+    if corpus := job.generate:
+        if not Location.of(corpus.input).exists():  # a glob, or a mistake
+            Source.open(corpus.input, ReadOptions(corpus.encoding, corpus.delimiter))
+        if corpus.model:
+            open_system(corpus.model, system=corpus.system)
+        elif corpus.system and corpus.system not in builder.plan.systems:
+            known = suggest(corpus.system, builder.plan.systems)
+            raise Refused(f"generate.system: the job has no system {corpus.system!r}; {known}")
+
+
+def _record(job: Job, output: Location, result: Result) -> None:
+    evaluations = result.evaluations
+    (output / "scores.json").write_json({name: each.scores for name, each in evaluations.items()})
+    (output / "comparison.json").write_json({n: each.as_json() for n, each in evaluations.items()})
+    (output / "run.json").write_json(
+        {
+            "job": _without_secrets(job.model_dump(mode="json")),
+            "signatures": next((each.signatures for each in evaluations.values()), {}),
+            "versions": _versions(),
+        }
+    )
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    return str(Location.of(value)) if isinstance(value, str) and "://" in value else value
+
+
+def _versions() -> dict[str, str]:
+    return {"raygen": __version__} | {name: version(name) for name in _LIBRARIES}
