@@ -83,7 +83,9 @@ class Trainer:
         # Gradients, loss and count lie in one buffer, so that a step needs one all-reduce.
         sizes = [parameter.numel() for parameter in self._parameters]
         self._sums = torch.zeros(sum(sizes) + 2, device=device)
-        for parameter, view in zip(self._parameters, self._sums[:-2].split(sizes), strict=True):
+        for parameter, view in zip(
+            self._parameters, torch.split(self._sums[:-2], sizes), strict=True
+        ):
             parameter.grad = view.view_as(parameter)
 
     def run(self, on_step: Callable[[int], None] = lambda step: None) -> Iterator[Check]:

@@ -13,10 +13,11 @@ from unittest.mock import patch
 
 import ray
 import torch
-from ray.train import FailureConfig, RunConfig, ScalingConfig
 from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.torch import TorchConfig
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 from torch import distributed as dist
 
 from raygen.cluster.session import Claim
@@ -71,7 +72,7 @@ def _join(backend: str) -> None:
     elif context.get_local_world_size() == workers:
         address = Path(context.get_storage().local_working_directory, uuid.uuid4().hex).as_uri()
     else:
-        host = ray.util.get_node_ip_address()
+        host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         with socket.create_server((host, 0)) as free:
             address = f"tcp://{host}:{free.getsockname()[1]}"
     dist.init_process_group(

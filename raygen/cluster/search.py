@@ -109,7 +109,8 @@ class _Decoding:
             yield {"swept": swept, "scores": {name: float(scores[name]) for name in scores}}
 
     def close(self) -> None:
-        if close := getattr(self._scorer, "close", None):
+        scorer, self._scorer = self._scorer, None
+        if close := getattr(scorer, "close", None):
             close()
 
     def rows(self, trial: Trial) -> list[Row]:
@@ -144,7 +145,7 @@ class _Training:
 
 def _asha(study: Study) -> TrialScheduler:
     """The worse half stops a quarter of the way through its schedule, and again half way."""
-    scheduler: Any = ASHAScheduler(
+    scheduler = ASHAScheduler(
         time_attr="percent",
         metric="validation_loss",
         mode="min",
@@ -154,9 +155,10 @@ def _asha(study: Study) -> TrialScheduler:
         stop_last_trials=False,
     )
     # After a resume, new trials must still beat those that finished before it.
+    controller: Any = None  # ASHA does not use it
     for index, trial in sorted(study.trials.items()):
-        earlier = SimpleNamespace(trial_id=f"earlier-{index}")
-        scheduler.on_trial_add(None, earlier)
+        earlier: Any = SimpleNamespace(trial_id=f"earlier-{index}")
+        scheduler.on_trial_add(controller, earlier)
         for report in trial.reports:
-            scheduler.on_trial_result(None, earlier, report)
+            scheduler.on_trial_result(controller, earlier, report)
     return scheduler

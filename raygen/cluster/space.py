@@ -40,7 +40,7 @@ class Sampler:
     def point(self, index: int, ranked: Sequence[Point], taken: Sequence[Point]) -> Point | None:
         """A point that is not `taken`, given earlier ones, best first. None if none is left."""
         if self._grid:
-            return self._grid[index]
+            return next(point for point in self._grid if point not in taken)
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         seed = random.Random(f"{self._seed}/{index}").getrandbits(32)
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))

@@ -29,7 +29,8 @@ class Experiment(Protocol):
 
     def run(self, point: Point, device: torch.device) -> Iterator[Report]: ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of what `run` has loaded. It may run again afterwards."""
 
     def rows(self, trial: Trial) -> list[Row]:
         """On the driver: the results of a trial that did not fail."""

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
@@ -12,10 +14,11 @@ from ray.tune.schedulers import TrialScheduler
 
 from raygen.cluster.session import Claim, Cluster
 from raygen.cluster.trials import Experiment, Report, Study
-from raygen.cluster.workers import bundle, plain, take_device, wait_for_room
+from raygen.cluster.workers import bundle, outwait_lost_nodes, plain, take_device, wait_for_room
 from raygen.progress import Progress
 
 _RETRIES = 2  # of a trial whose worker was lost
+_SECONDS_BETWEEN_LOOKS = 5.0
 _OPTIONS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints even when told not to
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -27,7 +30,8 @@ _OPTIONS = {
 def run_trials(
     study: Study, cluster: Cluster, claim: Claim, scheduler: TrialScheduler | None = None
 ) -> None:
-    wait_for_room(cluster, replace(claim, workers=1))
+    one = replace(claim, workers=1)
+    wait_for_room(cluster, one)
     # The study keeps the results, so Tune's storage holds nothing that must outlive this call.
     with (
         tempfile.TemporaryDirectory() as storage,
@@ -39,6 +43,7 @@ def run_trials(
             tune.with_parameters(_Worker, experiment=study.experiment),
             search_alg=_Searcher(study, claim.workers, progress),
             scheduler=scheduler,
+            callbacks=[_Lookout(cluster, one)],
             num_samples=study.unstarted,
             max_concurrent_trials=claim.workers,
             resources_per_trial=tune.PlacementGroupFactory([bundle(claim)]),
@@ -72,6 +77,20 @@ class _Searcher(tune.search.Searcher):
         self._progress.update(len(self._study.trials))
 
 
+class _Lookout(tune.Callback):
+    """Tune would wait for ever for a lost node to be replaced."""
+
+    def __init__(self, cluster: Cluster, one: Claim) -> None:
+        self._cluster = cluster
+        self._one = one
+        self._looked_at = time.monotonic()
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if time.monotonic() - self._looked_at >= _SECONDS_BETWEEN_LOOKS:
+            outwait_lost_nodes(self._cluster, self._one)
+            self._looked_at = time.monotonic()
+
+
 class _Worker(tune.Trainable):
     def setup(self, config: dict[str, Any], experiment: Experiment) -> None:  # type: ignore[override]
         self._experiment = experiment
@@ -89,6 +108,8 @@ class _Worker(tune.Trainable):
         except StopIteration:
             return {"reports": self._reports, "done": True}
         except Exception as error:
+            with suppress(Exception):
+                self._experiment.close()  # what broke this trial must not break the next
             return {"reports": self._reports, "done": True, "failure": plain(error)}
         return {"reports": self._reports, **self._reports[-1]}
 

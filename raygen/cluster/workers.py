@@ -1,5 +1,7 @@
 """What training workers and search trials share: their resources, device and errors."""
 
+import time
+
 import ray
 import torch
 
@@ -29,6 +31,19 @@ def wait_for_room(cluster: Cluster, claim: Claim) -> None:
                 pass
     finally:
         ray.util.remove_placement_group(group)
+
+
+def outwait_lost_nodes(cluster: Cluster, one: Claim) -> None:
+    """Returns at once, unless no node is left that could hold a worker."""
+
+    def fits() -> bool:
+        total = ray.cluster_resources()
+        return all(total.get(name, 0) >= amount for name, amount in bundle(one).items())
+
+    if not fits():
+        with cluster.waiting(in_words(one)):
+            while not fits():
+                time.sleep(1)
 
 
 def take_device() -> torch.device:

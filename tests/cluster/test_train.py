@@ -1,0 +1,169 @@
+import logging
+import os
+import signal
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load, save
+
+from raygen.cluster.steps import Executor
+from raygen.config import Resources
+from raygen.errors import Failed, Refused
+from raygen.storage.location import Location
+from raygen.training import Schedule, Trainer
+from tests.fixtures.steps import (
+    Build,
+    Net,
+    Regression,
+    Trace,
+    drive,
+    driver,
+    result,
+    search_step,
+    train_step,
+)
+
+
+@pytest.fixture
+def trace(tmp_path):
+    return Trace(tmp_path / "trace")
+
+
+@pytest.fixture
+def run(cluster, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "raygen")
+
+    def run(step, workers, folder="steps"):
+        if cluster.claim(None, 0).workers < workers:
+            pytest.skip(f"needs {workers} CPUs")
+        resources = Resources.parse({"train": {"workers": workers, "gpus": 0}})
+        return Executor(Location.of(tmp_path / folder), cluster, resources).run(step)
+
+    return run
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+def without_ray(step):
+    """The weights that one process arrives at, undisturbed."""
+    settings = step.settings
+    torch.manual_seed(step.seed)
+    objective = Regression(Net(settings.width, settings.dropout))
+    schedule = Schedule(settings.epochs, settings.batch_size, settings.learning_rate)
+    trainer = Trainer(objective, schedule, seed=step.seed, device=torch.device("cpu"))
+    list(trainer.run())
+    return trainer.best_weights
+
+
+def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, capfd):
+    handler = signal.getsignal(signal.SIGINT)
+    step = train_step(Build(trace), learning_rate=0.002)
+    folder = run(step, workers=2)
+
+    torch.testing.assert_close(load(weights(folder)), without_ray(step), rtol=0, atol=1e-4)
+    assert [(event["workers"], event["threads"]) for event in trace.of("build")] == [(2, 1)] * 2
+    files = {file.name for file in folder.children()}
+    assert files == {"_FINISHED", "history.json", "part.json", "weights.safetensors"}
+    part = {"kind": "toy", "config": {"width": 8, "dropout": 0}}
+    assert (folder / "part.json").read_json() == part
+    history = (folder / "history.json").read_json()
+    assert [check["step"] for check in history] == [102, 204, 300]
+    assert caplog.messages[0] == "net: training on 2 workers"
+    assert caplog.messages[-1].endswith(f"validation loss {history[-1]['validation_loss']:.4g}")
+    assert capfd.readouterr() == ("", "")
+    assert signal.getsignal(signal.SIGINT) == handler
+
+
+@pytest.mark.slow
+def test_a_killed_worker_changes_no_weight(run, trace, caplog):
+    unbroken = run(train_step(Build(trace), dropout=0.3), workers=2, folder="unbroken")
+    broken = run(train_step(Build(trace, "die", at_call=100), dropout=0.3), workers=2)
+
+    assert "net: a worker was lost" in caplog.messages
+    assert "net: resuming from step 102 on 2 workers" in caplog.messages
+    assert weights(broken) == weights(unbroken)
+    assert (broken / "history.json").read_json() == (unbroken / "history.json").read_json()
+
+
+@pytest.mark.slow
+def test_a_worker_that_always_dies_ends_the_run(run, trace):
+    with pytest.raises(Failed, match="net: a worker was lost 3 times in a row"):
+        run(train_step(Build(trace, "always die")), workers=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("error", "reported"),
+    [
+        (Refused("no such column"), Refused("net: no such column")),
+        (KeyError("x"), Failed("net: KeyError: 'x'")),
+    ],
+)
+def test_an_error_of_ours_on_one_worker_is_reported_and_not_retried(run, trace, error, reported):
+    def build(needs, settings):
+        built = Build(trace)(needs, settings)
+        if torch.distributed.get_rank() == 1:
+            trace.add("error")
+            raise error
+        return built
+
+    with pytest.raises(Failed) as raised:
+        run(train_step(build), workers=2)
+    assert repr(raised.value) == repr(reported)
+    assert len(trace.of("error")) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_driver_changes_no_weight_on_one_cpu(tmp_path, trace, stop):
+    folder, home = Location.of(tmp_path), tmp_path / "home"
+    home.mkdir()
+    options = {"cpus": 1, "env": os.environ | {"HOME": str(home)}}
+    step = train_step(Build(trace, "stall", at_call=250), dropout=0.3)
+    with driver(step, folder, **options) as process:
+        trace.wait_for("mishap")
+        process.send_signal(stop)
+        assert process.wait(timeout=120) in (-signal.SIGKILL, 130)
+    assert result(step, folder) is None
+
+    said = drive(step, folder, **options).splitlines()
+    assert said[0] == "net: resuming from step 204 on 1 worker"
+    assert all(line.startswith("net: ") for line in said)
+    assert weights(result(step, folder)) == save(without_ray(step))
+    assert not (home / "ray_results").exists()
+
+
+@pytest.mark.slow
+def test_workers_on_one_node_listen_only_on_loopback(run, trace):
+    def build(needs, settings):
+        sockets = psutil.Process().net_connections()
+        trace.add("listening", at=[s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN])
+        raise Refused("seen enough")
+
+    with pytest.raises(Refused):
+        run(train_step(build), workers=2)
+    addresses = {ip for event in trace.of("listening") for ip in event["at"]}
+    assert {ip.removeprefix("::ffff:") for ip in addresses} == {"127.0.0.1"}
+
+
+@pytest.mark.slow
+def test_placement_on_declared_gpus_across_nodes_with_results_on_s3(nodes, s3, trace):
+    nodes.add(cpus=2)
+    nodes.add(cpus=2, gpus=1)
+    nodes.add(cpus=1, gpus=1)
+    net = train_step(Build(trace), learning_rate=0.002)
+    step = search_step(trace, needs=(net,), space={"beam_size": [1, 5]})
+    resources = {"train": {"workers": 3, "gpus": 0.5}, "tune": {"workers": 1, "gpus": 1}}
+    said = drive(step, s3, resources=resources, address=nodes.address, env=nodes.env)
+
+    builds = trace.of("build")
+    assert [len(event["gpus"]) for event in builds + trace.of("scorer")] == [1, 1, 1, 1]
+    places = [event["node"] for event in builds]
+    assert sorted(map(places.count, set(places))) == [1, 2]
+    assert "net: training on 3 workers (0.5 GPU each)" in said
+    assert ("torch finds no GPU" in said) != torch.cuda.is_available()
+    torch.testing.assert_close(load(weights(result(net, s3))), without_ray(net), rtol=0, atol=1e-4)
+    assert (result(step, s3) / "winner.json").read_json() == {"beam_size": 5}
