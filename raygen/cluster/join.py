@@ -19,7 +19,7 @@ from ray._raylet import GcsClient
 from ray.exceptions import AuthenticationError, RayError
 
 from raygen.cluster.package import staged_raygen
-from raygen.cluster.settings import TOKEN_ADVICE, connected, quiet
+from raygen.cluster.settings import TOKEN_ADVICE, connected, muted, quiet
 from raygen.errors import Refused
 
 _SECONDS_TO_ANSWER = 20
@@ -29,9 +29,10 @@ _SECONDS_TO_ANSWER = 20
 def joined_ray(address: str) -> Iterator[None]:
     with quiet(logging.NullHandler()), staged_raygen() as folder:
         head = _find_head(address)
-        _check_head(head)
+        with muted():
+            _check_head(head)
         shipped = {} if _job_has_code() else {"py_modules": [str(folder / "raygen")]}
-        with connected(head, runtime_env=shipped):
+        with connected(head, {}, runtime_env=shipped):
             yield
 
 

@@ -3,9 +3,7 @@
 import logging
 import os
 import secrets
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -15,9 +13,8 @@ from ray._private.utils import get_num_cpus
 from ray.job_config import JobConfig
 
 from raygen.cluster.settings import connected, environment, quiet
-from raygen.errors import Failed
-
-log = logging.getLogger(__name__)
+from raygen.cluster.warden import MARK, watched_folder
+from raygen.errors import Refused, TooManyBadRows
 
 _INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 LOOPBACK = {
@@ -29,9 +26,11 @@ LOOPBACK = {
     "GLOO_SOCKET_IFNAME": _INTERFACE,
     "NCCL_SOCKET_IFNAME": _INTERFACE,
 }
-_NO_METRICS = {"RAY_enable_metrics_collection": "0"}
+_FOR_RAYS_PROCESSES = {
+    "RAY_enable_metrics_collection": "0",
+    "SPT_NOENV": "1",  # or setting a process's title would wipe the warden's mark
+}
 _OBJECT_STORE_BYTES = 512 * 2**20  # data goes through files, not through the store
-_LONGEST_PARENT = 23  # of Ray's folder: a Unix socket's path has room for only 103 bytes
 
 
 @contextmanager
@@ -39,14 +38,15 @@ def local_ray() -> Iterator[None]:
     import torch  # a GPU that torch cannot use is no GPU
 
     with (
-        _scratch_folder() as folder,
+        watched_folder(keep_after=_logs_may_explain) as folder,
         closing(logging.FileHandler(folder / "driver.log")) as driver_log,
         quiet(driver_log),
-        environment(LOOPBACK | _NO_METRICS | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}),
+        environment(LOOPBACK | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         _only_core_services(),
         connected(
             "local",
+            _FOR_RAYS_PROCESSES | {MARK: str(folder)},
             num_cpus=usable_cpus(),
             num_gpus=torch.cuda.device_count(),
             object_store_memory=_OBJECT_STORE_BYTES,
@@ -82,19 +82,5 @@ def _only_core_services() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """A folder for Ray's sockets and logs, kept only after a failure that they may explain."""
-    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_PARENT
-    folder = Path(tempfile.mkdtemp(prefix="raygen-", dir=None if short else "/tmp"))
-    keep = False
-    try:
-        yield folder
-    except Exception as error:
-        keep = type(error) is Failed or not isinstance(error, Failed)
-        raise
-    finally:
-        if keep:
-            log.info("Ray's logs are in %s", folder)
-        else:
-            shutil.rmtree(folder, ignore_errors=True)
+def _logs_may_explain(error: Exception) -> bool:
+    return not isinstance(error, Refused | TooManyBadRows)

@@ -13,6 +13,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -64,6 +65,19 @@ def quiet(log: logging.Handler) -> Iterator[None]:
 
 
 @contextmanager
+def muted() -> Iterator[None]:
+    """Close standard error to Ray's C++ core, which has no switch for some of its warnings."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+@contextmanager
 def on_signal(number: signal.Signals, handler: Callable[..., None]) -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -72,13 +86,16 @@ def on_signal(number: signal.Signals, handler: Callable[..., None]) -> Iterator[
 
 
 @contextmanager
-def connected(address: str, **options: Any) -> Iterator[None]:
-    """`ray.init` and `ray.shutdown`, with an orderly exit on SIGTERM between them."""
+def connected(address: str, variables: Mapping[str, str], **options: Any) -> Iterator[None]:
+    """`ray.init` and `ray.shutdown`, with an orderly exit on SIGTERM between them.
+
+    `variables` are set only for the processes that `ray.init` starts.
+    """
     with ExitStack() as stack:
         stack.enter_context(on_signal(signal.SIGTERM, _exit))
         stack.callback(ray.shutdown, wait_for_processes=True)
         with (
-            patch.dict(os.environ),
+            patch.dict(os.environ, variables),
             # Under `uv run`, Ray would upload the current folder.
             patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
         ):

@@ -1,0 +1,156 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import grpc
+import psutil
+import pytest
+import ray
+
+from raygen.cluster.local import _logs_may_explain, usable_cpus
+from raygen.cluster.session import Claim, Cluster
+from raygen.cluster.warden import watched_folder
+from raygen.errors import Failed, Refused, TooManyBadRows
+from tests.fixtures.processes import wait_until
+
+
+def test_a_cluster_that_is_never_started_does_not_import_ray():
+    code = (
+        "import sys; from raygen.cluster.session import Cluster\n"
+        "with Cluster() as cluster: assert not cluster.joined\n"
+        "assert 'ray' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_default_is_every_cpu(cluster):
+    assert cluster.claim(None, 0) == Claim(usable_cpus(), 0)
+    assert cluster.claim(1, 0) == Claim(1, 0)
+
+
+def test_more_than_the_machine_has_is_refused(cluster):
+    cpus = usable_cpus()
+    with pytest.raises(Refused, match=f"this machine has room for {cpus} .* not {cpus + 1}"):
+        cluster.claim(cpus + 1, 0)
+    with pytest.raises(Refused, match="1 GPU"):
+        cluster.claim(int(ray.cluster_resources().get("GPU", 0)) + 1, 1)
+
+
+def test_a_ray_that_is_running_is_used_and_left_running(cluster):
+    session = ray.get_runtime_context().get_job_id()
+    with Cluster() as second:
+        second.start()
+        assert not second.joined
+    assert ray.get_runtime_context().get_job_id() == session
+
+
+def test_workers_have_the_callers_home_and_priority(cluster):
+    ask = ray.remote(lambda: (os.environ["HOME"], os.nice(0)))
+    assert ray.get(ask.remote()) == (os.environ["HOME"], os.nice(0))
+
+
+def test_ray_answers_only_to_its_token(cluster):
+    def call(token):
+        with grpc.insecure_channel(ray.get_runtime_context().gcs_address) as channel:
+            method = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")
+            return method(b"", timeout=60, metadata=[("authorization", f"Bearer {token}")])
+
+    assert call(os.environ["RAY_AUTH_TOKEN"])
+    with pytest.raises(grpc.RpcError) as refusal:
+        call("another")
+    assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+
+@pytest.mark.parametrize(
+    ("error", "kept"),
+    [
+        (Failed, True),
+        (OSError, True),
+        (Refused, False),
+        (TooManyBadRows, False),
+        (SystemExit, False),
+    ],
+)
+def test_logs_are_kept_only_for_a_failure_that_they_may_explain(error, kept):
+    with pytest.raises(error), watched_folder(_logs_may_explain) as folder:
+        raise error
+    assert folder.exists() == kept
+    if kept:
+        folder.rmdir()
+
+
+DRIVER = """
+import json, os, signal, sys, time
+import ray  # before raygen, as in a user's own program
+from raygen.cluster.session import Cluster
+
+@ray.remote(num_cpus=1)
+class Busy:
+    def talk(self):
+        print("from a worker"), print("from a worker", file=sys.stderr)
+    def spin(self):
+        time.sleep(600)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+before = dict(os.environ), signal.getsignal(signal.SIGTERM)
+try:
+    with Cluster() as cluster:
+        claim = cluster.claim(None, 0)
+        busy = Busy.remote()
+        ray.get(busy.talk.remote())
+        busy.spin.remote()
+        address = ray.get_runtime_context().gcs_address
+        print(json.dumps([claim.workers, address, os.environ["RAY_AUTH_TOKEN"]]), flush=True)
+        sys.stdin.readline()
+except KeyboardInterrupt:
+    sys.exit(130)
+assert before == (dict(os.environ), signal.getsignal(signal.SIGTERM))
+"""
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("end", "status"),
+    [
+        pytest.param(lambda driver: print(file=driver.stdin, flush=True), 0, id="exit"),
+        pytest.param(lambda driver: os.killpg(driver.pid, signal.SIGINT), 130, id="ctrl-c"),
+        pytest.param(lambda driver: driver.terminate(), 143, id="sigterm"),
+        pytest.param(lambda driver: driver.kill(), -9, id="sigkill"),
+    ],
+)
+def test_nothing_is_left_behind(end, status, tmp_path):
+    # Not tmp_path for TMPDIR: Ray's sockets need a short path.
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        own = {"TMPDIR": scratch, "HOME": str(tmp_path), "RAY_AUTH_TOKEN": "the caller's"}
+        inherited = {name: value for name, value in os.environ.items() if "RAY_" not in name}
+        with psutil.Popen(
+            [sys.executable, "-c", DRIVER],
+            env=inherited | own,
+            text=True,
+            start_new_session=True,
+            **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
+        ) as driver:
+            workers, address, token = json.loads(driver.stdout.readline() or driver.stderr.read())
+            started = driver.children(recursive=True)
+            end(driver)
+            assert driver.wait(240) == status
+            wait_until(lambda: not any(map(is_alive, started)), "Ray's processes to end", 40)
+            assert (driver.stdout.read(), driver.stderr.read()) == ("", "")
+
+        assert len(started) >= 3
+        assert (workers, address.partition(":")[0]) == (1, "127.0.0.1")
+        assert len(token) == 64
+        assert not list(tmp_path.iterdir())
+        assert not list(Path(scratch).iterdir())
