@@ -106,7 +106,8 @@ def _running(dataset: ray.data.Dataset) -> Iterator[queue.SimpleQueue[_Report]]:
     def collect() -> None:
         try:
             for finished in bundles:
-                for block in ray.get(finished.block_refs):
+                references: list[Any] = finished.block_refs
+                for block in ray.get(references):
                     for row in block.to_pylist():
                         reports.put(row)
             reports.put(None)

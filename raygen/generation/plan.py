@@ -28,7 +28,7 @@ class Options:
     read: ReadOptions = field(default_factory=ReadOptions)
     max_failed: float | None = 0.01  # the share of rows; None: they are scored, not failed
     overwrite: bool = False  # replace what another input, model or setting made
-    afresh: bool = False  # replace a finished output even if nothing differs
+    afresh: bool = False  # replace a successful output even if nothing differs
     retry_errors: bool = False
     reuse: str | None = None
     limit: int | None = None
@@ -117,7 +117,7 @@ class Plan:
 
     def _resumable(self) -> Manifest | None:
         manifest = self.folder.manifest()
-        if manifest is None or (self._options.afresh and self.folder.finished):
+        if manifest is None or (self._options.afresh and self.folder.succeeded):
             return None
         if not (changed := _differences(manifest.origin, self.origin)):
             return manifest

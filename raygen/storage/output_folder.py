@@ -148,10 +148,6 @@ class OutputFolder:
             (self.location / SUCCESS).write_bytes(b"")
 
     @property
-    def finished(self) -> bool:
-        return (self.location / SUMMARY).exists()
-
-    @property
     def succeeded(self) -> bool:
         return (self.location / SUCCESS).exists()
 

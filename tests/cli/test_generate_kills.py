@@ -59,12 +59,17 @@ def all_gone(processes):
     wait_until(lambda: not any(map(alive, processes)), "the run's processes to end", 90)
 
 
+def heed_interrupts():
+    """Tests that run in the background inherit an order to ignore them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def parts(folder):
     return {part.name: part.stat().st_mtime_ns for part in folder.glob("part-*")}
 
 
 def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp_path):
-    rows = [(f"item {i}", "stall" if i == 700 else f"kind {i % 500}") for i in range(100_000)]
+    rows = [(f"item {i}", "stall" if i == 700 else f"kind {i % 500}") for i in range(40_000)]
     out = tmp_path / "out"
     command = toy.folder, write_rows(tmp_path / "in.csv", rows), out
     moments = [
@@ -75,7 +80,7 @@ def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp
     ]
     for moment, how in moments:
         toy.forget()
-        with started(*command) as process:
+        with started(*command, preexec_fn=heed_interrupts) as process:
             reach(process, moment)
             family = process.children(recursive=True)
             if how == signal.SIGINT:

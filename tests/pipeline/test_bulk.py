@@ -263,7 +263,7 @@ def test_bad_rows_cost_one_row_each_and_can_be_accepted_or_retried(toy, source, 
     assert details == {5: "ValueError: no such kind", 70: "the row is empty", 130: "missing: name"}
 
     toy.forget()
-    assert run(toy, source, out, max_failed=0.02).failed == 4
+    assert run(toy, source, out, max_failed=0.02, overwrite=True, afresh=True).failed == 4
     assert (out / "_SUCCESS").exists()
     assert toy.calls() == []
 

@@ -1,0 +1,133 @@
+"""The time and memory of `raygen generate` as its input grows.
+
+    python benchmarks/bulk.py MODEL E2E_INPUTS_CSV [--rows 100000 1000000] [--uncached 5000]
+
+Each row is one of the E2E inputs with a name of its own. The model sees only a placeholder for the
+name, so the cache does nearly all of the large runs: they measure reading, rendering and writing.
+The last run has no cache, and gives the rate of decoding. Times include start-up. Memory is the
+peak sum of PSS over the whole process tree, Ray's services included (Linux only).
+"""
+
+import argparse
+import csv
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from raygen.storage.tables import find_column, read_table
+from raygen.tasks.records.notation import Record, format_record, parse_record
+
+SECONDS_BETWEEN_SAMPLES = 1.0
+
+
+@dataclass(frozen=True)
+class Run:
+    cache: bool
+    seconds: float
+    peak_bytes: int
+    parts: int
+    summary: dict
+
+    def __str__(self) -> str:
+        rows, status = self.summary["rows"], self.summary["status"]
+        cells = [
+            f"{rows:,}",
+            "on" if self.cache else "off",
+            f"{self.seconds:,.1f}",
+            f"{rows / self.seconds:,.0f}",
+            f"{self.peak_bytes / 1e9:.2f}",
+            f"{self.summary['decoded']:,}",
+            f"{self.summary['cached']:,}",
+            f"{rows - status['ok']:,}",
+            f"{self.parts:,}",
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def read_records(path: str) -> list[Record]:
+    table = read_table(path)
+    column = find_column("mr", table.column_names)
+    if column is None:
+        sys.exit(f"{path} has no column MR")
+    return [parse_record(text) for text in dict.fromkeys(table[column].to_pylist())]
+
+
+def write_input(path: Path, records: list[Record], rows: int) -> None:
+    rng = random.Random(0)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", "mr"])
+        for index in range(rows):
+            values = {**rng.choice(records).values, "name": f"Venue {index:07d}"}
+            writer.writerow([f"{index:07d}", format_record(Record(values))])
+
+
+def tree_pss(root: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+    return total
+
+
+def measure(model: str, records: list[Record], rows: int, flags: list[str], cache: bool) -> Run:
+    with tempfile.TemporaryDirectory(prefix="raygen-bulk-") as name:
+        source, output = Path(name, "input.csv"), Path(name, "output")
+        write_input(source, records, rows)
+        command = [sys.executable, "-m", "raygen", "generate", model, source, output, *flags]
+        command += ["--max-failed", "1", *([] if cache else ["--no-cache"])]
+        began, peak = time.monotonic(), 0
+        with subprocess.Popen(command, stdout=sys.stderr) as process:
+            root = psutil.Process(process.pid)
+            while process.returncode is None:
+                peak = max(peak, tree_pss(root))
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(SECONDS_BETWEEN_SAMPLES)
+        seconds = time.monotonic() - began
+        if process.returncode:
+            sys.exit(f"raygen generate ended with status {process.returncode}")
+        summary = json.loads((output / "_summary.json").read_text())
+        return Run(cache, seconds, peak, len(list(output.glob("part-*"))), summary)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("model", help="a model folder trained on E2E")
+    parser.add_argument("inputs", help="an E2E file with a column MR")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--uncached", type=int, default=5000, help="rows without the cache, or 0")
+    parser.add_argument("--system", help="a system other than the model's default")
+    parser.add_argument("--workers")
+    options = parser.parse_args()
+    flags = [f"--{key}={value}" for key in ("system", "workers") if (value := vars(options)[key])]
+
+    records = read_records(options.inputs)
+    runs = [measure(options.model, records, rows, flags, True) for rows in sorted(options.rows)]
+    small, large = runs[0], runs[-1]
+    if options.uncached:
+        runs.append(measure(options.model, records, options.uncached, flags, False))
+
+    print("| Rows | Cache | Seconds | Rows/s | Peak GB | Decoded | Cached | Not ok | Parts |")
+    print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(*runs, sep="\n")
+    if large is not small:
+        print(
+            f"\n{large.summary['rows'] / small.summary['rows']:g} times the rows took "
+            f"{large.seconds / small.seconds:.2f} times as long, "
+            f"with {large.peak_bytes / small.peak_bytes:.2f} times the memory."
+        )
+
+
+if __name__ == "__main__":
+    main()
