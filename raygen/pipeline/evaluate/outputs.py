@@ -10,7 +10,7 @@ from raygen.errors import Refused
 from raygen.metrics.text import tidy
 from raygen.pipeline.evaluate.columns import find_text, named, texts_of
 from raygen.storage.location import Location
-from raygen.storage.output_folder import OutputFolder
+from raygen.storage.output_folder import SUMMARY, OutputFolder
 from raygen.storage.tables import ReadOptions, find_column, read_table
 from raygen.storage.tables.files import File, find_files
 from raygen.tasks.writer import Status
@@ -39,8 +39,7 @@ def read_outputs(
     if _is_plain_text(location):
         lines = File(location, "csv", location.name).lines(options.encoding)
         return Outputs(file, [Output(tidy(line)) for _, line in lines], None)
-    folder = OutputFolder(location)
-    if folder.manifest() and not folder.finished:
+    if OutputFolder(location).manifest() and not (location / SUMMARY).exists():
         raise Refused(f"{file} is unfinished: run the command that began it again, then score it")
     table = read_table(path, options)
     if not table.num_rows:
