@@ -28,6 +28,7 @@ _ASSEMBLED = {
     "yes": ["arrives fully built", "needs no assembly"],
     "no": ["ships flat-packed", "needs some assembly"],
 }
+PHRASES = {"price": _PRICE, "outdoor": _OUTDOOR, "assembled": _ASSEMBLED}
 
 
 def catalogue(count: int, *, seed: int, texts: int = 1, omit: float = 0.25) -> list[dict[str, str]]:
@@ -71,7 +72,7 @@ def _describe(row: Mapping[str, str], rng: random.Random, omit: float) -> str:
         noun = f"{told['material']} {noun}"
     elif "material" in told:
         clauses.insert(0, f"is made of {told['material']}")
-    for name, phrases in (("price", _PRICE), ("outdoor", _OUTDOOR), ("assembled", _ASSEMBLED)):
+    for name, phrases in PHRASES.items():
         if name in told:
             clauses.append(rng.choice(phrases[told[name]]))
 

@@ -37,7 +37,7 @@ class Draft:
 
 class Composer:
     def __init__(self, proposer: Proposer, decode: Decode) -> None:
-        self._proposer = proposer
+        self.proposer = proposer
         self._codec = proposer.codec
         least = max(decode.beam_size, decode.n_best or 1, 2 * (decode.samples or 0))
         self._decode = decode.updated({"beam_size": least})
@@ -52,7 +52,7 @@ class Composer:
         return [[pool for brief in each for pool in outlines[brief]] for each in groups]
 
     def _outline(self, briefs: Sequence[Brief]) -> list[Outline]:
-        pools = self._proposer.propose(briefs, self._decode)
+        pools = self.proposer.propose(briefs, self._decode)
         outlines = [[pool] for pool in pools]
         if not self._decode.verify:
             return outlines
@@ -61,7 +61,7 @@ class Composer:
         wanted = self._decode.samples or 1
         short = [at for at, pool in enumerate(pools) if _flawless(pool) < wanted]
         wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
-        retried = self._proposer.propose(
+        retried = self.proposer.propose(
             [self._against_itself(briefs[at].facts, pools[at]) for at in short],
             self._decode.updated(_RETRY | {"beam_size": wider}),
             hold_end=True,

@@ -46,7 +46,7 @@ def _as_heard(pairs: Sequence[Pair], ear: Ear) -> tuple[list[Pair], int]:
             own if heard == PLACED or slot.attribute == ACT else heard
             for slot, own, heard in zip(table.slots, pair.facts, hearing.facts, strict=True)
         )
-        if table.stated(facts) and (facts == pair.facts or hearing.confidence >= _SURE):
+        if table.stated(facts) and hearing.confidence >= _SURE:
             mended.append(Pair(facts, pair.tokens))
             changed += facts != pair.facts
     return mended, changed

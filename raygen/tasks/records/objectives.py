@@ -9,10 +9,8 @@ import torch
 from torch import Tensor
 
 from raygen.config import PartSettings
-from raygen.models import AttributeListener, Shape
-from raygen.models.shape import ABSENT
+from raygen.models import Shape
 from raygen.tasks.records.corpus import Corpus, Pair
-from raygen.tasks.records.schema import PLACED
 from raygen.tasks.steps import Results
 from raygen.training import Objective, Schedule
 
@@ -37,44 +35,6 @@ class Likelihood:
         return self.model.loss(inputs, texts), count
 
 
-class Attested(Likelihood):
-    """Trains a listener to hear what a text says, from rows that hold more than their text does.
-
-    A row's label is taken to come from the text's statement if there is one, and by chance if
-    there is none. Silence then explains any label a little, and a value is heard only on evidence.
-    So the listener learns "not stated" even for a column that is never empty.
-    """
-
-    _SLIPS = 0.02  # the share of statements that disagree with their row
-    _DISCOUNT = 0.9  # breaks the tie between silence and an even guess
-
-    def __init__(
-        self, model: AttributeListener, training: Sequence[Pair], validation: Sequence[Pair]
-    ) -> None:
-        super().__init__(model, training, validation)
-        labels = torch.tensor([pair.facts for pair in training]).T  # [slots, pairs]
-        counts = torch.zeros(model.no_class.shape).scatter_add(1, labels, torch.ones(labels.shape))
-        counts[:, : PLACED + 1] = 0
-        values = (counts > 0).sum(dim=1, keepdim=True)
-        self._chance = 1 / (values.squeeze(1) + 1).clamp(min=2)  # [slots]
-        # Weighted to be equally common, or silence would be heard as the commonest value.
-        mean = counts.sum(dim=1, keepdim=True) / values.clamp(min=1)
-        self._weights = torch.where(counts > 0, (mean / counts).clamp(0.2, 3), 1.0)
-
-    def loss(self, examples: Sequence[Pair], device: torch.device) -> tuple[Tensor, int]:
-        inputs, texts = zip(*examples, strict=True)
-        labels = torch.tensor(inputs, device=device)  # [texts, slots]
-        reading = self.model.read(texts)  # [texts, slots, classes]
-        silent, has_value = reading[:, :, ABSENT].exp(), labels != ABSENT
-        agreeing = reading.gather(2, labels.unsqueeze(2)).squeeze(2)
-        by_chance = (silent + self._SLIPS * (1 - silent)) * self._chance.to(device)
-        attested = (self._DISCOUNT * agreeing.exp() * has_value + by_chance).log()
-        # Which value it is, if any: without this, a listener that starts deaf stays deaf.
-        which = (agreeing - reading[:, :, ABSENT + 1 :].logsumexp(dim=2)) * has_value
-        weights = self._weights.to(device).gather(1, labels.T).T
-        return -(weights * (attested + which)).sum(), len(texts)
-
-
 def speaker(
     model: Callable[[Shape], Any], source: str, results: Results, settings: PartSettings
 ) -> tuple[Objective, Schedule]:
@@ -92,7 +52,6 @@ def speaker(
 
 def listener(
     model: Callable[[Shape], Any],
-    objective: Callable[..., Objective],
     source: str,
     results: Results,
     settings: PartSettings,
@@ -105,7 +64,7 @@ def listener(
     )
     shape = _shape(corpus, table.audible_classes, settings, width=64)
     schedule = _schedule(len(training), settings, steps=2000, epochs=_MIN_EPOCHS // 2)
-    return objective(model(shape), training, validation), schedule
+    return Likelihood(model(shape), training, validation), schedule
 
 
 def _shape(corpus: Corpus, classes: list[int], settings: PartSettings, *, width: int) -> Shape:

@@ -51,8 +51,7 @@ class _Steps:
             recipe=[[split.digest() for split in splits], settings, job.seed],
             run=partial(_prepare, data, job.seed),
         )
-        objective = objectives.Attested if data.mend else objectives.Likelihood
-        listener = self._listener("listener", AttributeListener, objective)
+        listener = self._listener("listener", AttributeListener)
         mended = Compute(name="mended", needs=(self._pairs, listener), run=_mend)
         self.corpus: Step = mended if data.mend else self._pairs
 
@@ -63,7 +62,7 @@ class _Steps:
         settings = job.speaker
         if tgen:
             settings = settings.updated({"width": min(settings.width or _TGEN_WIDTH, _TGEN_WIDTH)})
-            self._listener(parts["rescorer"], TGenListener, objectives.Likelihood)
+            self._listener(parts["rescorer"], TGenListener)
         own = entry.speaker.given() if entry.speaker else {}
         if own:
             parts["speaker"] = f"speaker-of-{entry.name}"
@@ -106,8 +105,8 @@ class _Steps:
             seed=job.seed,
         )
 
-    def _listener(self, name: str, model: Any, objective: Any) -> Train:
-        build = partial(objectives.listener, model, objective)
+    def _listener(self, name: str, model: Any) -> Train:
+        build = partial(objectives.listener, model)
         return self._train(name, build, self._pairs, self._job.listener, "listener")
 
     def _train(

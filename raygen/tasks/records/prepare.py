@@ -14,12 +14,15 @@ from raygen.tasks.records.alignment import align
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.columns import Decision, decide
 from raygen.tasks.records.corpus import Corpus, Pair
+from raygen.tasks.records.cues import Cues
 from raygen.tasks.records.schema import ACT
 from raygen.tasks.records.splits import Example, Split, by_input
 from raygen.tasks.records.usage import learn_usage
 from raygen.tasks.records.words import key, phrase, split
 
 log = logging.getLogger(__name__)
+
+Worded = tuple[Facts, list[str]]
 
 MAX_TEXT_WORDS = 400
 _MIN_INPUTS = 10
@@ -35,6 +38,9 @@ def prepare(data: Data, seed: int) -> Corpus:
     for name, pairs in zip(("training", "development"), aligned, strict=True):
         if not pairs:
             raise Refused(f"none of the {name} texts fits its row: check data.target")
+
+    if data.mend:
+        codec, aligned = _attested(codec, *aligned)
 
     counts = Counter(word for _, words in aligned[0] for word in words)
     least = 1 if len(training) < 2000 else 2 if len(training) < 20000 else 5
@@ -145,9 +151,7 @@ def _hold_out(examples: list[Example], rng: random.Random) -> tuple[list[Example
     return training, development
 
 
-def _aligned(
-    codec: Codec, examples: Sequence[Example], mend: bool
-) -> list[tuple[Facts, list[str]]]:
+def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Worded]:
     """Without `mend`, a text is paired with its row, whatever it says."""
     pairs, dropped = [], Counter[str]()
     for values, text in examples:
@@ -170,6 +174,24 @@ def _aligned(
     for reason, count in dropped.items():
         log.info("Left out %d of %d pairs, which %s", count, len(examples), reason)
     return pairs
+
+
+def _attested(
+    codec: Codec, training: list[Worded], development: list[Worded]
+) -> tuple[Codec, list[list[Worded]]]:
+    """Drop from each pair the facts that its text has no cue for."""
+    cues = Cues(codec.table, training)
+    attested = [cues.attest(pairs) for pairs in (training, development)]
+    codec = Codec.model_validate(codec.model_dump())
+    for name, value in attested[0].unsaid:
+        attribute = codec.table.attributes[name]
+        if not attribute.is_copied(value):
+            log.info("  %s: texts leave %r unsaid, and so will the model", name, value)
+            attribute.unsaid.append(value)
+    return codec, [
+        [(facts, words) for facts, (_, words) in zip(each.facts, pairs, strict=True)]
+        for each, pairs in zip(attested, (training, development), strict=True)
+    ]
 
 
 def _is_partly_said(value: str | tuple[str, ...], words: Sequence[str]) -> bool:

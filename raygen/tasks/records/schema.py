@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -27,25 +26,25 @@ class Attribute(BaseModel):
     repeats: int = 1  # how often a text usually says a copied value
     worded: list[str] = []  # values that texts put in words of their own; all, if not copied
     never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
+    unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
     bending: list[str] = []  # copied values that change the words around them, as "1" does
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
     habits: Habits = Habits()
 
     def items(self, value: Value | None) -> tuple[str, ...]:
+        """What there is to say of a cell."""
         if value is None:
             return ()
         if self.separator is None:
-            return (value if isinstance(value, str) else join_list(value),)
-        parts = value.split(self.separator) if isinstance(value, str) else value
-        return tuple(dict.fromkeys(item for part in parts if (item := part.strip()))) or ("",)
+            items = [value if isinstance(value, str) else join_list(value)]
+        else:
+            parts = value.split(self.separator) if isinstance(value, str) else value
+            items = list(dict.fromkeys(item for part in parts if (item := part.strip()))) or [""]
+        return tuple(item for item in items if not _is_among(item, self.unsaid))
 
     def is_copied(self, item: str) -> bool:
-        return self.copied and bool(item) and not (self._never and canonical(item) in self._never)
-
-    @cached_property
-    def _never(self) -> set[str]:
-        return {canonical(value) for value in self.never_copied}
+        return self.copied and bool(item) and not _is_among(item, self.never_copied)
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,9 @@ class Slot:
     def audible_classes(self) -> int:
         """A listener cannot tell which value a placeholder stands for."""
         return _FIRST_WORDED + len(self.worded)
+
+    def value(self, worded_class: int) -> str:
+        return self.worded[worded_class - _FIRST_WORDED]
 
     def placed_class(self, item: str) -> int:
         if self.bending and canonical(item) in self.bending:
@@ -151,3 +153,7 @@ class Schema:
 
 def join_list(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def _is_among(item: str, values: Sequence[str]) -> bool:
+    return any(canonical(item) == canonical(value) for value in values)

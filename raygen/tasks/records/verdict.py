@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
 class Hearing(NamedTuple):
     facts: Facts
     logprob: float  # log L(input | text)
-    confidence: float  # in the least certain of `facts`
+    confidence: float  # in the least certain of the facts that differ from the input's
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Ear:
             expected = torch.tensor([inputs[at] for at in batch]).unsqueeze(2)
             logprobs = reading.gather(2, expected).sum(dim=(1, 2))
             certainty, facts = self._corrected(reading, [texts[at] for at in batch]).max(dim=2)
+            certainty = certainty.masked_fill(facts == expected.squeeze(2), 1)
             columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
             hearings.update(zip(batch, map(Hearing, *columns), strict=True))
         return [hearings[at] for at in range(len(texts))]

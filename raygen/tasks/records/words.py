@@ -37,6 +37,7 @@ def phrase(value: str) -> Phrase:
     return tuple(k for at, k in enumerate(keys) if k not in _JOINERS or at in (0, len(keys) - 1))
 
 
+@lru_cache(maxsize=1 << 14)
 def canonical(value: str) -> str:
     """Equal for two spellings of one value, such as `TRUE` and `yes`, or `3.0` and `3`."""
     joined = " ".join(phrase(value))
