@@ -1,16 +1,12 @@
 """`raygen submit` and `raygen jobs`."""
 
-from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from raygen.cli.app import app
 from raygen.cli.options import JobFile, Overrides, Overwrite, WaitTimeout
-
-if TYPE_CHECKING:
-    from raygen.cluster.jobs import JobDetails
 
 Url = Annotated[
     str, Option(envvar="RAY_ADDRESS", metavar="URL", help="The URL of the cluster's dashboard.")
@@ -57,7 +53,7 @@ def list_jobs(address: Url) -> None:
 
     with open_jobs(address) as jobs:
         for job in jobs.all():
-            print(_line(job))
+            print(job)
 
 
 @jobs_app.command()
@@ -66,7 +62,7 @@ def status(job_id: JobId, address: Url) -> None:
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:
-        print(_line(jobs.status(jobs.find(job_id))))
+        print(jobs.status(jobs.find(job_id)))
 
 
 @jobs_app.command()
@@ -93,10 +89,4 @@ def stop(job_id: JobId, address: Url) -> None:
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:
-        print(_line(jobs.stop(jobs.find(job_id))))
-
-
-def _line(job: "JobDetails") -> str:
-    started = datetime.fromtimestamp(job.start_time / 1000).astimezone()
-    ending = "" if job.driver_exit_code is None else f"\texit {job.driver_exit_code}"
-    return f"{job.submission_id}\t{job.status}\t{started.isoformat(timespec='seconds')}{ending}"
+        print(jobs.stop(jobs.find(job_id)))

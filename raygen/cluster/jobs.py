@@ -6,7 +6,9 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
 from unittest.mock import patch
 
 import requests
@@ -16,13 +18,44 @@ from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 from raygen.cluster.settings import TOKEN_ADVICE, quiet
 from raygen.errors import Failed, Refused, TooManyBadRows
 
-KEY = "raygen_key"  # in a job's metadata: the id that all its attempts share
+KEY, FINGERPRINT = "raygen_key", "raygen_job"  # in a job's metadata
 _SECONDS_TO_ANSWER = 60
 _SECONDS_TO_RECONNECT = 20
 
 
 class Unreachable(Failed):
     """The cluster did not answer."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One submission. A retry has another id, but the same key."""
+
+    id: str
+    key: str
+    fingerprint: str  # of the resolved job file
+    status: JobStatus
+    started: datetime
+    exit_status: int | None
+    message: str
+
+    @classmethod
+    def of(cls, job: JobDetails) -> Self:
+        metadata = job.metadata or {}
+        return cls(
+            id=job.submission_id or "",
+            key=metadata.get(KEY, ""),
+            fingerprint=metadata.get(FINGERPRINT, ""),
+            status=job.status,
+            started=datetime.fromtimestamp((job.start_time or 0) / 1000).astimezone(),
+            exit_status=job.driver_exit_code,
+            message=job.message or "",
+        )
+
+    def __str__(self) -> str:
+        ending = [] if self.exit_status is None else [f"exit {self.exit_status}"]
+        started = self.started.isoformat(timespec="seconds")
+        return "\t".join([self.id, str(self.status), started, *ending])
 
 
 class _Client(JobSubmissionClient):
@@ -46,29 +79,28 @@ class Jobs:
         self.client = client
         self.url = url  # without credentials, for messages
 
-    def all(self) -> list[JobDetails]:
+    def all(self) -> list[Attempt]:
         """raygen's jobs, oldest first."""
-        ours = [job for job in self.client.list_jobs() if KEY in (job.metadata or {})]
-        submitted = [job for job in ours if job.submission_id]
-        return sorted(submitted, key=lambda job: job.start_time or 0)
+        found = map(Attempt.of, self.client.list_jobs())
+        return sorted((job for job in found if job.id and job.key), key=lambda job: job.started)
 
-    def attempts(self, key: str) -> list[JobDetails]:
-        return [job for job in self.all() if job.metadata[KEY] == key]
+    def attempts(self, key: str) -> list[Attempt]:
+        return [job for job in self.all() if job.key == key]
 
     def find(self, name: str) -> str:
         """The id of the last attempt under this key, or of the one attempt with this id."""
-        found = self.attempts(name) or [job for job in self.all() if job.submission_id == name]
+        found = self.attempts(name) or [job for job in self.all() if job.id == name]
         if not found:
             raise Refused(f"no job {name!r} at {self.url}: `raygen jobs list` shows them")
-        return str(found[-1].submission_id)
+        return found[-1].id
 
-    def status(self, job_id: str) -> JobDetails:
-        return self.client.get_job_info(job_id)
+    def status(self, job_id: str) -> Attempt:
+        return Attempt.of(self.client.get_job_info(job_id))
 
     def logs(self, job_id: str) -> str:
         return str(self.client.get_job_logs(job_id))
 
-    def stop(self, job_id: str) -> JobDetails:
+    def stop(self, job_id: str) -> Attempt:
         """Stop the job, and wait until it has ended."""
         deadline = time.monotonic() + _SECONDS_TO_ANSWER
         # One request is not enough: Ray drops it if the job has not quite begun.
@@ -130,8 +162,8 @@ def _without_credentials(address: str) -> str:
     return f"{scheme}://{rest.rpartition('@')[2]}"
 
 
-def _raise_outcome(job: JobDetails) -> None:
-    name, status, message = f"job {job.submission_id}", job.driver_exit_code, job.message or ""
+def _raise_outcome(job: Attempt) -> None:
+    name, status, message = f"job {job.id}", job.exit_status, job.message
     if job.status == JobStatus.STOPPED:
         raise Failed(f"{name} was stopped")
     if job.status == JobStatus.SUCCEEDED:

@@ -6,7 +6,7 @@ import os
 import platform
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from ray._common.usage.usage_lib import get_cluster_metadata
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.services import canonicalize_bootstrap_address_or_die
 from ray._private.utils import check_version_info
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError, RayError
 
 from raygen.cluster.package import staged_raygen
@@ -27,13 +27,14 @@ _SECONDS_TO_ANSWER = 20
 
 @contextmanager
 def joined_ray(address: str) -> Iterator[None]:
-    with quiet(logging.NullHandler()), staged_raygen() as folder:
+    with quiet(logging.NullHandler()), ExitStack() as stack:
         head = _find_head(address)
         with muted():
             _check_head(head)
-        shipped = {} if _job_has_code() else {"py_modules": [str(folder / "raygen")]}
-        with connected(head, {}, runtime_env=shipped):
-            yield
+        with staged_raygen() as folder:
+            shipped = {} if _job_has_code() else {"py_modules": [str(folder / "raygen")]}
+            stack.enter_context(connected(head, {}, runtime_env=shipped))
+        yield
 
 
 def _find_head(address: str) -> str:
@@ -63,7 +64,8 @@ def _check_head(head: str) -> None:
         raise Refused(f"wrong or missing token for the cluster at {head}: {TOKEN_ADVICE}") from None
     except (RayError, OSError) as error:
         raise _no_cluster(head) from error
-    _check_versions(versions)
+    if versions:
+        _check_versions(versions)
     if not any(Path(node.raylet_socket_name).exists() for node in nodes):
         raise Refused(f"this machine is not a node of the cluster at {head}: use `raygen submit`")
 

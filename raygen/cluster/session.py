@@ -57,7 +57,8 @@ class Cluster:
         from raygen.cluster import join, local, probes
 
         if ray.is_initialized():
-            self.joined = not ray._private.worker.global_worker.node.is_head()
+            node: Any = ray._private.worker.global_worker.node
+            self.joined = not node.is_head()  # is_head: this process started the head
         elif self.address:
             self._stack.enter_context(join.joined_ray(self.address))
         else:

@@ -18,7 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 TOKEN_ADVICE = (
     "put its token in ~/.ray/auth_token or RAY_AUTH_TOKEN, "

@@ -12,7 +12,7 @@ import ray
 import yaml
 from ray.job_submission import JobStatus
 
-from raygen.cluster.jobs import KEY, Jobs, Unreachable, open_jobs
+from raygen.cluster.jobs import FINGERPRINT, KEY, Jobs, Unreachable, open_jobs
 from raygen.cluster.package import staged_raygen
 from raygen.cluster.settings import on_signal
 from raygen.config import Job
@@ -21,7 +21,6 @@ from raygen.storage.location import fingerprint
 
 log = logging.getLogger(__name__)
 
-_FINGERPRINT = "raygen_job"  # in a job's metadata
 _JOB_FILE = "job.yaml"
 _SECRET_IN_URI = re.compile(
     r"://[^/@]*:[^@]*@|://.*[?&][^=&]*(secret|token|password|credential|key|sig)[^=&]*=", re.I
@@ -64,10 +63,10 @@ def _rejoin(jobs: Jobs, job: Job, key: str) -> str | None:
     attempts = jobs.attempts(key)
     if not attempts or (last := attempts[-1]).status in (JobStatus.FAILED, JobStatus.STOPPED):
         return None
-    if last.metadata[_FINGERPRINT] != fingerprint(job.given()):
+    if last.fingerprint != fingerprint(job.given()):
         raise Refused(f"--id {key} belongs to a different job ({last.status}): choose another id")
-    log.info("rejoining job %s (%s)", last.submission_id, last.status)
-    return str(last.submission_id)
+    log.info("rejoining job %s (%s)", last.id, last.status)
+    return last.id
 
 
 def _send(jobs: Jobs, job: Job, key: str, command: list[str]) -> str:
@@ -80,7 +79,7 @@ def _send(jobs: Jobs, job: Job, key: str, command: list[str]) -> str:
                 entrypoint=shlex.join(command),
                 submission_id=job_id,
                 runtime_env={"working_dir": str(folder)},
-                metadata={KEY: key, _FINGERPRINT: fingerprint(job.given())},
+                metadata={KEY: key, FINGERPRINT: fingerprint(job.given())},
             )
         except Failed:
             # Two retries at once choose the same id, and the cluster takes only one of them.
@@ -88,14 +87,17 @@ def _send(jobs: Jobs, job: Job, key: str, command: list[str]) -> str:
                 return rival
             raise
     log.info("submitted job %s to %s", job_id, jobs.url)
+    texts = _texts(job.given())
+    if local := [name for name, text in texts if text.startswith("/") and name != "data.root"]:
+        log.info("no data is sent: every node must share the paths in %s", ", ".join(local))
     return job_id
 
 
 def _stop(jobs: Jobs, key: str) -> Failed:
     try:
         for attempt in jobs.attempts(key)[-1:]:
-            ended = jobs.stop(attempt.submission_id)
-            return Failed(f"interrupted; job {ended.submission_id} is {ended.status}")
+            ended = jobs.stop(attempt.id)
+            return Failed(f"interrupted; job {ended.id} is {ended.status}")
     except Unreachable:
         return Failed(
             "interrupted, and the cluster does not answer. "
