@@ -79,7 +79,7 @@ def open_system(
 
 
 def _choose(manifest: Manifest, name: str | None, method: Method | None) -> System:
-    """A method alone means the system of that name, which has its tuned settings, if there is one."""
+    """A method alone means the system of that name, with its tuned settings, if there is one."""
     if name is not None and name not in manifest.systems:
         raise Refused(f"the model has no system {name!r}; {suggest(name, manifest.systems)}")
     if name is None and method in manifest.systems:

@@ -59,7 +59,7 @@ class Composer:
 
         # First, search wider and contrast the record with what its best text was heard to say.
         wanted = self._decode.samples or 1
-        short = [at for at, pool in enumerate(pools) if _flawless(pool) < wanted]
+        short = [at for at, pool in enumerate(pools) if _faithful(pool) < wanted]
         wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
         retried = self.proposer.propose(
             [self._against_itself(briefs[at].facts, pools[at]) for at in short],
@@ -79,16 +79,19 @@ class Composer:
         halves = {
             at: self._divide(briefs[at], len(self._codec.table.stated(briefs[at].facts)) - 1)
             for at in short
-            if not _flawless(pools[at]) and any(c.hypothesis.finished for c in pools[at])
+            if not _faithful(pools[at]) and not self._at_the_limit(pools[at])
         }
         halves = {at: each for at, each in halves.items() if len(each) > 1}
         if halves:
             for at, outline in zip(halves, self._in_groups(list(halves.values())), strict=True):
-                outlines[at] = min(outlines[at], outline, key=_fewest_flaws)
+                outlines[at] = min(outlines[at], outline, key=_fewest_faults)
         return outlines
 
+    def _at_the_limit(self, pool: Pool) -> bool:
+        return bool(self._decode.max_new_tokens) and not all(c.hypothesis.finished for c in pool)
+
     def _against_itself(self, facts: Facts, pool: Pool) -> Brief:
-        heard = min(pool, key=lambda candidate: candidate.flaws).heard
+        heard = min(pool, key=lambda candidate: candidate.faults).heard
         slots = zip(self._codec.table.slots, facts, self._codec.table.audible(facts), heard)  # noqa: B905
         return Brief(
             facts,
@@ -138,12 +141,11 @@ def choose(
         )
 
     def rank(candidate: Candidate) -> tuple[int, float]:
-        flaws = candidate.flaws if decode.verify else not candidate.hypothesis.finished
-        return flaws, -score(candidate)
+        return candidate.faults if decode.verify else 0, -score(candidate)
 
     ranked = [sorted(pool, key=rank) for pool in outline]
     if decode.samples:
-        ranked = [[c for c in pool if not c.flaws] or pool[:1] for pool in ranked]
+        ranked = [[c for c in pool if not c.faults] or pool[:1] for pool in ranked]
     drafts = []
     for place in range(min(decode.samples or decode.n_best or 1, max(map(len, ranked)))):
         parts = [pool[place % len(pool)] for pool in ranked]
@@ -166,9 +168,9 @@ def choose(
     return drafts
 
 
-def _flawless(pool: Pool) -> int:
-    return sum(not candidate.flaws for candidate in pool)
+def _faithful(pool: Pool) -> int:
+    return sum(not candidate.faults for candidate in pool)
 
 
-def _fewest_flaws(outline: Outline) -> int:
-    return sum(min(candidate.flaws for candidate in pool) for pool in outline)
+def _fewest_faults(outline: Outline) -> int:
+    return sum(min(candidate.faults for candidate in pool) for pool in outline)

@@ -20,7 +20,8 @@ Gram = tuple[str, ...]
 
 _LONGEST = 3
 _SIGNIFICANT = 14.0  # a G statistic that chance gives one phrase in five thousand
-_PRECISE = 0.6  # of the way from the class's base rate to certainty
+# A cue makes its class this many times as likely, or takes it this far on the way to certainty.
+_LIKELIER, _SURER = 2.0, 0.6
 _ENOUGH = 15  # rows with a value, to call it unsaid
 _HARDLY_EVER = 0.1
 
@@ -51,9 +52,10 @@ class Cues:
             groups = [column == value for value in np.unique(column[column != ABSENT])]
             for members in (*groups, column > PLACED):
                 hits = np.bincount(occurrences[members[owners]], minlength=len(grams))
-                strength, lift = _association(hits, totals, members)
+                strength, base = _association(hits, totals, members), members.mean()
+                telling = hits / totals > min(_LIKELIER * base, base + _SURER * (1 - base))
                 strengths[slot] = np.maximum(strengths[slot], strength)
-                precise[slot] |= (strength > _SIGNIFICANT) & (lift > _PRECISE)
+                precise[slot] |= (strength > _SIGNIFICANT) & telling
         best = strengths.argmax(axis=0)
         cues = {grams[at]: int(best[at]) for at in np.flatnonzero(precise[best, range(len(grams))])}
         # A phrase that reaches into another fact's words shows only what was not said between.
@@ -102,14 +104,12 @@ def _grams(words: Sequence[str]) -> set[Gram]:
 
 def _association(
     hits: NDArray[np.int64], totals: NDArray[np.int64], members: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each phrase's G statistic with a class of rows, and its lift; zero if it avoids them."""
+) -> NDArray[np.float64]:
+    """Each phrase's G statistic with a class of rows; zero if it avoids them."""
     rows, size = len(members), members.sum()
     observed = np.stack([hits, totals - hits, size - hits, rows - size - totals + hits])
     expected = (
         np.stack([a * b for a in (totals, rows - totals) for b in (size, rows - size)]) / rows
     )
     statistic = 2 * (observed * np.log(np.maximum(observed, 1e-9) / np.maximum(expected, 1e-9)))
-    base = size / rows
-    lift = (hits / totals - base) / max(1 - base, 1e-9)
-    return statistic.sum(axis=0) * (lift > 0), lift
+    return np.asarray(statistic.sum(axis=0) * (hits > expected[0]))

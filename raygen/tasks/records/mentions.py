@@ -104,7 +104,9 @@ def learn_habits(
         own = list(Lexicon(items).matches(words))
         spans = {mention[:3] for mention in own}
         others = [m for m in lexicon.matches(words) if m[:3] not in spans]
-        for meant, mentions in enumerate([others, own]):
+        # Where two of the row's attributes have one value, neither can be said to be meant.
+        claims = Counter(mention[:2] for mention in own)
+        for meant, mentions in enumerate([others, [m for m in own if claims[m[:2]] == 1]]):
             for mention in outermost(mentions, within=own):
                 by_value[mention.attribute, phrase(mention.value)][meant] += 1
                 for word in neighbours(mention, words):

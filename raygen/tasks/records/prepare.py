@@ -62,12 +62,12 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
     rng = random.Random(seed)
     table = Split.read(data.train, data)
     decisions = _decide(table, data, rng)
-    log.info("The columns of %s:\n%s", data.train, "\n".join(f"  {d}" for d in decisions))
+    log.info("The columns of %s:\n%s", table.file, "\n".join(f"  {d}" for d in decisions))
     attributes = [decision.attribute for decision in decisions if decision.attribute]
     names = [attribute.name for attribute in attributes]
     if not set(names) - {ACT}:
         raise Refused(
-            f"the texts in {data.target!r} express none of the columns of {data.train}: "
+            f"the texts in {data.target!r} express none of the columns of {table.file}: "
             "check data.target, or name the facts in data.copied and data.paraphrased"
         )
 
@@ -75,7 +75,7 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
     if data.dev:
         development = Split.read(data.dev, data).with_only(names)
         if not any(values for values, _ in development):
-            raise Refused(f"{data.dev} has none of the attributes {', '.join(names)}")
+            raise Refused(f"data.dev has none of the attributes {', '.join(names)}")
     else:
         training, development = _hold_out(training, rng)
     pairs = [(values, split(text)) for values, text in training]
@@ -115,7 +115,7 @@ def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
         for name in names:
             if find_column(name, table.names) is None:
                 known = suggest(name, table.names)
-                raise Refused(f"data.{key}: {data.train} has no attribute {name!r}; {known}")
+                raise Refused(f"data.{key}: {table.file} has no attribute {name!r}; {known}")
         return [find_column(name, table.names) or name for name in names]
 
     lists = {
@@ -129,7 +129,7 @@ def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
     groups = by_input(table.with_only(names))
     if len(groups) < _MIN_INPUTS:
         raise Refused(
-            f"{data.train} has {len(groups)} distinct inputs; training needs {_MIN_INPUTS}"
+            f"{table.file} has {len(groups)} distinct inputs; training needs {_MIN_INPUTS}"
         )
     sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
     decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)

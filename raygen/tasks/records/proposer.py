@@ -41,8 +41,8 @@ class Candidate:
     rescore: float  # what λ weighs against the speaker's score
 
     @property
-    def flaws(self) -> int:
-        return self.verdict.faults + (not self.hypothesis.finished)
+    def faults(self) -> int:
+        return self.verdict.faults
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,11 @@ class Proposer:
             length_penalty=decode.length_penalty,
             choose=Sampled(seeds) if decode.samples else top_k,
         )
+        if decode.max_new_tokens is None:
+            # A text longer than any in training is a runaway, and only ever a last resort.
+            found = [[h for h in each if h.finished] or each for each in found]
         reranks = self.method in ("reconstructor", "ensemble") or decode.verify
-        if reranks or decode.n_best or decode.samples:
-            return found
-        return [sorted(each, key=lambda h: not h.finished)[:1] for each in found]
+        return found if reranks or decode.n_best or decode.samples else [each[:1] for each in found]
 
     def _quota(self, facts: Facts, *, hold_end: bool, once: bool) -> Quota:
         """Never the unknown word, nor a placeholder that the record has no value for."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from raygen.config import Data
 from raygen.errors import BadRow, Refused, suggest
+from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, find_column, read_table
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.rows import find_inputs, read_columns, read_notation
@@ -25,6 +26,7 @@ def read_options(data: Data) -> ReadOptions:
 
 @dataclass(frozen=True)
 class Split:
+    file: str  # for messages
     examples: list[Example]
     names: list[str]  # of the attributes, in the table's order
     input_column: str | None
@@ -32,7 +34,7 @@ class Split:
 
     @classmethod
     def read(cls, path: str, data: Data) -> Self:
-        table = read_table(path, read_options(data))
+        table, path = read_table(path, read_options(data)), str(Location.of(path))
         target = need_column(data.target, table, path, "data.target")
         others = table.drop_columns(target)
         column = find_inputs(others)
@@ -47,7 +49,11 @@ class Split:
         examples = _usable(table.to_pylist(), record, target, path)
         names = dict.fromkeys(name for values, _ in examples for name in values)
         return cls(
-            examples, list(names if column else others.column_names), column, table.column_names
+            path,
+            examples,
+            list(names if column else others.column_names),
+            column,
+            table.column_names,
         )
 
     def with_only(self, names: Sequence[str]) -> list[Example]:

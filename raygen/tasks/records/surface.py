@@ -5,7 +5,10 @@ import re
 _ARTICLE = re.compile(r"(?<!\S)(an?|the) $", re.IGNORECASE)
 # Eight, eleven and eighteen, in any magnitude, and years that are read as 11 or 18 hundred.
 _VOWEL_NUMBER = re.compile(r"8|1[18](?:(?:,?\d{3})*|\d\d)(?![,]?\d)")
-_LETTERS = re.compile(r"[A-Z]{1,3}(?![^\W\d_])|[B-DF-HJ-NP-TV-XZ]{4,}|[a-z](?![^\W\d_])")
+# Spelled out: a short run of capitals, one that no word could start with, or a lone letter.
+_LETTERS = re.compile(
+    r"[A-Z]{1,3}(?![^\W\d_])|[B-DF-HJ-NP-TV-XZ]{3}(?!(?<=S.R)[AEIOU])|[a-z](?![^\W\d_])"
+)
 _CONSONANT_SOUND = re.compile(r"e[uw]|on[ec]e?\b|oui|uni(?![mn]|d)|u[bcfgklrstv][aeiou]|ukr")
 _VOWEL_SOUND = re.compile(r"[aeiouàáâäåæèéêëìíîïòóôöøùúûü]|heir|hon(?:est|ou?r)|hour")
 

@@ -1,0 +1,168 @@
+"""Whole jobs on the shared Ray."""
+
+import json
+import subprocess
+import sys
+
+import pyarrow.dataset
+import pytest
+
+from raygen.cli.tables import print_audit
+from raygen.config import Job
+from raygen.errors import Refused
+from raygen.pipeline.audit import audit
+from raygen.pipeline.job import run
+from raygen.pipeline.model import ModelBuilder
+from raygen.storage.location import Location
+from raygen.storage.model_folder import ModelFolder
+from raygen.tasks import open_system
+from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from raygen.tasks.records.plan import plan
+from tests.fixtures.model import train_in_process
+from tests.tasks.test_writer import ROWS, write
+
+TINY = {"width": 16, "epochs": 2, "learning_rate": 0.02}
+
+
+@pytest.fixture
+def job(tmp_path):
+    data = {
+        "train": str(write_csv(catalogue(200, seed=1), tmp_path / "train.csv")),
+        "test": str(write_csv(catalogue(20, seed=2, texts=3), tmp_path / "test.csv")),
+        "target": TARGET,
+        "mend": False,
+    }
+    return Job.parse(
+        {"data": data, "output": str(tmp_path / "run"), "speaker": TINY, "listener": TINY}
+    )
+
+
+def modified(folder):
+    return {file: file.stat().st_mtime_ns for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_job_runs_once_from_tables_to_scores(job, cluster, tmp_path):
+    corpus = {"input": job.data.test, "output": str(tmp_path / "corpus"), "max_failed": 1}
+    job = job.updated(
+        {
+            "systems": ["base", "reconstructor"],
+            "tune": {"space": {"lambda": [0.25, 0.75], "beam_size": [2, 3]}},
+            "generate": corpus,
+        }
+    )
+    result, output = run(job, cluster), tmp_path / "run"
+
+    systems = ModelFolder.open(result.model).manifest.systems
+    tuned = systems["reconstructor"].decode
+    assert tuned.lambda_ in (0.25, 0.75)
+    assert systems["base"].decode.beam_size == tuned.beam_size in (2, 3)
+    scores = json.loads((output / "scores.json").read_text())
+    assert list(scores) == ["base", "reconstructor"]
+    assert 0 < scores["base"]["bleu"] < 100
+    assert "bleu" in json.loads((output / "run.json").read_text())["signatures"]
+    assert pyarrow.dataset.dataset(output / "generated" / "base").count_rows() == 20
+    assert pyarrow.dataset.dataset(tmp_path / "corpus").count_rows() == 60
+
+    def results():
+        return {
+            f: t for f, t in modified(tmp_path).items() if f.name.startswith(("part-", "weights"))
+        }
+
+    before = results()
+    run(job, cluster)
+    assert results() == before
+
+
+def fingerprints(job):
+    planned = plan(job)
+    return {s.name: s.fingerprint for s in (*planned.parts.values(), *planned.searches.values())}
+
+
+@pytest.mark.parametrize(
+    ("changes", "redone"),
+    [
+        ({"resources": {"train": {"workers": 2}}, "output": "elsewhere"}, set()),
+        ({"decode": {"beam_size": 3}}, {"tune-default"}),
+        ({"speaker": {"width": 17}}, {"speaker", "tune-default"}),
+        ({"listener": {"width": 17}}, {"listener", "speaker", "tune-default"}),
+        ({"seed": 2}, {"listener", "speaker", "tune-default"}),
+    ],
+)
+def test_a_change_redoes_its_step_and_those_after_it(job, changes, redone):
+    job = job.updated({"data": job.data.updated({"mend": True})})
+    before, after = fingerprints(job), fingerprints(job.updated(changes))
+    assert {name for name in before if before[name] != after[name]} == redone
+
+
+def test_steps_follow_the_datas_content_and_not_its_place(job, tmp_path):
+    before = fingerprints(job)
+    moved = write_csv(catalogue(200, seed=1), tmp_path / "moved.csv")
+    assert fingerprints(job.updated({"data": job.data.updated({"train": str(moved)})})) == before
+    write_csv(catalogue(201, seed=1), tmp_path / "train.csv")
+    assert not set(fingerprints(job).values()) & set(before.values())
+
+
+def test_a_model_is_replaced_only_with_overwrite_and_then_whole(job):
+    model = train_in_process(job.updated({"systems": ["ensemble", "tgen"]}))
+    for system in ("ensemble", "tgen"):
+        assert all(outcome.generated_text for outcome in write(model, ROWS[:3], system=system))
+    changed, before = job.updated({"speaker": TINY | {"width": 8}}), open_system(model).identity()
+    with pytest.raises(Refused, match=r"differs in: speaker.*--overwrite"):
+        ModelBuilder(changed, cluster=None)
+    assert open_system(model).identity() == before
+
+    train_in_process(changed)
+    parts = (Location.of(model) / "parts").children()
+    assert {part.name: len(part.children()) for part in parts} == {"listener": 1, "speaker": 1}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"systems": ["reconstructer"]}, "did you mean 'reconstructor'"),
+        ({"tune": {"objective": "blue"}}, "did you mean 'bleu'"),
+        ({"decode": {"distractor": "random"}}, "unknown distractor"),
+        ({"generate": {"input": "nowhere.csv", "output": "out"}}, "nowhere.csv"),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(job, changes, message):
+    with pytest.raises(Refused, match=message):
+        run(job.updated(changes), cluster=None)
+    assert not Location.of(job.output).exists()
+
+
+def test_tuning_for_a_metric_that_cannot_run_is_refused(job, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    assert plan(job).searches
+    with pytest.raises(Refused, match=r"cannot tune.*meteor needs"):
+        plan(job.updated({"tune": {"objective": ["bleu", "meteor"]}}))
+
+
+def test_the_audit_measures_what_texts_omit(tiny_job, tiny_model, capsys):
+    findings = audit(tiny_job, cluster=None)
+    assert findings["name"].faults.total() == 0
+    for name in ("colour", "price", "outdoor"):
+        found = findings[name]
+        assert found.faults["missing"] / found.rows_with == pytest.approx(0.25, abs=0.06)
+        assert found.faults["wrong"] + found.faults["added"] <= 3
+        assert found.caught["changed"] == found.altered["changed"] > 10
+        # A fact dropped from the record cannot show in a text that had left it out.
+        assert 0.5 < found.caught["dropped"] / found.altered["dropped"] < 0.95
+    print_audit(findings)
+    assert "price omitted:\n  name[" in capsys.readouterr().out
+
+
+def test_help_imports_neither_torch_nor_ray():
+    code = "import sys, raygen.cli; sys.exit(bool({'torch', 'ray'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.slow
+def test_the_demo(tmp_path):
+    command = [sys.executable, "-m", "raygen", "demo", "--output", str(tmp_path / "demo")]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "synthetic" in done.stdout
+    assert str(tmp_path / "demo" / "generated" / "default") in done.stdout
+    counts = json.loads((tmp_path / "demo" / "comparison.json").read_text())
+    assert counts["default"]["counts"]["unfaithful"] == 0 < counts["base"]["counts"]["unfaithful"]

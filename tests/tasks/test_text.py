@@ -1,0 +1,112 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raygen.errors import BadRow
+from raygen.tasks.records.codec import GLUE, Codec
+from raygen.tasks.records.notation import Record, format_record, parse_record
+from raygen.tasks.records.rows import read_cell
+from raygen.tasks.records.schema import Attribute
+from raygen.tasks.records.surface import takes_an
+from raygen.tasks.records.words import canonical, split
+
+plain = st.text(st.characters(exclude_characters="[]", exclude_categories=["Cs"]), max_size=8)
+balanced = st.recursive(plain, lambda inner: st.builds("{}[{}]{}".format, inner, inner, plain))
+values = balanced.map(str.strip).filter(bool)
+names = st.text("abcé _-£", min_size=1, max_size=8).map(str.strip).filter(bool)
+records = st.builds(
+    Record,
+    st.dictionaries(names, values | st.tuples(values, values), max_size=5),
+    st.none() | names,
+)
+
+
+@given(records)
+def test_the_notation_round_trips(record):
+    assert parse_record(format_record(record)) == record
+
+
+def test_the_notation_as_people_type_it():
+    assert parse_record(" a[1] ,b [x, y (z)],c[],") == Record({"a": "1", "b": "x, y (z)"})
+    assert parse_record("ask(price[])") == Record({"price": ""}, "ask")
+
+
+@pytest.mark.parametrize("text", ["a[1", "a[1], b", "just words", "[1]", "a[1]]"])
+def test_bad_notation_is_a_bad_row(text):
+    with pytest.raises(BadRow):
+        parse_record(text)
+
+
+@given(st.text(max_size=40))
+def test_words_join_up_again(text):
+    assert "".join(split(text)).split() == unicodedata.normalize("NFC", text).split()
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [("TRUE", "yes", "Y"), ("3", "3.0"), ("1,200.50", "1200.5"), ("Café", "cafe\u0301")],
+)
+def test_spellings_of_one_value(spellings):
+    assert len({canonical(each) for each in spellings}) == 1
+
+
+def test_different_values_stay_different():
+    distinct = ["5", "-5", "50", "5.5", "A", "A+", "A-", "007", "7"]
+    assert len({canonical(each) for each in distinct}) == len(distinct)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (3.0, "3"),
+        (float("nan"), ""),
+        (True, "yes"),
+        (0, "0"),
+        ("['a', 'b']", ("a", "b")),
+        ("[x]", "[x]"),
+    ],
+)
+def test_cells(cell, value):
+    assert read_cell(cell) == value
+
+
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        *("an oak", "an Italian", "an hour", "an honest", "an 8-inch", "an 11", "an 18,000"),
+        *("an 1850", "an FM", "an LED", "an S", "an x-ray", "an umbrella", "an unimportant"),
+        *("an éclair", "an HDMI", "an MP3", "an £80", "a pine", "a European", "a unique"),
+        *(
+            "a USB",
+            "a one-off",
+            "a hotel",
+            "a 110",
+            "a 1",
+            "a user",
+            "a U",
+            "a STRAW",
+            "a Ukrainian",
+        ),
+    ],
+)
+def test_a_or_an(phrase):
+    article, value = phrase.split()
+    assert takes_an(value) == (article == "an")
+
+
+@pytest.mark.parametrize(
+    ("words", "value", "text"),
+    [
+        ([" A", "<0>", " desk"], "elm", "An elm desk"),
+        ([" near", " the", "<0>"], "The Mill", "near The Mill"),
+        ([" by", "<0>", "."], "Acme Inc.", "by Acme Inc."),
+        ([" £", GLUE, "<0>", "."], "9.50", "£9.50."),
+        (["<0>", "."], "iPod  <0> \\1 {x}", "iPod  <0> \\1 {x}."),
+    ],
+)
+def test_a_value_comes_out_as_typed(words, value, text):
+    vocabulary = [word for word in words if word[0] != "<"]
+    codec = Codec(attributes=[Attribute(name="x", copied=True, placeholders=1)], words=vocabulary)
+    assert codec.text(codec.tokens(words), {0: value}) == text
