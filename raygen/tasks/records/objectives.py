@@ -47,7 +47,7 @@ def speaker(
         for number, pair in enumerate(corpus.training)
     ]
     objective = Likelihood(model(shape), training, corpus.validation, per_token=True)
-    return objective, _schedule(len(training), settings, steps=3500, epochs=_MIN_EPOCHS)
+    return objective, _schedule(len(training), settings, steps=2500, epochs=_MIN_EPOCHS)
 
 
 def listener(
