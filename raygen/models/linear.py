@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 _AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
 _WORTH_A_CALL = 1 << 22  # multiply-adds
+# oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
+_ROUNDED_ROWS = 64
 
 
 class Linear(nn.Linear):
@@ -17,8 +19,12 @@ class Linear(nn.Linear):
         large = input.numel() * self.out_features >= _WORTH_A_CALL
         if not (_AVAILABLE and large and input.is_cpu and input.dtype == torch.float32):
             return super().forward(input)
-        output: Tensor = _Linear.apply(input.flatten(0, -2), self.weight, self.bias)  # type: ignore[no-untyped-call]
-        return output.view(*input.shape[:-1], -1)
+        rows = input.flatten(0, -2)
+        count = len(rows)
+        if torch.is_grad_enabled() and count > _ROUNDED_ROWS:
+            rows = nn.functional.pad(rows, (0, 0, 0, -count % _ROUNDED_ROWS))
+        output: Tensor = _Linear.apply(rows, self.weight, self.bias)  # type: ignore[no-untyped-call]
+        return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
