@@ -1,15 +1,11 @@
 """One group of training workers, from Ray Train, joined in a torch process group."""
 
-import os
-import signal
 import socket
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import ray
 import torch
@@ -21,7 +17,7 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 from torch import distributed as dist
 
 from raygen.cluster.session import Claim
-from raygen.cluster.workers import bundle, take_device
+from raygen.cluster.workers import bundle, library_options, take_device
 
 _OPTIONS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # how soon the end of training is noticed
@@ -43,11 +39,7 @@ def run_group(work: Callable[[torch.device], None], claim: Claim) -> None:
         work(device)
 
     # Checkpoints are our own, so Train's storage holds nothing that must outlive this call.
-    with (
-        tempfile.TemporaryDirectory() as storage,
-        patch.dict(os.environ, _OPTIONS),
-        _interruptible(),
-    ):
+    with tempfile.TemporaryDirectory() as storage, library_options(_OPTIONS):
         _Trainer(
             start,
             torch_config=_JoinLater(),
@@ -93,21 +85,21 @@ class _JoinLater(TorchConfig):
 
 
 class _Trainer(TorchTrainer):
+    """Stops its workers on Ctrl-C, and then lets `KeyboardInterrupt` through."""
+
+    _controller: Any = None
+
+    def fit(self) -> Any:
+        try:
+            return super().fit()
+        except KeyboardInterrupt:
+            if self._controller is not None:
+                self._controller.abort.remote()
+            raise
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        self._controller = controller  # Train's handler would exit, and stay after the run
+
     def _create_default_callbacks(self) -> list[Any]:
         callbacks = super()._create_default_callbacks()
         return [each for each in callbacks if type(each).__name__ not in _UNUSED_CALLBACKS]
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """On Ctrl-C, Train ends its workers and exits with status 0; and it keeps the handler."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit as stop:
-        if stop.code == 0:
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        if signal.getsignal(signal.SIGINT) != handler:
-            signal.signal(signal.SIGINT, handler)

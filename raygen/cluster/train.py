@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 from ray.train.v2.api.exceptions import TrainingFailedError
@@ -20,6 +21,7 @@ from raygen.tasks.steps import Results, Train
 
 log = logging.getLogger(__name__)
 
+_DEFAULT_WORKERS = 4  # at most: a batch of the default size gives more too little to do
 _ATTEMPTS = 3  # in a row that reach no new checkpoint, before giving up
 _SECONDS_BETWEEN_POLLS = 1.0
 
@@ -34,6 +36,8 @@ def train(
 ) -> None:
     files = Files(folder)
     claim = cluster.claim(resources.workers, resources.gpus)
+    if resources.workers is None:
+        claim = replace(claim, workers=min(claim.workers, _DEFAULT_WORKERS))
     cluster.require_shared(folder)
     fruitless = 0
     while not files.weights.exists():

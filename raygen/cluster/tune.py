@@ -1,20 +1,25 @@
 """Run a study's trials with Ray Tune, on workers that stay from one trial to the next."""
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.schedulers import TrialScheduler
 
 from raygen.cluster.session import Claim, Cluster
 from raygen.cluster.trials import Experiment, Report, Study
-from raygen.cluster.workers import bundle, outwait_lost_nodes, plain, take_device, wait_for_room
+from raygen.cluster.workers import (
+    bundle,
+    library_options,
+    outwait_lost_nodes,
+    plain,
+    take_device,
+    wait_for_room,
+)
 from raygen.progress import Progress
 
 _RETRIES = 2  # of a trial whose worker was lost
@@ -35,7 +40,7 @@ def run_trials(
     # The study keeps the results, so Tune's storage holds nothing that must outlive this call.
     with (
         tempfile.TemporaryDirectory() as storage,
-        patch.dict(os.environ, _OPTIONS),
+        library_options(_OPTIONS),
         Progress(study.name, study.size, "trials") as progress,
     ):
         progress.update(len(study.trials))

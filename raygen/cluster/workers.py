@@ -1,6 +1,9 @@
 """What training workers and search trials share: their resources, device and errors."""
 
+import os
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import ray
 import torch
@@ -44,6 +47,18 @@ def outwait_lost_nodes(cluster: Cluster, one: Claim) -> None:
         with cluster.waiting(in_words(one)):
             while not fits():
                 time.sleep(1)
+
+
+@contextmanager
+def library_options(variables: Mapping[str, str]) -> Iterator[None]:
+    """Train and Tune take some options only from the environment. The user's own values stay."""
+    added = {name: value for name, value in variables.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def take_device() -> torch.device:

@@ -22,7 +22,7 @@ from raygen.tasks.writer import WriterSpec
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Options:
     resources: GenerateResources = field(default_factory=GenerateResources)
     read: ReadOptions = field(default_factory=ReadOptions)

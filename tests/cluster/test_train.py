@@ -95,24 +95,16 @@ def test_a_worker_that_always_dies_ends_the_run(run, trace):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("error", "reported"),
-    [
-        (Refused("no such column"), Refused("net: no such column")),
-        (KeyError("x"), Failed("net: KeyError: 'x'")),
-    ],
-)
-def test_an_error_of_ours_on_one_worker_is_reported_and_not_retried(run, trace, error, reported):
+def test_an_error_of_ours_on_one_worker_is_reported_and_not_retried(run, trace):
     def build(needs, settings):
         built = Build(trace)(needs, settings)
         if torch.distributed.get_rank() == 1:
             trace.add("error")
-            raise error
+            raise KeyError("x")
         return built
 
-    with pytest.raises(Failed) as raised:
+    with pytest.raises(Failed, match=r"^net: KeyError: 'x'$"):
         run(train_step(build), workers=2)
-    assert repr(raised.value) == repr(reported)
     assert len(trace.of("error")) == 1
 
 
@@ -143,7 +135,7 @@ def test_workers_on_one_node_listen_only_on_loopback(run, trace):
         trace.add("listening", at=[s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN])
         raise Refused("seen enough")
 
-    with pytest.raises(Refused):
+    with pytest.raises(Refused, match=r"^net: seen enough$"):
         run(train_step(build), workers=2)
     addresses = {ip for event in trace.of("listening") for ip in event["at"]}
     assert {ip.removeprefix("::ffff:") for ip in addresses} == {"127.0.0.1"}
@@ -154,7 +146,7 @@ def test_placement_on_declared_gpus_across_nodes_with_results_on_s3(nodes, s3, t
     nodes.add(cpus=2)
     nodes.add(cpus=2, gpus=1)
     nodes.add(cpus=1, gpus=1)
-    net = train_step(Build(trace), learning_rate=0.002)
+    net = train_step(Build(trace), epochs=10)
     step = search_step(trace, needs=(net,), space={"beam_size": [1, 5]})
     resources = {"train": {"workers": 3, "gpus": 0.5}, "tune": {"workers": 1, "gpus": 1}}
     said = drive(step, s3, resources=resources, address=nodes.address, env=nodes.env)
