@@ -19,7 +19,7 @@ import torch
 from raygen.models import AttributeSpeaker
 from raygen.models.linear import Linear
 from raygen.storage.tables import ReadOptions, read_table
-from raygen.tasks import open_system
+from raygen.tasks.systems import open_system
 
 METHODS = ("base", "reconstructor", "distractor")
 

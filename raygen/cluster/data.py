@@ -4,12 +4,10 @@ Only shard numbers pass through Ray. Its reader and writer are not used, since t
 lose rows when a process dies; and a lazy read would wait for a CPU that the actors hold.
 """
 
-import os
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +16,7 @@ import ray.data
 
 from raygen.cluster.probes import live_nodes
 from raygen.cluster.session import Claim, Cluster
+from raygen.cluster.settings import muted
 from raygen.cluster.workers import outwait_lost_nodes, plain, take_device, wait_for_room
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
@@ -100,7 +99,7 @@ def _running(dataset: ray.data.Dataset) -> Iterator[queue.SimpleQueue[_Report]]:
     reports: queue.SimpleQueue[_Report] = queue.SimpleQueue()
     # The public iterators give no way to stop the actors in the middle of a shard.
     executor = dataset._create_executor()
-    with _muted():
+    with muted():  # Ray's core warns of how Ray Data itself makes its first actor
         bundles = dataset._build_bundle_iterator(executor)
 
     def collect() -> None:
@@ -119,19 +118,6 @@ def _running(dataset: ray.data.Dataset) -> Iterator[queue.SimpleQueue[_Report]]:
         yield reports
     finally:
         executor.shutdown(force=True)
-
-
-@contextmanager
-def _muted() -> Iterator[None]:
-    """Ray's C++ core warns on standard error of how Ray Data itself makes its first actor."""
-    kept = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
 
 
 def _live_nodes() -> list[str]:

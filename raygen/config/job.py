@@ -19,8 +19,8 @@ class Data(Section):
     target: str
     input: str | None = None
     attributes: list[str] | None = Field(default=None, min_length=1)
-    copied: list[str] = []
-    paraphrased: list[str] = []
+    copied: list[str] = Field(default=[])
+    paraphrased: list[str] = Field(default=[])
     mend: bool = True
     encoding: str = "utf-8"
     delimiter: str | None = None

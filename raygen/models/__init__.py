@@ -11,6 +11,16 @@ from raygen.models.shape import Shape
 from raygen.models.tgen_listener import TGenListener
 from raygen.models.tgen_speaker import TGenSpeaker
 
+__all__ = [
+    "AttributeListener",
+    "AttributeSpeaker",
+    "Shape",
+    "TGenListener",
+    "TGenSpeaker",
+    "describe",
+    "restore",
+]
+
 KINDS: dict[str, Any] = {
     model.kind: model for model in (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
 }

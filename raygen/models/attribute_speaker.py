@@ -73,7 +73,7 @@ class AttributeSpeaker(nn.Module):
         # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
         energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
         attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
-        fed, fed_new = word_gates.baddbmm(attention, memory.gates).split([2 * width, width], dim=2)
+        fed, fed_new = torch.split(word_gates.baddbmm(attention, memory.gates), 2 * width, dim=2)
         reset, update = (fed + own).sigmoid_().chunk(2, dim=2)
         new = 2 * fed_new.addcmul(reset, own_new).mul_(2).sigmoid_() - 1
         return new.lerp(hidden.to(new.dtype), update)

@@ -20,7 +20,7 @@ from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions
-from raygen.tasks import open_system
+from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "dry_run",
     "generate",
     "open_system",
+    "printable",
 ]
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from raygen.pipeline.evaluate import Evaluation, evaluate
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.tables import ReadOptions, find_column, read_table
-from raygen.tasks import open_system
+from raygen.tasks.systems import open_system
 
 log = logging.getLogger(__name__)
 

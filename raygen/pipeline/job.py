@@ -14,7 +14,7 @@ from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
 from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, Source
-from raygen.tasks import open_system
+from raygen.tasks.systems import open_system
 
 __all__ = ["Cluster", "ModelBuilder", "Result", "run"]
 
@@ -59,7 +59,7 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
     """A mistyped path should not wait for an hour of training to be found."""
     if job.data and job.data.test:
         Source.open(
-            job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, [job.data.target])
+            job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, (job.data.target,))
         )
     if corpus := job.generate:
         if not Location.of(corpus.input).exists():  # a glob, or a mistake

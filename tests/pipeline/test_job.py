@@ -15,9 +15,9 @@ from raygen.pipeline.job import run
 from raygen.pipeline.model import ModelBuilder
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
-from raygen.tasks import open_system
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from raygen.tasks.records.plan import plan
+from raygen.tasks.systems import open_system
 from tests.fixtures.model import train_in_process
 from tests.tasks.test_writer import ROWS, write
 

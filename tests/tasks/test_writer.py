@@ -9,9 +9,9 @@ import pytest
 
 from raygen.errors import BadRow, Failed, Refused
 from raygen.storage.location import Location
-from raygen.tasks import open_system
 from raygen.tasks.records.catalogue import PHRASES, TARGET, catalogue
 from raygen.tasks.records.notation import Record, format_record
+from raygen.tasks.systems import open_system
 
 ROWS = catalogue(60, seed=9)
 FULL = {

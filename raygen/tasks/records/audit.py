@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from raygen.errors import BadRow
 from raygen.tasks.records.checker import check, claim
-from raygen.tasks.records.notation import Record, Value, format_record
-from raygen.tasks.records.schema import ACT
+from raygen.tasks.records.notation import ACT, Record, Value, format_record
 from raygen.tasks.records.splits import Example
 from raygen.tasks.records.verdict import Ear, Verdict
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.tables import find_column
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.notation import Value
+from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.rows import find_inputs, read_cell, read_columns, read_notation
-from raygen.tasks.records.schema import ACT, Attribute
+from raygen.tasks.records.schema import Attribute
 from raygen.tasks.records.words import canonical
 from raygen.tasks.writer import Binding
 

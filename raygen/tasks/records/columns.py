@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from raygen.config import Data
 from raygen.tasks.records.mentions import Items, Lexicon, Mention, outermost
-from raygen.tasks.records.schema import ACT, Attribute, Values
+from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.schema import Attribute, Values
 from raygen.tasks.records.words import canonical, is_yes_or_no, key, split
 
 Pair = tuple[Values, list[str]]  # a row and the words of its text

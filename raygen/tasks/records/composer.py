@@ -12,8 +12,9 @@ from raygen.decoding.interfaces import Tokens
 from raygen.decoding.rescoring import combined_score
 from raygen.models.shape import Facts
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.proposer import Brief, Candidate, Proposer
-from raygen.tasks.records.schema import ACT, PLACED
+from raygen.tasks.records.schema import PLACED
 from raygen.tasks.records.verdict import Verdict, judge
 
 Pool = list[Candidate]

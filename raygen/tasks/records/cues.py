@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.schema import ACT, PLACED, Schema
+from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.schema import PLACED, Schema
 from raygen.tasks.records.words import key
 
 Gram = tuple[str, ...]

@@ -12,8 +12,9 @@ from raygen.decoding.interfaces import Tokens
 from raygen.models.shape import Facts
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.corpus import Corpus, Pair
+from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.prepare import measure_widths
-from raygen.tasks.records.schema import ACT, PLACED
+from raygen.tasks.records.schema import PLACED
 from raygen.tasks.records.verdict import Ear
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,8 @@ from raygen.errors import BadRow
 
 Value = str | tuple[str, ...]  # a cell, or the items of a list
 
+ACT = "(act)"  # a dialogue act steers the text like an attribute, but is no fact to check
+
 _ACT = re.compile(r"([^\[\](),]+)\((.*)\)", re.DOTALL)
 _NAME = re.compile(r"[\s,]*([^\[\],]+)\[")
 _BRACKET = re.compile(r"[\[\]]")

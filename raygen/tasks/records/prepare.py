@@ -15,7 +15,7 @@ from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.columns import Decision, decide
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.cues import Cues
-from raygen.tasks.records.schema import ACT
+from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.splits import Example, Split, by_input
 from raygen.tasks.records.usage import learn_usage
 from raygen.tasks.records.words import key, phrase, split

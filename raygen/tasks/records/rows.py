@@ -8,8 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from raygen.errors import BadRow
-from raygen.tasks.records.notation import Value, parse_record
-from raygen.tasks.records.schema import ACT
+from raygen.tasks.records.notation import ACT, Value, parse_record
 
 _SAMPLE = 200
 

@@ -8,12 +8,11 @@ from pydantic import BaseModel
 from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.mentions import Habits
-from raygen.tasks.records.notation import Value
+from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.words import canonical
 
 Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
 
-ACT = "(act)"  # a dialogue act steers the text like an attribute, but is no fact to check
 PLACED = 1  # the class of a slot whose value the text holds as a placeholder
 _FIRST_WORDED = 2
 

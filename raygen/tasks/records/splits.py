@@ -20,7 +20,7 @@ Example = tuple[dict[str, Value], str]  # a record and a text for it
 
 
 def read_options(data: Data) -> ReadOptions:
-    expected = [data.target, *([data.input] if data.input else [])]
+    expected = (data.target, data.input) if data.input else (data.target,)
     return ReadOptions(encoding=data.encoding, delimiter=data.delimiter, expected=expected)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from raygen.errors import BadRow
 from raygen.tasks.records.binding import RowReader
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.schema import ACT
+from raygen.tasks.records.notation import ACT
 
 _EXAMPLES = 5
 

@@ -11,7 +11,8 @@ from raygen.decoding.interfaces import Tokens
 from raygen.models import AttributeListener
 from raygen.models.shape import ABSENT, Facts, padded
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
-from raygen.tasks.records.schema import ACT, PLACED, Schema
+from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.schema import PLACED, Schema
 from raygen.tasks.records.words import key
 
 _BATCH = 256
