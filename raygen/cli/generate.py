@@ -66,6 +66,10 @@ def generate(
         bool | None,
         Option("--verify/--no-verify", help="Try harder on rows that fail the fact check."),
     ] = None,
+    consensus: Annotated[
+        int | None,
+        Option(metavar="N", help="Prefer the text most like N drawn ones. 0 halves the cost."),
+    ] = None,
     max_failed: Annotated[float, Option(min=0, max=1, metavar="FRACTION", help=_MAX_FAILED)] = 0.01,
     no_cache: Annotated[
         bool, Option("--no-cache", help="Decode every row, even those alike to the model.")
@@ -105,6 +109,7 @@ def generate(
         "seed": seed,
         "max_new_tokens": max_new_tokens,
         "verify": verify,
+        "consensus": consensus,
     }
     given = {key: value for key, value in decode.items() if value is not None}
     spec = bulk.open_system(model, system=system, method=method, decode=given)

@@ -20,6 +20,7 @@ class Decode(Section):
     belief: Literal["bayes", "literal", "uniform"] = "bayes"
     distractor: str = "masked"  # or "empty", "mask:ATTRIBUTE", "column:NAME"
     verify: bool = False  # prefer texts that pass the fact check, and try harder if none does
+    consensus: int = Field(default=0, ge=0, le=MAX_BEAM_SIZE)  # texts to draw and agree with
     max_new_tokens: int | None = Field(default=None, ge=1, le=MAX_NEW_TOKENS)
     n_best: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
     samples: int | None = Field(default=None, ge=1, le=64)

@@ -38,3 +38,24 @@ class Sampled:
         ]
         perturbed = scores - torch.stack(noise).log().to(scores.device)
         return pool.gather(1, perturbed.topk(count).indices)
+
+
+class Drawn:
+    """Draws one continuation by its probability, for a search of beam 1.
+
+    Each input is in the batch `draws` times in a row. At every step its copies take evenly spaced
+    quantiles in a shuffled order, the same for all inputs: so a few draws cover the distribution,
+    and they do not depend on what shares the batch.
+    """
+
+    def __init__(self, draws: int) -> None:
+        self._draws = draws
+        self._generator = torch.Generator().manual_seed(0)
+
+    def __call__(self, totals: Tensor, count: int, inputs: Tensor) -> Tensor:
+        strata = torch.randperm(self._draws, generator=self._generator)
+        quantiles = (strata + torch.rand(self._draws, generator=self._generator)) / self._draws
+        cumulative = totals.softmax(dim=1).cumsum(dim=1)
+        wanted = quantiles.to(totals.device)[inputs % self._draws, None] * cumulative[:, -1:]
+        # With no runner-up, the search ends when the draw does.
+        return torch.searchsorted(cumulative, wanted).expand(-1, count)

@@ -53,6 +53,9 @@ class Hypothesis:
     def length(self) -> int:
         return len(self.tokens) + self.finished
 
+    def normalised(self, length_penalty: float) -> float:
+        return float(self.score / self.length**length_penalty)
+
 
 def by_parent(values: Tensor, parents: Tensor) -> Tensor:
     """Reorder [inputs, beams, size] values as `State.advance` asks."""

@@ -12,16 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from raygen.decoding.interfaces import Hypothesis, Speaker, Tokens
+from raygen.decoding.interfaces import Speaker, Tokens
 
 T = TypeVar("T")
 
 
-def combined_score(
-    hypothesis: Hypothesis, rescore: float, *, weight: float, length_penalty: float
-) -> float:
-    """λ · rescore + (1 - λ) · score / length^p."""
-    own: float = hypothesis.score / hypothesis.length**length_penalty
+def combined_score(own: float, rescore: float, *, weight: float) -> float:
+    """Eq. 1, where `weight` is λ and `own` is the speaker's score."""
     return weight * rescore + (1 - weight) * own
 
 

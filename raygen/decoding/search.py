@@ -90,7 +90,7 @@ def beam_search(
 
     found = _hypotheses(finished, len(inputs), speaker.end_token)
     return [
-        sorted(hypotheses, key=lambda h: -h.score / h.length**length_penalty)[:beam_size]
+        sorted(hypotheses, key=lambda h: -h.normalised(length_penalty))[:beam_size]
         for hypotheses in found
     ]
 

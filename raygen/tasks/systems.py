@@ -72,7 +72,9 @@ def open_system(
             raise Refused(
                 f"{key} has no effect on the {chosen.method} method: add --method {other}"
             )
-    chosen = chosen.model_copy(update={"decode": chosen.decode.updated(decode or {})})
+    # A method that is asked for by name ranks by its own equation.
+    changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
+    chosen = chosen.model_copy(update={"decode": chosen.decode.updated(changes)})
     if chosen.decode.n_best and chosen.decode.samples:
         raise Refused("--n-best and --samples both fill `candidates`: give one of them")
     return _Spec(folder.location, folder.fingerprint(chosen), chosen, check_column)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from raygen.errors import BadRow
 from raygen.tasks.records.codec import GLUE, Codec
+from raygen.tasks.records.mentions import learn_habits
 from raygen.tasks.records.notation import Record, format_record, parse_record
 from raygen.tasks.records.rows import read_cell
 from raygen.tasks.records.schema import Attribute
@@ -110,3 +111,10 @@ def test_a_value_comes_out_as_typed(words, value, text):
     vocabulary = [word for word in words if word[0] != "<"]
     codec = Codec(attributes=[Attribute(name="x", copied=True, placeholders=1)], words=vocabulary)
     assert codec.text(codec.tokens(words), {0: value}) == text
+
+
+def test_a_value_that_texts_also_use_loosely_is_told_from_one_that_they_do_not():
+    rows = [("lamp", "A lamp."), ("lamp", "A lamp for any table."), ("table", "A table.")] * 5
+    rows += [("stool", "A stool for any table.")] * 5
+    habits = learn_habits(["kind"], [({"kind": [kind]}, split(text)) for kind, text in rows])
+    assert (habits["kind"].telltale, habits["kind"].generic) == (["lamp", "stool"], ["table"])

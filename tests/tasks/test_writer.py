@@ -234,3 +234,23 @@ def test_a_replaced_damaged_or_newer_model_is_noticed(tiny_model, tmp_path):
     manifest.write_bytes(b"{")
     with pytest.raises(Refused, match="damaged"):
         open_system(str(folder))
+
+
+def test_consensus_changes_the_wording_and_no_fact(tiny_model):
+    plain = write(tiny_model, ROWS[:20], decode={"consensus": 0})
+    assert texts(plain) != texts(write(tiny_model, ROWS[:20]))
+    assert not any(map(faults, ROWS, texts(plain)))
+
+
+def test_a_value_is_not_used_as_an_everyday_word(tiny_model, tmp_path):
+    row = FULL | {"price": "high"}
+    [usual] = texts(write(tiny_model, [row]))
+    word = "premium" if "premium" in usual else "luxury"
+    manifest = Location.of(shutil.copytree(tiny_model, tmp_path / "m")) / "systems.json"
+    content = manifest.read_json()
+    content["codec"]["attributes"][1]["habits"]["generic"] = [word]
+    manifest.write_json(content)
+    [text] = texts(write(str(tmp_path / "m"), [row]))
+    assert word in usual
+    assert word not in text
+    assert not faults(row, text)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from raygen.config import MAX_BEAM_SIZE, Decode, Method
+from raygen.decoding.consensus import Consensus
 from raygen.decoding.interfaces import Tokens
 from raygen.decoding.rescoring import combined_score
 from raygen.models.shape import Facts
@@ -54,13 +55,34 @@ class Composer:
 
     def _outline(self, briefs: Sequence[Brief]) -> list[Outline]:
         pools = self.proposer.propose(briefs, self._decode)
+        if self._decode.verify:
+            self._try_harder(briefs, pools)
+        if self._decode.consensus:
+            pools = list(
+                map(_weighed, pools, self.proposer.consult(briefs, self._decode.consensus))
+            )
         outlines = [[pool] for pool in pools]
-        if not self._decode.verify:
-            return outlines
 
-        # First, search wider and contrast the record with what its best text was heard to say.
+        # What still fails is said in two halves, which go the same way.
+        halves = {
+            at: self._divide(brief, len(self._codec.table.stated(brief.facts)) - 1)
+            for at, (brief, pool) in enumerate(zip(briefs, pools, strict=True))
+            if self._decode.verify and all(c.faults for c in pool) and not self._at_the_limit(pool)
+        }
+        halves = {at: each for at, each in halves.items() if len(each) > 1}
+        if halves:
+            for at, outline in zip(halves, self._in_groups(list(halves.values())), strict=True):
+                outlines[at] = min(outlines[at], outline, key=_fewest_faults)
+        return outlines
+
+    def _try_harder(self, briefs: Sequence[Brief], pools: list[Pool]) -> None:
+        """Search wider, and contrast the record with what its best text was heard to say."""
         wanted = self._decode.samples or 1
-        short = [at for at, pool in enumerate(pools) if _faithful(pool) < wanted]
+        short = [
+            at
+            for at, pool in enumerate(pools)
+            if sum(not (c.faults or c.loose) for c in pool) < wanted
+        ]
         wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
         retried = self.proposer.propose(
             [self._against_itself(briefs[at].facts, pools[at]) for at in short],
@@ -76,19 +98,8 @@ class Composer:
                 if c.hypothesis.tokens not in known
             ]
 
-        # Then say it in two halves, which go the same way. That is no cure for a length limit.
-        halves = {
-            at: self._divide(briefs[at], len(self._codec.table.stated(briefs[at].facts)) - 1)
-            for at in short
-            if not _faithful(pools[at]) and not self._at_the_limit(pools[at])
-        }
-        halves = {at: each for at, each in halves.items() if len(each) > 1}
-        if halves:
-            for at, outline in zip(halves, self._in_groups(list(halves.values())), strict=True):
-                outlines[at] = min(outlines[at], outline, key=_fewest_faults)
-        return outlines
-
     def _at_the_limit(self, pool: Pool) -> bool:
+        """Halves are no cure for the user's own limit on length."""
         return bool(self._decode.max_new_tokens) and not all(c.hypothesis.finished for c in pool)
 
     def _against_itself(self, facts: Facts, pool: Pool) -> Brief:
@@ -134,15 +145,14 @@ def choose(
     weight = decode.lambda_ if method in ("reconstructor", "ensemble") else 0.0
 
     def score(candidate: Candidate) -> float:
-        return combined_score(
-            candidate.hypothesis,
-            candidate.rescore,
-            weight=weight,
-            length_penalty=decode.length_penalty,
-        )
+        own = candidate.agreement
+        if own is None:
+            own = candidate.hypothesis.normalised(decode.length_penalty)
+        return combined_score(own, candidate.rescore, weight=weight)
 
-    def rank(candidate: Candidate) -> tuple[int, float]:
-        return candidate.faults if decode.verify else 0, -score(candidate)
+    def rank(candidate: Candidate) -> tuple[float, ...]:
+        checks = (candidate.faults, candidate.loose) if decode.verify else ()
+        return *checks, -score(candidate)
 
     ranked = [sorted(pool, key=rank) for pool in outline]
     if decode.samples:
@@ -169,8 +179,8 @@ def choose(
     return drafts
 
 
-def _faithful(pool: Pool) -> int:
-    return sum(not candidate.faults for candidate in pool)
+def _weighed(pool: Pool, consensus: Consensus) -> Pool:
+    return [replace(c, agreement=consensus.agreement(c.hypothesis.tokens)) for c in pool]
 
 
 def _fewest_faults(outline: Outline) -> int:

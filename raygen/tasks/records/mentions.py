@@ -14,11 +14,14 @@ Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
 _KNOWN_VALUES = 500  # of each attribute, the commonest
 _TELLTALE_PRECISION = 0.6
 
+FEW_VALUES = 25  # an attribute with more is a kind of name
+
 
 class Habits(BaseModel):
     """How the training texts repeat one attribute's values."""
 
     telltale: list[str] = []  # values that are seldom in a text unless they are its row's
+    generic: list[str] = []  # those of a few that are also everyday words, as "table" may be
     shared: list[str] = []  # values that another attribute has too
     cues: dict[str, float] = {}  # the log-odds that a match is meant, by a neighbouring word
 
@@ -44,6 +47,11 @@ class Lexicon:
                 if wanted := phrase(value):
                     self.entries.setdefault(wanted[0], []).append((wanted, attribute, value))
 
+    def attributes_in(self, words: Sequence[str]) -> set[str]:
+        if self.entries.keys().isdisjoint(map(key, words)):
+            return set()
+        return {mention.attribute for mention in self.matches(words)}
+
     def matches(self, words: Sequence[str]) -> Iterator[Mention]:
         """Every match, overlapping or not. A value of one or two letters keeps its case."""
         keys = [key(word) for word in words]
@@ -60,6 +68,7 @@ class Finder:
         self._habits = habits
         self._shared = {phrase(value) for habit in habits.values() for value in habit.shared}
         self.telltale = Lexicon({name: habit.telltale for name, habit in habits.items()})
+        self.generic = Lexicon({name: habit.generic for name, habit in habits.items()})
 
     def find(self, items: Items, words: Sequence[str]) -> tuple[list[Mention], list[Mention]]:
         """The mentions of the row's values, and of other rows'. No two overlap."""
@@ -118,8 +127,12 @@ def learn_habits(
             chance, meant = by_value[name, phrase(value)]
             if owners[phrase(value)] > 1:
                 habits[name].shared.append(value)
-            elif not _is_slight(value) and meant > _TELLTALE_PRECISION * (chance + meant + 1):
+            elif _is_slight(value):
+                continue
+            elif meant > _TELLTALE_PRECISION * (chance + meant + 1):
                 habits[name].telltale.append(value)
+            elif len(values) <= FEW_VALUES:
+                habits[name].generic.append(value)
     for (name, word), (chance, meant) in by_cue.items():
         if chance + meant > 1:
             # Chance counts double, so that a word as often seen with either is no cue.

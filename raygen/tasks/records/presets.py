@@ -27,7 +27,7 @@ class Preset:
 PRESETS = {
     "default": Preset(
         "reconstructor",
-        decode={"verify": True},
+        decode={"verify": True, "consensus": 16},
         space={"lambda": [0.0, *_LAMBDAS], "length_penalty": [0.0, 0.5, 1.0]},
     ),
     "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),

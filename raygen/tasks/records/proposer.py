@@ -1,15 +1,16 @@
 """One search for each record, with every candidate heard and judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import torch
 
 from raygen.config import Decode, Method
 from raygen.decoding.choice import Sampled, top_k
+from raygen.decoding.consensus import Consensus, consult
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.interfaces import Hypothesis, Speaker
 from raygen.decoding.quotas import Quota, Rationed
@@ -19,6 +20,8 @@ from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.schema import PLACED
 from raygen.tasks.records.verdict import Ear, Verdict, judge
+
+T = TypeVar("T")
 
 # Beams in a batch: on a CPU, as many as keep a step's scores in the cache.
 _BEAMS = {"cpu": 640, "cuda": 32768}
@@ -35,10 +38,12 @@ class Brief(NamedTuple):
 class Candidate:
     hypothesis: Hypothesis
     heard: Facts
-    foreign: set[str]
+    foreign: set[str]  # copied attributes of which it spells out some training row's value
+    loose: bool  # it uses such a value as an everyday word, which a reader may take for a fact
     verdict: Verdict
     listener_logprob: float
     rescore: float  # what λ weighs against the speaker's score
+    agreement: float | None = None  # with the consensus, in place of the speaker's score
 
     @property
     def faults(self) -> int:
@@ -56,16 +61,30 @@ class Proposer:
         self, briefs: Sequence[Brief], decode: Decode, *, hold_end: bool = False
     ) -> list[list[Candidate]]:
         """With `hold_end`, no text ends before it has all its copied values."""
+
+        def propose(batch: Sequence[Brief]) -> list[list[Candidate]]:
+            return self._assess(batch, self._search(batch, decode, hold_end), decode)
+
+        return self._in_batches(propose, briefs, decode.beam_size)
+
+    def consult(self, briefs: Sequence[Brief], draws: int) -> list[Consensus]:
+        def draw(batch: Sequence[Brief]) -> list[Consensus]:
+            facts, longest = [brief.facts for brief in batch], self.codec.max_length
+            return consult(self.parts["speaker"], facts, draws=draws, max_length=longest)
+
+        return self._in_batches(draw, briefs, draws)
+
+    def _in_batches(
+        self, work: Callable[[Sequence[Brief]], list[T]], briefs: Sequence[Brief], beams: int
+    ) -> list[T]:
         # Records of like width have texts of like length, and so finish together.
         order = sorted(range(len(briefs)), key=lambda at: briefs[at].facts.count(ABSENT))
-        size = max(_BEAMS[self.device.type] // decode.beam_size, 1)
-        pools: dict[int, list[Candidate]] = {}
+        size = max(_BEAMS[self.device.type] // beams, 1)
+        results: dict[int, T] = {}
         for start in range(0, len(order), size):
             places = order[start : start + size]
-            batch = [briefs[at] for at in places]
-            found = self._search(batch, decode, hold_end)
-            pools.update(zip(places, self._assess(batch, found, decode), strict=True))
-        return [pools[at] for at in range(len(briefs))]
+            results.update(zip(places, work([briefs[at] for at in places]), strict=True))
+        return [results[at] for at in range(len(briefs))]
 
     def _search(
         self, briefs: Sequence[Brief], decode: Decode, hold_end: bool
@@ -89,7 +108,8 @@ class Proposer:
             # A text longer than any in training is a runaway, and only ever a last resort.
             found = [[h for h in each if h.finished] or each for each in found]
         reranks = self.method in ("reconstructor", "ensemble") or decode.verify
-        return found if reranks or decode.n_best or decode.samples else [each[:1] for each in found]
+        several = reranks or decode.consensus or decode.n_best or decode.samples
+        return found if several else [each[:1] for each in found]
 
     def _quota(self, facts: Facts, *, hold_end: bool, once: bool) -> Quota:
         """Never the unknown word, nor a placeholder that the record has no value for."""
@@ -125,9 +145,13 @@ class Proposer:
         for at, hypothesis, hearing, rescore in zip(
             owners, hypotheses, hearings, rescores, strict=True
         ):
-            foreign = ear.foreign(hypothesis.tokens)
+            words = [self.codec.vocabulary[token] for token in hypothesis.tokens]
+            foreign = self.codec.finder.telltale.attributes_in(words)
+            loose = bool(self.codec.finder.generic.attributes_in(words))
             verdict = judge(table, audible[at], [hearing.facts], foreign=foreign)
             pools[at].append(
-                Candidate(hypothesis, hearing.facts, foreign, verdict, hearing.logprob, rescore)
+                Candidate(
+                    hypothesis, hearing.facts, foreign, loose, verdict, hearing.logprob, rescore
+                )
             )
         return pools

@@ -5,12 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from raygen.tasks.records.columns import Pair
-from raygen.tasks.records.mentions import Finder, Mention, learn_habits, neighbours
+from raygen.tasks.records.mentions import FEW_VALUES, Finder, Mention, learn_habits, neighbours
 from raygen.tasks.records.schema import Attribute
 from raygen.tasks.records.words import canonical
 
 _ENOUGH = 10  # pairs, to say anything about one value
-_FEW_VALUES = 25  # an attribute with more is a kind of name, and always comes out as typed
 
 
 def learn_usage(
@@ -65,7 +64,7 @@ def _copying(counts: Counter[str], mentions: Sequence[list[Mention]]) -> dict[st
     return {
         "repeats": times[len(times) * 3 // 4] if times else 1,
         "worded": worded,
-        "never_copied": seldom if len(counts) <= _FEW_VALUES else [],
+        "never_copied": seldom if len(counts) <= FEW_VALUES else [],  # a name is always copied
         # As many as a handful of texts have shown the use of.
         "placeholders": max(lengths[: _ENOUGH // 2][-1], 1),
     }

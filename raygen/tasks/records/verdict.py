@@ -13,7 +13,6 @@ from raygen.models.shape import ABSENT, Facts, padded
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import PLACED, Schema
-from raygen.tasks.records.words import key
 
 _BATCH = 256
 
@@ -62,14 +61,6 @@ class Ear:
             columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
             hearings.update(zip(batch, map(Hearing, *columns), strict=True))
         return [hearings[at] for at in range(len(texts))]
-
-    def foreign(self, tokens: Tokens) -> set[str]:
-        """The copied attributes of which a speaker has spelled out some training row's value."""
-        lexicon = self.codec.finder.telltale
-        words = [self.codec.vocabulary[token] for token in tokens]
-        if lexicon.entries.keys().isdisjoint(map(key, words)):
-            return set()
-        return {mention.attribute for mention in lexicon.matches(words)}
 
     def _corrected(self, reading: Tensor, texts: Sequence[Tokens]) -> Tensor:
         """Probabilities, [texts, slots, classes]."""
