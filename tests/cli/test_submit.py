@@ -65,9 +65,7 @@ def test_a_whole_job_runs_on_two_nodes_from_s3_to_s3(raygen, head, s3):
     assert statuses(raygen, "whole") == {"whole": "SUCCEEDED"}
 
     # The remote status 3 comes back.
-    (s3 / "bad.csv").write_bytes(
-        (s3 / "data" / "corpus.csv").read_bytes()[:200].rpartition(b"\n")[0] + b"\n,,\n"
-    )
+    (s3 / "bad.csv").write_bytes(b"name,kind,price\nZed,desk,unheard of\n")
     strict = {"model": s3 / "run" / "model", "input": s3 / "bad.csv", "output": s3 / "strict"}
     overrides = [f"--set=generate.{key}={place.uri}" for key, place in strict.items()]
     overrides += ["--set=data=null", "--set=generate.max_failed=0"]

@@ -156,3 +156,13 @@ def test_dialogue_acts(tmp_path):
 def test_mistakes_are_refused_by_name(cars, changes, message):
     with pytest.raises(Refused, match=message):
         prepare(Data(**{"train": cars, "target": "text"} | changes), seed=1)
+
+
+def test_numbers_that_texts_sometimes_spell_out_are_copied(tmp_path):
+    rng, rows = random.Random(3), []
+    for number in range(200):
+        model, (doors, word) = car(number, rng)["model"], rng.choice([("2", "two"), ("4", "four")])
+        text = f"The {model} has {rng.choice([doors, word])} doors."
+        rows.append({"model": model, "doors": doors, "text": text})
+    data = Data(train=str(write_csv(rows, tmp_path / "t.csv")), target="text")
+    assert list(prepare(data, seed=1).codec.table.encode({"doors": "7"})[1].values()) == ["7"]

@@ -14,11 +14,12 @@ from raygen.config import Data
 from raygen.tasks.records.mentions import Items, Lexicon, Mention, outermost
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import Attribute, Values
-from raygen.tasks.records.words import canonical, is_yes_or_no, key, split
+from raygen.tasks.records.words import canonical, is_number, is_yes_or_no, key, split
 
 Pair = tuple[Values, list[str]]  # a row and the words of its text
 
 _MOSTLY = 0.7  # repeated this often, a column is copied whatever else the texts do
+_OFTEN = 0.35  # and this often, if it holds numbers, which fit wherever another number did
 _SOMETIMES = 0.15  # and this often, if the texts have no other words for it
 _SEPARATORS = (";", "|", ",")
 _MAX_PARAPHRASED_VALUES = 100
@@ -66,7 +67,8 @@ def decide(names: Sequence[str], pairs: Sequence[Pair], data: Data) -> list[Deci
         for earlier in names[: names.index(name)]:
             if repeated[name] >= _SOMETIMES and cells == [row.get(earlier) for row in rows]:
                 return None, f"it is the same as {earlier}"
-        if repeated[name] >= _MOSTLY:
+        numbers = all(is_number(item) for cell in cells for item in cell or ())
+        if repeated[name] >= (_OFTEN if numbers else _MOSTLY):
             return True, share
         if word := evidence.own_word(name):
             return False, f"words such as {word!r} go with its values"

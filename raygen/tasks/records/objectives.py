@@ -1,6 +1,7 @@
 """What each part of the records task is trained on, and at what size."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from raygen.config import PartSettings
 from raygen.models import Shape
+from raygen.models.shape import ABSENT
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.steps import Results
 from raygen.training import Objective, Schedule
 
 _MIN_EPOCHS, _MAX_EPOCHS = 6, 60
+_ENOUGH_OF_A_VALUE, _MAX_REPEATS = 40, 6  # in an epoch
 
 
 @dataclass
@@ -44,7 +47,7 @@ def speaker(
     # Some pairs hide which value is placed, so that the speaker is ready for a new one.
     training = [
         pair if number % 5 else pair._replace(facts=table.audible(pair.facts))
-        for number, pair in enumerate(corpus.training)
+        for number, pair in enumerate(_rare_repeated(corpus.training))
     ]
     objective = Likelihood(model(shape), training, corpus.validation, per_token=True)
     return objective, _schedule(len(training), settings, steps=2500, epochs=_MIN_EPOCHS)
@@ -60,11 +63,22 @@ def listener(
     table = corpus.codec.table
     training, validation = (
         [pair._replace(facts=table.audible(pair.facts)) for pair in pairs]
-        for pairs in (corpus.training, corpus.validation)
+        for pairs in (_rare_repeated(corpus.training), corpus.validation)
     )
     shape = _shape(corpus, table.audible_classes, settings, width=64)
     schedule = _schedule(len(training), settings, steps=2000, epochs=_MIN_EPOCHS // 2)
     return Likelihood(model(shape), training, validation), schedule
+
+
+def _rare_repeated(pairs: Sequence[Pair]) -> list[Pair]:
+    """Or a model would never learn a value that only a few texts state."""
+    counts = Counter(fact for pair in pairs for fact in enumerate(pair.facts))
+
+    def repeats(pair: Pair) -> int:
+        stated = (counts[slot, value] for slot, value in enumerate(pair.facts) if value != ABSENT)
+        return min(max(_ENOUGH_OF_A_VALUE // min(stated, default=len(pairs)), 1), _MAX_REPEATS)
+
+    return [pair for pair in pairs for _ in range(repeats(pair))]
 
 
 def _shape(corpus: Corpus, classes: list[int], settings: PartSettings, *, width: int) -> Shape:

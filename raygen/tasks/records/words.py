@@ -44,6 +44,10 @@ def canonical(value: str) -> str:
     return _YES_NO.get(joined, joined)
 
 
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
 def is_yes_or_no(value: str) -> bool:
     return canonical(value) in ("yes", "no")
 
