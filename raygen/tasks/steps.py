@@ -61,7 +61,11 @@ class Train(Step):
 
     def identity(self) -> dict[str, Any]:
         search = Tune(space=self.space, trials=self.trials).given() if self.space else None
-        own = {"settings": self.settings.model_dump(), "seed": self.seed, "search": search}
+        own = {
+            "settings": self.settings.model_dump(exclude_none=True),
+            "seed": self.seed,
+            "search": search,
+        }
         return super().identity() | own
 
 
