@@ -26,7 +26,7 @@ from raygen.errors import Failed
 from raygen.pipeline import bulk
 from raygen.pipeline.model import ModelBuilder
 from raygen.storage.tables import read_table
-from raygen.tasks.records.splits import read_options
+from raygen.tasks.splits import read_options
 from raygen.tasks.steps import WEIGHTS_FILE
 from raygen.tasks.writer import WriterSpec
 

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.fixtures.model",
+    "tests.fixtures.news",
     "tests.fixtures.scoring",
     "tests.fixtures.cluster",
     "tests.fixtures.nodes",

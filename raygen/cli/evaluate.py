@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Protocol(StrEnum):
     e2e = "e2e"
+    entities = "entities"
 
 
 @app.command()
@@ -31,7 +32,11 @@ def evaluate(
         str, Option(metavar="FILE", help="A table of inputs and the texts to score against.")
     ],
     protocol: Annotated[
-        Protocol, Option(help="e2e: BLEU, NIST, METEOR, ROUGE-L, CIDEr and coverage.")
+        Protocol,
+        Option(
+            help="e2e: BLEU, NIST, METEOR, ROUGE-L, CIDEr and coverage. "
+            "entities: ROUGE and BLEU as in the InjType paper, and entities placed."
+        ),
     ],
     baseline: Annotated[
         str | None,
@@ -57,6 +62,7 @@ def evaluate(
     [result] = evaluate(
         [generated],
         references,
+        protocol=protocol,
         baseline=baseline,
         text_column=text_column,
         input_columns=input_column or (),
@@ -72,13 +78,15 @@ def evaluate(
 
 def _lines(result: "Evaluation") -> Iterator[str]:
     yield ", ".join(f"{name}: {count}" for name, count in result.counts.items() if count) + "\n"
+    width = max(map(len, result.scores)) + 1
     for name, score in result.scores.items():
-        yield f"{name:8}{score:6.2f}  {result.signatures[name]}"
+        yield f"{name:{width}}{score:6.2f}  {result.signatures[name]}"
     if baseline := result.baseline:
         yield f"\nthe baseline's score, the difference and its 95% interval ({baseline.signature})"
         for name, gain in baseline.intervals.items():
             interval = f"[{gain.low:+.2f}, {gain.high:+.2f}]"
-            yield f"{name:8}{baseline.scores[name]:6.2f}  {gain.difference:+6.2f}  {interval}"
-    yield "\ncoverage: how often an attribute's value is in the text, word for word"
+            yield f"{name:{width}}{baseline.scores[name]:6.2f}  {gain.difference:+6.2f}  {interval}"
+    if result.coverage:
+        yield "\ncoverage: how often an attribute's value is in the text, word for word"
     for attribute, share in result.coverage.items():
         yield f"{share:7.1%}  {attribute}"

@@ -70,6 +70,9 @@ def generate(
         int | None,
         Option(metavar="N", help="Prefer the text most like N drawn ones. 0 halves the cost."),
     ] = None,
+    word_bonus: Annotated[
+        float | None, Option(metavar="X", help="For entities: above 0, more words between them.")
+    ] = None,
     max_failed: Annotated[float, Option(min=0, max=1, metavar="FRACTION", help=_MAX_FAILED)] = 0.01,
     no_cache: Annotated[
         bool, Option("--no-cache", help="Decode every row, even those alike to the model.")
@@ -109,6 +112,7 @@ def generate(
         "seed": seed,
         "max_new_tokens": max_new_tokens,
         "verify": verify,
+        "word_bonus": word_bonus,
         "consensus": consensus,
     }
     given = {key: value for key, value in decode.items() if value is not None}

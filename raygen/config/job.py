@@ -22,6 +22,7 @@ class Data(Section):
     copied: list[str] = Field(default=[])
     paraphrased: list[str] = Field(default=[])
     mend: bool = True
+    vocabulary: int = Field(default=8000, ge=1)  # the most words that a speaker knows
     encoding: str = "utf-8"
     delimiter: str | None = None
 
@@ -51,7 +52,7 @@ class Generate(Section):
 
 
 class Job(Section):
-    task: Literal["records"] = "records"
+    task: Literal["records", "entities"] = "records"
     seed: int = Field(default=1, ge=0)
     data: Data | None = None
     output: str | None = None

@@ -13,3 +13,5 @@ class PartSettings(Section):
     learning_rate: float | None = Field(default=None, gt=0)
     batch_size: int | None = Field(default=None, ge=1)  # over all workers together
     dropout: float | None = Field(default=None, ge=0, lt=1)
+    mention_weight: float | None = Field(default=None, ge=0)  # of InjType's two extra losses
+    nlu_weight: float | None = Field(default=None, ge=0)

@@ -21,6 +21,8 @@ class Decode(Section):
     distractor: str = "masked"  # or "empty", "mask:ATTRIBUTE", "column:NAME"
     verify: bool = False  # prefer texts that pass the fact check, and try harder if none does
     consensus: int = Field(default=0, ge=0, le=MAX_BEAM_SIZE)  # texts to draw and agree with
+    word_bonus: float = Field(default=0.0, ge=-10, le=10)  # added to each word's score
+    no_repeat: int = Field(default=0, ge=0, le=20)  # the length of a run of words to say only once
     max_new_tokens: int | None = Field(default=None, ge=1, le=MAX_NEW_TOKENS)
     n_best: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
     samples: int | None = Field(default=None, ge=1, le=64)

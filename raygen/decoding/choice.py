@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Protocol
+from zlib import crc32
 
 import torch
 from torch import Tensor
@@ -17,6 +18,11 @@ class Choice(Protocol):
 
 def top_k(totals: Tensor, count: int, inputs: Tensor) -> Tensor:
     return totals.topk(count).indices
+
+
+def seed_of(seed: int, source: object) -> int:
+    """An input's own seed, for `Sampled`."""
+    return crc32(repr((seed, source)).encode())
 
 
 class Sampled:

@@ -27,6 +27,7 @@ class Rationed(Generic[T]):
     """A speaker of (input, quota) pairs, which also never says nothing."""
 
     speaker: Speaker[T]
+    deadline: int | None = None  # a length by which `least` is met, by force if need be
 
     @property
     def end_token(self) -> int:
@@ -34,30 +35,37 @@ class Rationed(Generic[T]):
 
     def start(self, inputs: Sequence[tuple[T, Quota]]) -> "_QuotaState":
         inner = self.speaker.start([source for source, _ in inputs])
-        return _QuotaState(inner, torch.tensor([quota for _, quota in inputs]), self.end_token)
+        quotas = torch.tensor([quota for _, quota in inputs])
+        return _QuotaState(inner, quotas, self.end_token, self.deadline)
 
 
 class _QuotaState:
-    def __init__(self, inner: State, quotas: Tensor, end_token: int) -> None:
+    def __init__(self, inner: State, quotas: Tensor, end_token: int, deadline: int | None) -> None:
         self._inner = inner
         self._quotas = quotas  # [inputs, 2, special tokens]
         self._said = torch.zeros_like(quotas[:, :1])  # [inputs, beams, special tokens]
         self._end_token = end_token
-        self._empty = True
+        self._deadline = deadline
+        self._length = 0
 
     def predict(self) -> Prediction:
         prediction = self._inner.predict()
         scores = prediction.scores
         self._quotas, self._said = self._quotas.to(scores.device), self._said.to(scores.device)
+        owed = (self._quotas[:, :1] - self._said).clamp(min=0)
         banned = self._said >= self._quotas[:, 1:]
-        banned[:, :, self._end_token] = (self._said < self._quotas[:, :1]).any(dim=2) | self._empty
+        banned[:, :, self._end_token] = owed.any(dim=2) | (self._length == 0)
+        if self._deadline is not None:
+            due = owed.sum(dim=2, keepdim=True) >= self._deadline - self._length
+            banned |= due & (owed == 0)
+            scores[:, :, banned.size(2) :].masked_fill_(due, -torch.inf)
         scores[:, :, : banned.size(2)].masked_fill_(banned, -torch.inf)
         return prediction
 
     def advance(self, parents: Tensor, tokens: Tensor) -> None:
         special = torch.arange(self._said.size(2), device=tokens.device)
         self._said = by_parent(self._said, parents) + (tokens.unsqueeze(2) == special)
-        self._empty = False
+        self._length += 1
         self._inner.advance(parents, tokens)
 
     def keep(self, inputs: Tensor) -> None:

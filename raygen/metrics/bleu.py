@@ -28,3 +28,7 @@ class Bleu(Metric):
         length, reference_length, *counts = map(round, totals)
         matched, written = counts[:ORDER], counts[ORDER:]
         return BLEU.compute_bleu(matched, written, length, reference_length, "exp").score
+
+
+class InternationalBleu(Bleu):
+    signature = Bleu.signature.replace("tok:13a", "tok:intl")

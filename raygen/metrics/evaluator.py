@@ -8,30 +8,43 @@ import numpy as np
 
 from raygen.errors import Refused, suggest
 from raygen.metrics import java
-from raygen.metrics.bleu import Bleu
+from raygen.metrics.bleu import Bleu, InternationalBleu
 from raygen.metrics.bootstrap import Interval, Statistics, paired_interval
 from raygen.metrics.cider import Cider
+from raygen.metrics.distinct_rouge import DistinctRouge2, DistinctRougeL
 from raygen.metrics.meteor import Meteor
 from raygen.metrics.metric import Metric, Words
 from raygen.metrics.nist import Nist
 from raygen.metrics.rouge_l import RougeL
-from raygen.metrics.tokenizers import Tokenizer, mteval, ptb
+from raygen.metrics.standard_rouge import PlainRougeL, Rouge1, Rouge2
+from raygen.metrics.tokenizers import Tokenizer, international, mteval, ptb, spaces
 
-_METRICS: dict[str, tuple[type[Metric], Tokenizer]] = {
-    "bleu": (Bleu, mteval),
-    "nist": (Nist, mteval),
-    "meteor": (Meteor, ptb),
-    "rouge_l": (RougeL, ptb),
-    "cider": (Cider, ptb),
+PROTOCOLS: dict[str, dict[str, tuple[type[Metric], Tokenizer]]] = {
+    "e2e": {
+        "bleu": (Bleu, mteval),
+        "nist": (Nist, mteval),
+        "meteor": (Meteor, ptb),
+        "rouge_l": (RougeL, ptb),
+        "cider": (Cider, ptb),
+    },
+    "entities": {
+        "rouge_2": (DistinctRouge2, spaces),
+        "rouge_l": (DistinctRougeL, spaces),
+        "bleu": (InternationalBleu, international),
+        "standard_rouge_1": (Rouge1, spaces),
+        "standard_rouge_2": (Rouge2, spaces),
+        "standard_rouge_l": (PlainRougeL, spaces),
+    },
 }
-E2E_METRICS = tuple(_METRICS)
+E2E_METRICS = tuple(PROTOCOLS["e2e"])
 
 
-def unavailable(name: str) -> str | None:
+def unavailable(name: str, protocol: str = "e2e") -> str | None:
     """Why the metric cannot run here, with the fix; None if it can."""
-    if name not in _METRICS:
-        return f"there is no metric {name!r}: {suggest(name, _METRICS)}"
-    if _METRICS[name][1] is ptb and (needs := java.missing()):
+    known = PROTOCOLS[protocol]
+    if name not in known:
+        return f"there is no metric {name!r}: {suggest(name, known)}"
+    if known[name][1] is ptb and (needs := java.missing()):
         return f"{name} needs {needs}"
     return None
 
@@ -42,19 +55,22 @@ class Evaluator:
     `references` holds one or more texts for each row. Close it, as METEOR keeps a process.
     """
 
-    def __init__(self, references: Sequence[Sequence[str]], metrics: Sequence[str]) -> None:
+    def __init__(
+        self, references: Sequence[Sequence[str]], metrics: Sequence[str], protocol: str = "e2e"
+    ) -> None:
         for name in metrics:
-            if reason := unavailable(name):
+            if reason := unavailable(name, protocol):
                 raise Refused(reason)
         if not references or not all(references):
             raise Refused("there is nothing to score against: every row needs a reference")
+        self._protocol = PROTOCOLS[protocol]
         self._rows = len(references)
         self._words: dict[tuple[Tokenizer, str], Words] = {}
         self._known: dict[tuple[str, int, Words], Sequence[float]] = {}
         self._metrics: dict[str, Metric] = {}
         with ExitStack() as started:
             for name in dict.fromkeys(metrics):
-                kind, tokenizer = _METRICS[name]
+                kind, tokenizer = self._protocol[name]
                 words = iter(self._split(tokenizer, [t for group in references for t in group]))
                 self._metrics[name] = kind([[next(words) for _ in group] for group in references])
                 started.callback(self._metrics[name].close)
@@ -90,7 +106,7 @@ class Evaluator:
     def _statistics(self, name: str, texts: Sequence[str]) -> Statistics:
         if len(texts) != self._rows:
             raise ValueError(f"{len(texts)} texts for {self._rows} rows of references")
-        rows = list(enumerate(self._split(_METRICS[name][1], texts)))
+        rows = list(enumerate(self._split(self._protocol[name][1], texts)))
         for row, words in rows:
             if (name, row, words) not in self._known:
                 self._known[name, row, words] = self._metrics[name].statistics(row, words)

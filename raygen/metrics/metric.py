@@ -29,6 +29,22 @@ class Metric(ABC):
         """End any process that the metric started."""
 
 
+class MeanF1(Metric):
+    """The mean over rows of the F1 against a row's closest reference, in percent."""
+
+    def __init__(self, references: References) -> None:
+        self._references = references
+
+    @abstractmethod
+    def f1(self, words: Words, reference: Words) -> float: ...
+
+    def statistics(self, row: int, words: Words) -> Sequence[float]:
+        return [max(self.f1(words, reference) for reference in self._references[row]), 1]
+
+    def score(self, totals: Sequence[float]) -> float:
+        return 100 * totals[0] / totals[1]
+
+
 def count_ngrams(words: Words, max_order: int) -> Counter[Words]:
     return Counter(
         words[start : start + order]

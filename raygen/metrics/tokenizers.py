@@ -1,9 +1,10 @@
-"""The two ways in which the metrics split text into lower-case words."""
+"""The ways in which the metrics split text into lower-case words."""
 
 import subprocess
 from collections.abc import Callable, Sequence
 
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+from sacrebleu.tokenizers.tokenizer_intl import TokenizerV14International
 
 from raygen.errors import Failed
 from raygen.metrics import java
@@ -17,6 +18,16 @@ _PUNCTUATION = {"''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...",
 # The PTB tokeniser looks past the end of a line, to the next word or to a closing quote.
 # With this line between them, a text's words do not depend on the text that follows it.
 _FENCE = "\n' \"\n"
+
+
+def spaces(texts: Sequence[str]) -> list[Words]:
+    return [tuple(text.lower().split()) for text in texts]
+
+
+def international(texts: Sequence[str]) -> list[Words]:
+    """As mteval-v14 does it, which parts all punctuation from its words."""
+    split = TokenizerV14International()  # type: ignore[no-untyped-call]
+    return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 
 def mteval(texts: Sequence[str]) -> list[Words]:

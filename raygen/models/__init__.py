@@ -7,6 +7,9 @@ from safetensors.torch import load
 
 from raygen.models.attribute_listener import AttributeListener
 from raygen.models.attribute_speaker import AttributeSpeaker
+from raygen.models.injtype import InjType
+from raygen.models.list_decoder import ListShape
+from raygen.models.list_seq2seq import ListSeq2Seq
 from raygen.models.shape import Shape
 from raygen.models.tgen_listener import TGenListener
 from raygen.models.tgen_speaker import TGenSpeaker
@@ -14,6 +17,9 @@ from raygen.models.tgen_speaker import TGenSpeaker
 __all__ = [
     "AttributeListener",
     "AttributeSpeaker",
+    "InjType",
+    "ListSeq2Seq",
+    "ListShape",
     "Shape",
     "TGenListener",
     "TGenSpeaker",
@@ -21,8 +27,10 @@ __all__ = [
     "restore",
 ]
 
-KINDS: dict[str, Any] = {
-    model.kind: model for model in (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
+_RECORDS = (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
+_KINDS: dict[str, tuple[Any, Any]] = {
+    **{model.kind: (model, Shape) for model in _RECORDS},
+    **{model.kind: (model, ListShape) for model in (InjType, ListSeq2Seq)},
 }
 
 
@@ -32,6 +40,7 @@ def describe(model: Any) -> dict[str, Any]:
 
 def restore(kind: str, config: dict[str, Any], weights: bytes) -> Any:
     """The model that `describe` described, ready to decode."""
-    model = KINDS[kind](Shape(**config))
+    build, shape = _KINDS[kind]
+    model = build(shape(**config))
     model.load_state_dict(load(weights))
     return model.eval()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from raygen.decoding.interfaces import Tokens
-from raygen.models.shape import UNKNOWN, Facts, Shape, padded
+from raygen.models.shape import UNKNOWN, Facts, Shape, mirrored, padded
 
 
 class AttributeListener(nn.Module):
@@ -37,12 +37,7 @@ class AttributeListener(nn.Module):
             hidden = torch.rand(tokens.shape, device=tokens.device) < self.config.dropout / 10
             tokens = tokens.masked_fill(hidden, UNKNOWN)
         words = self.dropout(self.words(tokens))  # [texts, length, width]
-
-        # Reversing each text in place keeps its padding last, where it changes nothing.
-        positions = torch.arange(tokens.size(1), device=tokens.device)
-        mirror = torch.where(real, real.sum(1, keepdim=True) - 1 - positions, positions)
-        mirror = mirror.unsqueeze(2).expand_as(words)
-        backwards = self.backwards(words.gather(1, mirror))[0].gather(1, mirror)
+        backwards = mirrored(self.backwards(mirrored(words, real))[0], real)
         states = torch.cat([self.forwards(words)[0], backwards], dim=2)
 
         energies = self.attention(states).masked_fill(~real.unsqueeze(2), -torch.inf)

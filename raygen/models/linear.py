@@ -3,6 +3,8 @@
 torch sends them to MKL, which runs at about half the speed on AMD processors.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_avai
 _WORTH_A_CALL = 1 << 22  # multiply-adds
 # oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
 _ROUNDED_ROWS = 64
+_BLOCK_ROWS = 512
 
 
 class Linear(nn.Linear):
@@ -22,9 +25,29 @@ class Linear(nn.Linear):
         rows = input.flatten(0, -2)
         count = len(rows)
         if torch.is_grad_enabled() and count > _ROUNDED_ROWS:
-            rows = nn.functional.pad(rows, (0, 0, 0, -count % _ROUNDED_ROWS))
+            rows = _rounded(rows)
         output: Tensor = _Linear.apply(rows, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
+
+    def for_steps(self) -> Callable[[Tensor], Tensor]:
+        """This layer for every step of one recurrence, its own gradient taken once for them all."""
+        if not (_AVAILABLE and self.weight.is_cpu and torch.is_grad_enabled()):
+            return self
+        tape = _Tape(self.weight.detach(), self.bias.detach(), self.weight.detach().T.contiguous())
+        link = _Gathered.apply(self.weight, self.bias, tape)  # type: ignore[no-untyped-call]
+
+        def step(input: Tensor) -> Tensor:
+            output: Tensor = _Step.apply(input.flatten(0, -2), link, tape)  # type: ignore[no-untyped-call]
+            return output.view(*input.shape[:-1], -1)
+
+        return step
+
+    def loss(self, rows: Tensor, targets: Tensor) -> Tensor:
+        """The summed cross-entropy of this layer's logits for [rows, features]."""
+        if _AVAILABLE and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
+            total: Tensor = _Loss.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
+            return total
+        return nn.functional.cross_entropy(self(rows), targets, reduction="sum")
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -44,3 +67,71 @@ class _Linear(torch.autograd.Function):
         (rows, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
         of_bias = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
         return product(gradient, weight.T), product(gradient.T, rows.T), of_bias
+
+
+@dataclass
+class _Tape:
+    weight: Tensor
+    bias: Tensor
+    transposed: Tensor
+    steps: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # rows, and their gradient
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, link: Tensor, tape: _Tape) -> Tensor:
+        ctx.tape, ctx.rows = tape, rows.detach()
+        return product(rows, tape.weight, tape.bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        gradient = gradients[0].contiguous()
+        ctx.tape.steps.append((ctx.rows, gradient))
+        return product(gradient, ctx.tape.transposed), gradient.new_zeros(()), None
+
+
+class _Gathered(torch.autograd.Function):
+    """Every step depends on its output, so its turn to go backwards comes after theirs."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, bias: Tensor, tape: _Tape) -> Tensor:
+        ctx.tape = tape
+        return weight.new_zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        rows, gradient = (_rounded(torch.cat(each)) for each in zip(*ctx.tape.steps, strict=True))
+        ctx.tape.steps.clear()
+        return product(rows.T, gradient.T).T, gradient.sum(dim=0), None
+
+
+def _rounded(rows: Tensor) -> Tensor:
+    return nn.functional.pad(rows, (0, 0, 0, -len(rows) % _ROUNDED_ROWS))
+
+
+class _Loss(torch.autograd.Function):
+    """Takes the loss and its gradients a block of rows at a time, so logits stay in the cache."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+        count = len(rows)
+        rows = _rounded(rows)
+        transposed, total, of_rows = weight.T.contiguous(), rows.new_zeros(()), []
+        of_weight, of_bias = torch.zeros_like(transposed), torch.zeros_like(bias)
+        for start in range(0, count, _BLOCK_ROWS):
+            block, wanted = (each[start : start + _BLOCK_ROWS] for each in (rows, targets))
+            places = torch.arange(len(wanted)), wanted
+            logits = product(block, weight, bias)
+            errors = logits.softmax(dim=1)  # several times as fast as `exp`
+            total -= logits.log_softmax(dim=1)[places].sum()
+            errors[places] -= 1
+            errors[len(wanted) :] = 0
+            of_rows.append(product(errors, transposed))
+            of_weight += product(block.T, errors.T)
+            of_bias += errors.sum(dim=0)
+        ctx.save_for_backward(torch.cat(of_rows)[:count], of_weight.T, of_bias)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradients[0] * saved for saved in ctx.saved_tensors), None

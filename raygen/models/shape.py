@@ -40,3 +40,10 @@ def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tenso
 def shifted(tokens: Tensor) -> Tensor:
     """What a speaker is fed to predict `tokens`, [texts, length]."""
     return torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=END)
+
+
+def mirrored(values: Tensor, real: Tensor) -> Tensor:
+    """Each of [texts, length, size] reversed, its padding still last, where it does no harm."""
+    positions = torch.arange(real.size(1), device=real.device)
+    mirror = torch.where(real, real.sum(1, keepdim=True) - 1 - positions, positions)
+    return values.gather(1, mirror.unsqueeze(2).expand_as(values))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
 from raygen.models.linear import Linear
@@ -44,8 +43,7 @@ class TGenSpeaker(nn.Module):
         tokens, real = padded(texts, summary.device)
         first = (summary.unsqueeze(0), torch.zeros_like(summary).unsqueeze(0))
         states, _ = self.decoder(self.dropout(self.words(shifted(tokens))), first)
-        logits = self.output(self.dropout(self.attend(memory, states)[real]))
-        return cross_entropy(logits, tokens[real], reduction="sum")
+        return self.output.loss(self.dropout(self.attend(memory, states)[real]), tokens[real])
 
     def start(self, inputs: Sequence[Facts]) -> "_State":
         return _State(self, *self.encode(inputs))

@@ -2,6 +2,7 @@
 
 from raygen.cluster.session import Cluster
 from raygen.config import Job
+from raygen.errors import Refused
 from raygen.pipeline.model import ModelBuilder
 from raygen.tasks.records import audit as records
 from raygen.tasks.records.audit import ALTERATIONS, Findings
@@ -14,6 +15,8 @@ __all__ = ["ALTERATIONS", "Findings", "audit"]
 
 
 def audit(job: Job, cluster: Cluster) -> dict[str, Findings]:
+    if job.task != "records":
+        raise Refused(f"the audit is for records, and this job is for {job.task}")
     builder = ModelBuilder(job, cluster, overwrite=True)  # the model folder is not touched
     assert job.data is not None
     step = builder.plan.parts["listener"]

@@ -13,6 +13,7 @@ from raygen.pipeline.evaluate import Evaluation, evaluate
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.tasks.known import TASKS
 from raygen.tasks.systems import open_system
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ def compare(
     evaluations = evaluate(
         [folder.uri for folder in folders.values()],
         split,
+        protocol=TASKS[job.task].protocol,
         baseline=folders[BASELINE].uri if BASELINE in folders else None,
         text_column=target,
         input_columns=columns,

@@ -9,7 +9,7 @@ from raygen.config import Job, System
 from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
-from raygen.tasks.records.plan import plan
+from raygen.tasks.known import TASKS
 from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class ModelBuilder:
             raise Refused("this job has no `data` to train on")
         output = Location.of(job.output)
         self.location = output / "model"
-        self.plan = plan(job)
+        self.plan = TASKS[job.task].plan(job)
         self.executor = Executor(output / "_steps", cluster, job.resources)
         self._task = job.task
         self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}

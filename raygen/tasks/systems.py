@@ -12,16 +12,16 @@ from raygen.errors import Failed, Refused, suggest
 from raygen.models import restore
 from raygen.storage.location import Location
 from raygen.storage.model_folder import Manifest, ModelFolder
+from raygen.tasks.known import TASKS
 from raygen.tasks.records.checker import RecordChecker
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.presets import matters
-from raygen.tasks.records.writer import RecordWriter
 from raygen.tasks.writer import Writer, WriterSpec
 
 
 @dataclass(frozen=True)
 class _Spec:
     location: Location
+    task: str
     fingerprint: str
     system: System
     check_column: str | None
@@ -30,7 +30,8 @@ class _Spec:
         if self.check_column:
             return {"model": self.fingerprint, "text_column": self.check_column}
         method, settings = self.system.method, self.system.decode.model_dump()
-        used = {key: value for key, value in settings.items() if matters(key, method)}
+        keys = TASKS[self.task].settings.of(method)
+        used = {key: value for key, value in settings.items() if key in keys}
         return {"model": self.fingerprint, "method": method} | used
 
     def load(self, device: str = "cpu") -> Writer:
@@ -43,11 +44,13 @@ class _Spec:
             part = folder.manifest.parts[name]
             return restore(part.kind, part.config, folder.weights(name)).to(device)
 
-        codec = Codec.model_validate(folder.manifest.codec)
+        task, codec = TASKS[self.task], folder.manifest.codec
         if self.check_column:
             listener = partial(load_part, self.system.parts["listener"])
-            return RecordChecker(codec, self.check_column, listener)
-        return RecordWriter(codec, self.system, load_part, torch.device(device))
+            return RecordChecker(Codec.model_validate(codec), self.check_column, listener)
+        return task.writer(
+            task.codec.model_validate(codec), self.system, load_part, torch.device(device)
+        )
 
 
 def open_system(
@@ -60,15 +63,21 @@ def open_system(
 ) -> WriterSpec:
     """With `check_column`, the writer judges the texts in that column in place of writing any."""
     folder = ModelFolder.open(Location.of(model))
-    chosen = _choose(folder.manifest, system, method)
+    task = folder.manifest.task
+    if task not in TASKS:
+        raise Refused(f"{folder.location} is a model for {task}: upgrade raygen to open it")
+    if check_column and task != "records":
+        raise Refused(f"the fact check is for records, and this is a model for {task}")
+    chosen, settings = _choose(folder.manifest, system, method), TASKS[task].settings
+    keys = settings.of(method or chosen.method)
     if method == "ensemble" and chosen.method != "ensemble":
         raise Refused("the ensemble needs a second speaker: train with `systems: [ensemble]`")
     if method not in (None, chosen.method):
         parts = {role: name for role, name in chosen.parts.items() if role != "rescorer"}
         chosen = chosen.model_copy(update={"method": method, "parts": parts})
     for key in decode or {}:
-        if not matters(key, chosen.method):
-            other = "reconstructor" if key == "lambda" else "distractor"
+        if key not in keys:
+            other = settings.first_method_with(key)
             raise Refused(
                 f"{key} has no effect on the {chosen.method} method: add --method {other}"
             )
@@ -77,7 +86,7 @@ def open_system(
     chosen = chosen.model_copy(update={"decode": chosen.decode.updated(changes)})
     if chosen.decode.n_best and chosen.decode.samples:
         raise Refused("--n-best and --samples both fill `candidates`: give one of them")
-    return _Spec(folder.location, folder.fingerprint(chosen), chosen, check_column)
+    return _Spec(folder.location, task, folder.fingerprint(chosen), chosen, check_column)
 
 
 def _choose(manifest: Manifest, name: str | None, method: Method | None) -> System:

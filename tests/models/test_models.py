@@ -2,7 +2,15 @@ import pytest
 import torch
 from safetensors.torch import save
 
-from raygen.models import KINDS, AttributeListener, AttributeSpeaker, Shape, describe, restore
+from raygen.models import (
+    AttributeListener,
+    AttributeSpeaker,
+    Shape,
+    TGenListener,
+    TGenSpeaker,
+    describe,
+    restore,
+)
 from raygen.models.linear import Linear
 
 SHAPE = Shape(classes=[3, 2, 4], vocabulary=9, width=8)
@@ -19,7 +27,7 @@ def built(kind):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", KINDS.values())
+@pytest.mark.parametrize("kind", [AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker])
 def test_padding_changes_no_loss(kind):
     model = built(kind)
     alone = sum(model.loss([facts], [text]) for facts, text in zip(INPUTS, TEXTS, strict=True))
@@ -27,7 +35,7 @@ def test_padding_changes_no_loss(kind):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("kind", KINDS.values())
+@pytest.mark.parametrize("kind", [AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker])
 def test_a_described_model_is_restored(kind):
     model = built(kind)
     again = restore(**describe(model), weights=save(model.state_dict()))

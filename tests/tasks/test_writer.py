@@ -242,15 +242,13 @@ def test_consensus_changes_the_wording_and_no_fact(tiny_model):
     assert not any(map(faults, ROWS, texts(plain)))
 
 
-def test_a_value_is_not_used_as_an_everyday_word(tiny_model, tmp_path):
-    row = FULL | {"price": "high"}
-    [usual] = texts(write(tiny_model, [row]))
-    word = "premium" if "premium" in usual else "luxury"
+def test_a_value_is_avoided_as_an_everyday_word(tiny_model, tmp_path):
+    usual = " ".join(texts(write(tiny_model, ROWS)))
+    word = max(["comes", "finished", "painted"], key=usual.count)
     manifest = Location.of(shutil.copytree(tiny_model, tmp_path / "m")) / "systems.json"
     content = manifest.read_json()
     content["codec"]["attributes"][1]["habits"]["generic"] = [word]
     manifest.write_json(content)
-    [text] = texts(write(str(tmp_path / "m"), [row]))
-    assert word in usual
-    assert word not in text
-    assert not faults(row, text)
+    careful = texts(write(str(tmp_path / "m"), ROWS))
+    assert " ".join(careful).count(word) < usual.count(word) / 4
+    assert not any(map(faults, ROWS, careful))

@@ -1,4 +1,4 @@
-"""Score systems' outputs against references, as the E2E NLG Challenge did."""
+"""Score systems' outputs against references, by a published protocol."""
 
 from raygen.pipeline.evaluate.outputs import read_outputs
 from raygen.pipeline.evaluate.scores import Comparison, Evaluation, evaluate

@@ -11,10 +11,10 @@ from raygen.pipeline.evaluate.columns import (
     find_text,
     listed,
     named,
-    records_of,
     texts_of,
 )
 from raygen.pipeline.evaluate.outputs import Output, Outputs
+from raygen.pipeline.evaluate.protocols import Protocol
 from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, find_column, read_table
 from raygen.tasks.records.notation import Record, format_record
@@ -27,6 +27,7 @@ _SHOWN = 3  # how many inputs a refusal names
 @dataclass(frozen=True)
 class References:
     file: str
+    protocol: Protocol
     input_columns: list[str]
     rows: list[Record]  # the input of each row of the file
     inputs: list[Record]  # the distinct ones, in order of first appearance
@@ -34,7 +35,12 @@ class References:
 
     @classmethod
     def read(
-        cls, path: str, text_column: str | None, input_columns: Sequence[str], options: ReadOptions
+        cls,
+        path: str,
+        protocol: Protocol,
+        text_column: str | None,
+        input_columns: Sequence[str],
+        options: ReadOptions,
     ) -> Self:
         file = str(Location.of(path))
         given = tuple(filter(None, [text_column, *input_columns]))
@@ -42,6 +48,7 @@ class References:
         if not table.num_rows:
             raise Refused(f"{file} has no rows")
         columns = [named(table, name, file) for name in dict.fromkeys(input_columns)]
+        columns = columns or protocol.known_inputs(table, file)
         text = named(table, text_column or find_text(table, columns, file, "--text-column"), file)
         columns = columns or find_inputs(table, text, file)
         if text in columns:
@@ -49,7 +56,7 @@ class References:
         if not (text_column and input_columns):
             log.info("references: the texts in %r, grouped by %s", text, listed(columns))
 
-        rows = records_of(table, columns)
+        rows = protocol.records(table, columns)
         groups: dict[Hashable, tuple[Record, list[str]]] = {}
         for record, reference in zip(rows, texts_of(table, text), strict=True):
             _, texts = groups.setdefault(_key(record), (record, []))
@@ -58,7 +65,7 @@ class References:
         if bare := [record for record, texts in groups.values() if not texts]:
             raise Refused(f"{file} has no text for {_some(bare)}. Add one, or remove the rows")
         inputs = [record for record, _ in groups.values()]
-        return cls(file, columns, rows, inputs, [texts for _, texts in groups.values()])
+        return cls(file, protocol, columns, rows, inputs, [texts for _, texts in groups.values()])
 
     def align(self, outputs: Outputs) -> list[Output]:
         """One output for each of `inputs`. A repeated input must have the same text each time."""
@@ -110,7 +117,9 @@ class References:
                 "rename the columns, or name those that make an input with --input-column"
             )
         table = outputs.table.select(list(columns.values())).rename_columns(list(columns))
-        return list(zip(records_of(table, self.input_columns), outputs.rows, strict=True))
+        return list(
+            zip(self.protocol.records(table, self.input_columns), outputs.rows, strict=True)
+        )
 
 
 def _key(record: Record) -> Hashable:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from raygen.metrics import E2E_METRICS, Evaluator, Interval, bootstrap, coverage, unavailable
+from raygen.metrics import PROTOCOLS, Evaluator, Interval, bootstrap, unavailable
 from raygen.pipeline.evaluate.outputs import Output, read_outputs
+from raygen.pipeline.evaluate.protocols import RULES
 from raygen.pipeline.evaluate.references import References
 from raygen.storage.tables import ReadOptions
 
@@ -40,6 +41,7 @@ def evaluate(
     systems: Sequence[str],
     references: str,
     *,
+    protocol: str = "e2e",
     baseline: str | None = None,
     text_column: str | None = None,
     input_columns: Sequence[str] = (),
@@ -52,7 +54,8 @@ def evaluate(
     `text_column`, `input_columns` and `delimiter` describe the references. Columns that are not
     given are worked out. METEOR is slow to start, so score several systems in one call.
     """
-    gold = References.read(references, text_column, input_columns, ReadOptions(encoding, delimiter))
+    rules, options = RULES[protocol], ReadOptions(encoding, delimiter)
+    gold = References.read(references, rules, text_column, input_columns, options)
 
     def read(path: str) -> list[Output]:
         inputs = gold.input_columns
@@ -60,28 +63,38 @@ def evaluate(
             read_outputs(path, column=generated_column, inputs=inputs, encoding=encoding)
         )
 
+    def as_scored(outputs: list[Output]) -> list[str]:
+        return list(map(rules.as_scored, gold.inputs, (output.text for output in outputs)))
+
     # Everything is read first, so that a refusal does not wait for any scoring.
     aligned = [read(path) for path in systems]
-    rival = None if baseline is None else [output.text for output in read(baseline)]
-    left_out = {name: reason for name in E2E_METRICS if (reason := unavailable(name))}
+    rival = None if baseline is None else as_scored(read(baseline))
+    metrics = PROTOCOLS[protocol]
+    left_out = {name: reason for name in metrics if (reason := unavailable(name, protocol))}
     for reason in left_out.values():
         log.warning("left out: %s", reason)
 
     def assess(outputs: list[Output]) -> Evaluation:
-        texts = [output.text for output in outputs]
+        texts, scored = [output.text for output in outputs], as_scored(outputs)
         comparison = None
         if rival is not None:
-            comparison = Comparison(evaluator.score(rival), evaluator.compare(texts, rival))
+            comparison = Comparison(evaluator.score(rival), evaluator.compare(scored, rival))
         return Evaluation(
-            scores=evaluator.score(texts),
-            coverage=coverage([record.values for record in gold.inputs], texts),
+            scores=evaluator.score(scored) | rules.own_scores(gold.inputs, texts),
+            coverage=rules.coverage(gold.inputs, texts),
             counts=_counts(gold, outputs),
-            signatures=evaluator.signatures,
+            signatures=evaluator.signatures | rules.signatures,
             unavailable=left_out,
             baseline=comparison,
         )
 
-    with Evaluator(gold.texts, [name for name in E2E_METRICS if name not in left_out]) as evaluator:
+    wanted = [
+        [rules.as_scored(record, text) for text in texts]
+        for record, texts in zip(gold.inputs, gold.texts, strict=True)
+    ]
+    with Evaluator(
+        wanted, [name for name in metrics if name not in left_out], protocol
+    ) as evaluator:
         return [assess(outputs) for outputs in aligned]
 
 

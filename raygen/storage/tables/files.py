@@ -19,7 +19,9 @@ from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.storage.tables.reader import MAX_ROW_SIZE
 
-Format = Literal["csv", "tsv", "jsonl", "parquet"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "parallel"]
+
+MENTIONS_MARK = "mention_src"  # in the name of the first of InjType's parallel files
 
 _FORMATS: dict[str, Format] = {
     ".csv": "csv",
@@ -122,7 +124,7 @@ def _format(file: Location, fix: str) -> Format:
     suffix = name.with_suffix("").suffix if name.suffix in _GZIP else name.suffix
     if suffix not in _FORMATS:
         raise Refused(f"cannot read {file}: {_ACCEPTED}; {fix}")
-    return _FORMATS[suffix]
+    return "parallel" if suffix == ".txt" and MENTIONS_MARK in file.name else _FORMATS[suffix]
 
 
 def _split_glob(location: Location) -> tuple[Location, list[str]]:

@@ -14,6 +14,7 @@ from raygen.storage.tables.columns import find_column, tidy, unify
 from raygen.storage.tables.delimited import Delimited
 from raygen.storage.tables.files import File, find_files, reading
 from raygen.storage.tables.jsonl import JsonLines
+from raygen.storage.tables.parallel import Parallel
 from raygen.storage.tables.parquet import Parquet
 from raygen.storage.tables.reader import Chunk, Reader, ReadOptions
 
@@ -27,6 +28,10 @@ class _Member:
 
     file: File
     reader: Reader
+
+    @property
+    def files(self) -> list[File]:
+        return self.reader.files if isinstance(self.reader, Parallel) else [self.file]
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -71,7 +76,7 @@ class Source:
 
     @property
     def locations(self) -> list[Location]:
-        return [member.file.location for member in self._members]
+        return [file.location for member in self._members for file in member.files]
 
     def chunks(self) -> Iterator[Chunk]:
         """Every row, in the order of the files' paths. No chunk is empty or spans two files."""
@@ -82,9 +87,10 @@ class Source:
         """Identifies the content and how it is read, wherever and whenever it was saved."""
         contents = []
         for member in self._members:
-            with member.file.open() as stream:
-                content = hashlib.file_digest(stream, "sha256").hexdigest()
-            contents.append([content, member.partition])
+            for file in member.files:
+                with file.open() as stream:
+                    content = hashlib.file_digest(stream, "sha256").hexdigest()
+                contents.append([content, member.partition])
         options = self._options
         return fingerprint([contents, self.schema.names, options.encoding, options.delimiter])
 
@@ -107,6 +113,8 @@ def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
             return next(json_readers)
         if file.format == "parquet":
             return Parquet.open(file.location)
+        if file.format == "parallel":
+            return Parallel.open(file, options.encoding)
         return Delimited.open(file, options)
 
     return [_Member(file, reader(file)) for file in files]

@@ -13,7 +13,7 @@ from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.rows import find_inputs, read_cell, read_columns, read_notation
 from raygen.tasks.records.schema import Attribute
-from raygen.tasks.records.words import canonical
+from raygen.tasks.words import canonical
 from raygen.tasks.writer import Binding
 
 RECORD = "(record)"  # the role of a column of name[value] lists

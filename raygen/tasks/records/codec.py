@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.shape import UNKNOWN
+from raygen.tasks.articles import agree
 from raygen.tasks.records.mentions import Finder
 from raygen.tasks.records.schema import Attribute, Schema
-from raygen.tasks.records.surface import fit_article
 
 FIRST_PLACEHOLDER = UNKNOWN + 1
 GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>"
@@ -58,7 +58,7 @@ class Codec(BaseModel):
             word, value = self.vocabulary[token], fillers.get(token - FIRST_PLACEHOLDER)
             if value is not None:
                 before = text + space
-                text = (fit_article(before, value) if self.english else before) + value
+                text = (agree(before, value) if self.english else before) + value
             elif word != GLUE and not (after_value and word == "." and text[-1] in ".!?"):
                 text += word
             space, after_value = "" if word == GLUE else " ", value is not None

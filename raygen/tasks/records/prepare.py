@@ -10,6 +10,7 @@ from raygen.config import Data
 from raygen.errors import BadRow, Refused, suggest
 from raygen.models.shape import Facts
 from raygen.storage.tables import find_column
+from raygen.tasks.articles import is_english
 from raygen.tasks.records.alignment import align
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.columns import Decision, decide
@@ -18,17 +19,14 @@ from raygen.tasks.records.cues import Cues
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.splits import Example, Split, by_input
 from raygen.tasks.records.usage import learn_usage
-from raygen.tasks.records.words import key, phrase, split
+from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS, MIN_INPUTS, hold_out
+from raygen.tasks.words import common_words, key, phrase, split
 
 log = logging.getLogger(__name__)
 
 Worded = tuple[Facts, list[str]]
 
-MAX_TEXT_WORDS = 400
-_MIN_INPUTS = 10
 _INPUTS_TO_DECIDE_BY = 3000
-_MAX_DEVELOPMENT_INPUTS = 1000
-_MAX_VOCABULARY = 8000
 
 
 def prepare(data: Data, seed: int) -> Corpus:
@@ -43,8 +41,7 @@ def prepare(data: Data, seed: int) -> Corpus:
         codec, aligned = _attested(codec, *aligned)
 
     counts = Counter(word for _, words in aligned[0] for word in words)
-    least = 1 if len(training) < 2000 else 2 if len(training) < 20000 else 5
-    common = [word for word, count in counts.most_common(_MAX_VOCABULARY) if count >= least]
+    common = common_words(counts, len(training), data.vocabulary)
     learned = {
         "words": [word for word in common if word not in codec.vocabulary],
         "max_length": max(len(words) for _, words in aligned[0]) + 10,
@@ -52,8 +49,8 @@ def prepare(data: Data, seed: int) -> Corpus:
     codec = Codec.model_validate(codec.model_dump() | learned)
     pairs_of = [[Pair(facts, codec.tokens(words)) for facts, words in pairs] for pairs in aligned]
     references = by_input(development)
-    if len(references) > _MAX_DEVELOPMENT_INPUTS:
-        references = rng.sample(references, _MAX_DEVELOPMENT_INPUTS)
+    if len(references) > MAX_DEVELOPMENT_INPUTS:
+        references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
     return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references))
 
 
@@ -77,14 +74,16 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
         if not any(values for values, _ in development):
             raise Refused(f"data.dev has none of the attributes {', '.join(names)}")
     else:
-        training, development = _hold_out(training, rng)
+        training, development = (
+            [(values, text) for values, texts in part for text in texts]
+            for part in hold_out(by_input(training), rng)
+        )
     pairs = [(values, split(text)) for values, text in training]
-    used = {key(word) for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words}
     codec = Codec(
         attributes=learn_usage(attributes, pairs, plain=not data.mend),
         ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in names],
         input_column=table.input_column,
-        english=len(used & {"the", "is", "and", "with", "it", "of"}) >= 2,
+        english=is_english(word for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words),
     )
     return codec, training, development
 
@@ -127,28 +126,14 @@ def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
     wanted = {ACT, *(data.attributes or table.names), *data.copied, *data.paraphrased}
     names = [name for name in table.names if name in wanted]
     groups = by_input(table.with_only(names))
-    if len(groups) < _MIN_INPUTS:
+    if len(groups) < MIN_INPUTS:
         raise Refused(
-            f"{table.file} has {len(groups)} distinct inputs; training needs {_MIN_INPUTS}"
+            f"{table.file} has {len(groups)} distinct inputs; training needs {MIN_INPUTS}"
         )
     sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
     decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
     left_out = [name for name in table.names if name not in wanted]
     return decisions + [Decision(name, None, "not in data.attributes") for name in left_out]
-
-
-def _hold_out(examples: list[Example], rng: random.Random) -> tuple[list[Example], list[Example]]:
-    """A tenth of the inputs, with all their texts, for development."""
-    groups = by_input(examples)
-    if len(groups) < 2:
-        raise Refused("every training row has the same facts, so none can be held out")
-    rng.shuffle(groups)
-    count = min(max(len(groups) // 10, 1), _MAX_DEVELOPMENT_INPUTS)
-    training, development = (
-        [(values, text) for values, texts in part for text in texts]
-        for part in (groups[count:], groups[:count])
-    )
-    return training, development
 
 
 def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Worded]:

@@ -1,28 +1,21 @@
 """The systems that a records job can ask for by name, and what tuning searches for each."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
-from raygen.config import Method, Space
+from raygen.tasks.planning import SEARCH_KEYS, Preset, Settings
 
 _LAMBDAS: list[Any] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
-_OWN_SETTINGS: dict[Method, set[str]] = {
-    "base": set(),
-    "ensemble": {"lambda"},
-    "reconstructor": {"lambda"},
-    "distractor": {"alpha", "belief", "distractor"},
-}
+_COMMON = SEARCH_KEYS | {"verify", "consensus"}
 
-
-@dataclass(frozen=True)
-class Preset:
-    method: Method
-    parts: dict[str, str] = field(default_factory=dict)  # besides `speaker` and `listener`
-    decode: dict[str, Any] = field(default_factory=dict)  # unless the job says otherwise
-    fixed: dict[str, Any] = field(default_factory=dict)  # what makes it this system
-    space: Space = field(default_factory=dict)  # unless the job has its own
-    tuned: bool = True
-
+SETTINGS = Settings(
+    "records",
+    {
+        "base": _COMMON,
+        "reconstructor": _COMMON | {"lambda"},
+        "ensemble": _COMMON | {"lambda"},
+        "distractor": _COMMON | {"alpha", "belief", "distractor"},
+    },
+)
 
 PRESETS = {
     "default": Preset(
@@ -47,8 +40,3 @@ PRESETS = {
         tuned=False,
     ),
 }
-
-
-def matters(key: str, method: Method) -> bool:
-    """Whether a key of `decode` can change this method's texts."""
-    return key in _OWN_SETTINGS[method] or all(key not in keys for keys in _OWN_SETTINGS.values())

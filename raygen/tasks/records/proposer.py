@@ -1,15 +1,15 @@
 """One search for each record, with every candidate heard and judged."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
-from zlib import crc32
+from typing import Any, NamedTuple
 
 import torch
 
 from raygen.config import Decode, Method
-from raygen.decoding.choice import Sampled, top_k
+from raygen.decoding.batches import in_batches
+from raygen.decoding.choice import Sampled, seed_of, top_k
 from raygen.decoding.consensus import Consensus, consult
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.interfaces import Hypothesis, Speaker
@@ -20,11 +20,6 @@ from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.schema import PLACED
 from raygen.tasks.records.verdict import Ear, Verdict, judge
-
-T = TypeVar("T")
-
-# Beams in a batch: on a CPU, as many as keep a step's scores in the cache.
-_BEAMS = {"cpu": 640, "cuda": 32768}
 
 
 class Brief(NamedTuple):
@@ -65,26 +60,14 @@ class Proposer:
         def propose(batch: Sequence[Brief]) -> list[list[Candidate]]:
             return self._assess(batch, self._search(batch, decode, hold_end), decode)
 
-        return self._in_batches(propose, briefs, decode.beam_size)
+        return in_batches(propose, briefs, _absent, decode.beam_size, self.device)
 
     def consult(self, briefs: Sequence[Brief], draws: int) -> list[Consensus]:
         def draw(batch: Sequence[Brief]) -> list[Consensus]:
             facts, longest = [brief.facts for brief in batch], self.codec.max_length
             return consult(self.parts["speaker"], facts, draws=draws, max_length=longest)
 
-        return self._in_batches(draw, briefs, draws)
-
-    def _in_batches(
-        self, work: Callable[[Sequence[Brief]], list[T]], briefs: Sequence[Brief], beams: int
-    ) -> list[T]:
-        # Records of like width have texts of like length, and so finish together.
-        order = sorted(range(len(briefs)), key=lambda at: briefs[at].facts.count(ABSENT))
-        size = max(_BEAMS[self.device.type] // beams, 1)
-        results: dict[int, T] = {}
-        for start in range(0, len(order), size):
-            places = order[start : start + size]
-            results.update(zip(places, work([briefs[at] for at in places]), strict=True))
-        return [results[at] for at in range(len(briefs))]
+        return in_batches(draw, briefs, _absent, draws, self.device)
 
     def _search(
         self, briefs: Sequence[Brief], decode: Decode, hold_end: bool
@@ -95,7 +78,7 @@ class Proposer:
             speaker = Contrasting(speaker, decode.alpha, decode.belief)
             inputs = [(facts, distractor or facts) for facts, distractor in briefs]
         quota = partial(self._quota, hold_end=hold_end, once=decode.verify)
-        seeds = [crc32(repr((decode.seed, brief.facts)).encode()) for brief in briefs]
+        seeds = [seed_of(decode.seed, brief.facts) for brief in briefs]
         found = beam_search(
             Rationed(speaker),
             [(source, quota(brief.facts)) for source, brief in zip(inputs, briefs, strict=True)],
@@ -155,3 +138,7 @@ class Proposer:
                 )
             )
         return pools
+
+
+def _absent(brief: Brief) -> int:
+    return brief.facts.count(ABSENT)

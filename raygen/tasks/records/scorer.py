@@ -7,8 +7,8 @@ from statistics import fmean
 import torch
 
 from raygen.config import Decode, System
-from raygen.errors import BadRow, Failed, Refused, suggest
-from raygen.metrics import E2E_METRICS, Evaluator, unavailable
+from raygen.errors import BadRow, Failed
+from raygen.metrics import E2E_METRICS, Evaluator
 from raygen.tasks.records.composer import Outline, choose
 from raygen.tasks.records.corpus import Corpus
 from raygen.tasks.records.writer import RecordWriter
@@ -16,16 +16,7 @@ from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.writer import Request
 
 # By the fact check, in percent: rows with no fault, and facts that are stated.
-_FACT_METRICS = ("faithful", "coverage")
-
-
-def refuse_unknown_metrics(names: Sequence[str]) -> None:
-    known = (*E2E_METRICS, *_FACT_METRICS)
-    for name in names:
-        if name not in known:
-            raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
-        if name in E2E_METRICS and (reason := unavailable(name)):
-            raise Refused(f"cannot tune for this objective: {reason}")
+FACT_METRICS = ("faithful", "coverage")
 
 
 class DevelopmentScorer:

@@ -5,23 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import pyarrow as pa
-
 from raygen.config import Data
-from raygen.errors import BadRow, Refused, suggest
+from raygen.errors import BadRow, Refused
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.storage.tables import find_column, read_table
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.rows import find_inputs, read_columns, read_notation
+from raygen.tasks.splits import need_column, read_options
 
 log = logging.getLogger(__name__)
 
 Example = tuple[dict[str, Value], str]  # a record and a text for it
-
-
-def read_options(data: Data) -> ReadOptions:
-    expected = (data.target, data.input) if data.input else (data.target,)
-    return ReadOptions(encoding=data.encoding, delimiter=data.delimiter, expected=expected)
 
 
 @dataclass(frozen=True)
@@ -63,12 +57,6 @@ class Split:
             ({own[name]: value for name, value in values.items() if name in own}, text)
             for values, text in self.examples
         ]
-
-
-def need_column(name: str, table: pa.Table, path: str, key: str) -> str:
-    if (found := find_column(name, table.column_names)) is None:
-        raise Refused(f"{key}: {path} has no column {name!r}; {suggest(name, table.column_names)}")
-    return found
 
 
 def by_input(examples: Sequence[Example]) -> list[tuple[dict[str, Value], list[str]]]:

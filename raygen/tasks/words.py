@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -62,3 +63,9 @@ def match_end(keys: Sequence[str], start: int, wanted: Phrase) -> int | None:
             return None
         at += 1
     return at
+
+
+def common_words(counts: Counter[str], texts: int, most: int) -> list[str]:
+    """Those that a speaker can learn the use of, the commonest first."""
+    least = 1 if texts < 2000 else 2 if texts < 20000 else 5
+    return [word for word, count in counts.most_common(most) if count >= least]

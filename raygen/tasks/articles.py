@@ -1,6 +1,7 @@
 """Put a value into a text exactly as it was typed, with the words around it right."""
 
 import re
+from collections.abc import Iterable
 
 _ARTICLE = re.compile(r"(?<!\S)(an?|the) $", re.IGNORECASE)
 # Eight, eleven and eighteen, in any magnitude, and years that are read as 11 or 18 hundred.
@@ -24,7 +25,12 @@ def takes_an(value: str) -> bool:
     return bool(_VOWEL_NUMBER.match(lower) or _VOWEL_SOUND.match(lower))
 
 
-def fit_article(before: str, value: str) -> str:
+def is_english(words: Iterable[str]) -> bool:
+    used = {word.strip().lower() for word in words}
+    return len(used & {"the", "is", "and", "with", "it", "of"}) >= 2
+
+
+def agree(before: str, value: str) -> str:
     """English text that `value` is about to follow, with its last article made to agree."""
     match = _ARTICLE.search(before, max(len(before) - 4, 0))
     if not match:

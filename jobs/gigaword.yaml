@@ -1,0 +1,13 @@
+# Dong et al. 2021 on their Gigaword set (github.com/DM2-ND/InjType, dataset/data).
+task: entities
+data:
+  root: data/entities
+  train: gig_shuffled_mention_src_train.txt
+  dev: gig_shuffled_mention_src_dev.txt
+  test: gig_shuffled_mention_src_test.txt
+  target: text
+  vocabulary: 4000
+output: runs/gigaword
+speaker: {epochs: 10}
+systems: [seq2seq, seqattn, copynet, injtype, injtype-no-mp, injtype-no-nlu, default]
+tune: {objective: [rouge_2, rouge_l, bleu]}

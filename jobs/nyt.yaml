@@ -1,0 +1,13 @@
+# Dong et al. 2021 on their NYT set (github.com/DM2-ND/InjType, dataset/data).
+task: entities
+data:
+  root: data/entities
+  train: nyt_shuffled_mention_src_train.txt
+  dev: nyt_shuffled_mention_src_dev.txt
+  test: nyt_shuffled_mention_src_test.txt
+  target: text
+  vocabulary: 4000
+output: runs/nyt
+speaker: {epochs: 10}
+systems: [seq2seq, seqattn, copynet, injtype, injtype-no-mp, injtype-no-nlu, default]
+tune: {objective: [rouge_2, rouge_l, bleu]}

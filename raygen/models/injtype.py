@@ -1,0 +1,101 @@
+"""InjType (Dong et al. 2021): the decoder says `ENTITY` for a mention, and is then fed its type.
+
+With `look_ahead` it is also told, at every step, which entity comes next and which came last.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+
+from raygen.decoding.interfaces import Tokens
+from raygen.models.linear import Linear
+from raygen.models.list_decoder import (
+    ENTITY,
+    MENTION,
+    TYPE,
+    Entities,
+    ListDecoder,
+    ListShape,
+    Memory,
+    at_entity,
+)
+from raygen.models.shape import mirrored, padded
+
+
+class InjType(ListDecoder):
+    kind = "injtype"
+
+    def __init__(self, config: ListShape) -> None:
+        width, mentions = config.width, config.features[MENTION]
+        super().__init__(config, fed_width=width)
+        if config.look_ahead:
+            self.guide = Linear(5 * width, 2 * width)
+        if config.mention_weight:
+            self.mention_head = Linear(2 * width, mentions)
+        if config.nlu_weight:
+            self.backwards = nn.GRU(width, width, batch_first=True)
+            self.nlu_head = Linear(2 * width, mentions)
+
+    def loss(self, inputs: Sequence[Entities], texts: Sequence[Tokens]) -> Tensor:
+        """The paper's Eq. 1, summed. Validation counts the text alone, which is what is used."""
+        memory, first = self.encode(inputs)
+        tokens, real = padded(texts, first.device)
+        states, placed = self.run(memory, first, tokens)
+        total = self.output.loss(self._read_out(memory, states, placed)[real], tokens[real])
+
+        config, said = self.config, tokens == ENTITY
+        entities = at_entity(memory.entities, placed)[said]  # [entities said, fields]
+        if self.training and config.mention_weight:
+            joined = torch.cat([states[said], self._type(entities)], dim=1)
+            guesses = self.mention_head(self.dropout(joined))
+            total = total + config.mention_weight * _summed(guesses, entities)
+        if self.training and config.nlu_weight:
+            guesses = self.understand(memory.entities, tokens, real)
+            total = total + config.nlu_weight * _summed(guesses, entities)
+        return total
+
+    def understand(self, entities: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
+        """Each mention's logits from the words and types on both sides, [entities said, mentions].
+
+        The decoder runs again from a blank state, since its own began with the mentions.
+        """
+        typed = self.dropout(self._inject(entities, tokens, (tokens == ENTITY).cumsum(dim=1)))
+        backwards = mirrored(self.backwards(mirrored(typed, real))[0], real)
+        both_ways = torch.cat([self.decoder(typed)[0], backwards], dim=2)
+        logits: Tensor = self.nlu_head(self.dropout(both_ways[tokens == ENTITY]))
+        return logits
+
+    def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
+        """While each entity is next, what is added to the decoder's input and to its readout."""
+        if not self.config.look_ahead:
+            return states.new_zeros(*states.shape[:2], 2)
+        previous = pad(vectors[:, :-1], (0, 0, 1, 0))
+        guides: Tensor = self.guide(torch.cat([states, vectors, previous], dim=2))
+        return guides
+
+    def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
+        guide = at_entity(memory.own.chunk(2, dim=2)[0], placed)
+        return self._inject(memory.entities, tokens, placed) + guide
+
+    def predict(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
+        logits: Tensor = self.output(self._read_out(memory, states, placed))
+        return logits.log_softmax(dim=2)
+
+    def _read_out(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
+        guide = at_entity(memory.own.chunk(2, dim=2)[1], placed)
+        readout: Tensor = self.dropout((self.attend(memory, states) + guide).tanh())
+        return readout
+
+    def _inject(self, entities: Tensor, tokens: Tensor, placed: Tensor) -> Tensor:
+        types = self._type(at_entity(entities, placed - 1))
+        return torch.where((tokens == ENTITY).unsqueeze(2), types, self.scale * self.embed(tokens))
+
+    def _type(self, entities: Tensor) -> Tensor:
+        vectors: Tensor = self.features[TYPE](entities[..., TYPE])
+        return self.scale * vectors
+
+
+def _summed(guesses: Tensor, entities: Tensor) -> Tensor:
+    return cross_entropy(guesses, entities[:, MENTION], reduction="sum")

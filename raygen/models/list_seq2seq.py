@@ -1,0 +1,95 @@
+"""InjType's baselines, which say mentions as tokens and join each embedding to its type's:
+Seq2Seq, SeqAttn with `attention`, and CopyNet (Gu et al. 2016) with `copying` too.
+
+After the words and the spoken mentions comes one token for each place in the list. It stands for a
+rarer mention that first occurs there, which only copying can say.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from raygen.decoding.interfaces import Tokens
+from raygen.models.linear import Linear
+from raygen.models.list_decoder import (
+    ENTITY,
+    FIRST_PLACE,
+    MENTION,
+    TYPE,
+    Entities,
+    ListDecoder,
+    ListShape,
+    Memory,
+    at_entity,
+)
+from raygen.models.shape import UNKNOWN, padded
+
+
+class ListSeq2Seq(ListDecoder):
+    kind = "list-seq2seq"
+
+    def __init__(self, config: ListShape) -> None:
+        super().__init__(config, fed_width=2 * config.width)
+        if config.copying:
+            self.copy_key = Linear(config.width, config.width)
+
+    def loss(self, inputs: Sequence[Entities], texts: Sequence[Tokens]) -> Tensor:
+        """The summed negative log-likelihood of the texts with their mentions filled in."""
+        memory, first = self.encode(inputs)
+        tokens, real = padded(texts, first.device)
+        listed = self._listed(memory)
+        mentions = at_entity(listed.unsqueeze(2), (tokens == ENTITY).cumsum(dim=1) - 1).squeeze(2)
+        tokens = torch.where(tokens == ENTITY, mentions, tokens)
+        states, _ = self.run(memory, first, tokens)
+        readout, wanted = self._read_out(memory, states)[real], tokens[real]
+        if not self.config.copying:
+            return self.output.loss(readout, self._known(wanted))
+
+        logits = self.output(readout)
+        copies = self._copy_scores(memory, states)[real]  # [tokens, entities]
+        said = logits.gather(1, self._known(wanted).unsqueeze(1))
+        said = said.masked_fill((wanted != self._known(wanted)).unsqueeze(1), -torch.inf)
+        others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
+        ways = torch.cat([said, copies.masked_fill(others, -torch.inf)], dim=1)
+        # Any one logit less its log-softmax is their log-sum-exp, which torch is slow to take.
+        words = logits[:, :1] - logits.log_softmax(dim=1)[:, :1]
+        return (torch.cat([words, copies], dim=1).logsumexp(dim=1) - ways.logsumexp(dim=1)).sum()
+
+    def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
+        keys: Tensor = self.copy_key(states).tanh() if self.config.copying else states[..., :0]
+        return keys
+
+    def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
+        matches = tokens.unsqueeze(2) == self._listed(memory).unsqueeze(1)  # [inputs, n, entities]
+        types = (matches * memory.entities[..., TYPE].unsqueeze(1)).amax(dim=2)
+        joined = [self.embed(self._known(tokens)), self.features[TYPE](types)]
+        return self.scale * torch.cat(joined, dim=2)
+
+    def predict(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
+        logits: Tensor = self.output(self._read_out(memory, states))
+        if not self.config.copying:
+            return logits.log_softmax(dim=2)
+        both = torch.cat([logits, self._copy_scores(memory, states)], dim=2).softmax(dim=2)
+        said, copied = both.tensor_split([logits.size(2)], dim=2)
+        listed = self._listed(memory).unsqueeze(1).expand_as(copied)
+        return pad(said, (0, copied.size(2))).scatter_add_(2, listed, copied).log_()
+
+    def _read_out(self, memory: Memory, states: Tensor) -> Tensor:
+        readout: Tensor = self.dropout(self.attend(memory, states).tanh())
+        return readout
+
+    def _copy_scores(self, memory: Memory, states: Tensor) -> Tensor:
+        no_entity = memory.entities[..., TYPE].unsqueeze(1) == 0
+        return (states @ memory.own.transpose(1, 2)).masked_fill(no_entity, -torch.inf)
+
+    def _listed(self, memory: Memory) -> Tensor:
+        """Each entity's token, [inputs, entities]."""
+        mentions, spoken = memory.entities[..., MENTION], self.config.spoken_mentions
+        by_place = spoken + memory.entities[..., FIRST_PLACE]
+        is_spoken = (mentions > 0) & (mentions <= spoken)
+        return self.config.vocabulary + torch.where(is_spoken, mentions - 1, by_place)
+
+    def _known(self, tokens: Tensor) -> Tensor:
+        return tokens.masked_fill(tokens >= self.output.out_features, UNKNOWN)

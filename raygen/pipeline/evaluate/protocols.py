@@ -1,0 +1,68 @@
+"""What differs between the protocols: the inputs, the form of a text, and what it should hold."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import ClassVar
+
+import pyarrow as pa
+
+from raygen.errors import BadRow
+from raygen.metrics import coverage
+from raygen.pipeline.evaluate import columns
+from raygen.tasks.entities import protocol as entities
+from raygen.tasks.entities.lists import find_entities, read_entities
+from raygen.tasks.records.notation import Record
+
+_MENTION = "(mention)"
+
+
+class Protocol:
+    """The E2E NLG Challenge's."""
+
+    signatures: ClassVar[dict[str, str]] = {}  # of `own_scores`
+
+    def known_inputs(self, table: pa.Table, file: str) -> list[str]:
+        """The input columns that can be told before the texts' column is."""
+        return []
+
+    def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
+        return columns.records_of(table, names)
+
+    def as_scored(self, record: Record, text: str) -> str:
+        return text
+
+    def own_scores(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
+        """Those that need no references."""
+        return {}
+
+    def coverage(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
+        return coverage([record.values for record in records], texts)
+
+
+class _Entities(Protocol):
+    """The InjType paper's."""
+
+    signatures: ClassVar[dict[str, str]] = {"placed": entities.PLACED_SIGNATURE}
+
+    def known_inputs(self, table: pa.Table, file: str) -> list[str]:
+        return [find_entities(table, None, file)]
+
+    def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
+        records = super().records(table, names)
+        for at, cell in enumerate(table[names[0]].to_pylist()):
+            with suppress(BadRow):  # a malformed input is still an input, as it stands
+                mentions, types = zip(*read_entities(cell), strict=True)
+                records[at] = Record({_MENTION: mentions, "type": types})
+        return records
+
+    def as_scored(self, record: Record, text: str) -> str:
+        return entities.as_scored(record.values.get(_MENTION, ()), text)
+
+    def own_scores(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
+        return {"placed": entities.placed([r.values.get(_MENTION, ()) for r in records], texts)}
+
+    def coverage(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
+        return {}
+
+
+RULES = {"e2e": Protocol(), "entities": _Entities()}

@@ -1,0 +1,138 @@
+"""All that a model folder keeps to turn lists and texts into ids, and ids into text and spans."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from raygen.decoding.interfaces import Tokens
+from raygen.errors import BadRow
+from raygen.models.list_decoder import ENTITY, Entities, Entity
+from raygen.models.shape import UNKNOWN
+from raygen.tasks.articles import agree
+from raygen.tasks.entities.lists import Named
+from raygen.tasks.entities.mentions import spelling
+from raygen.tasks.entities.treebank import readable
+
+ENTITY_WORD = "<the entity>"  # no word of a text has a space inside it
+GLUE = "<no space>"  # goes before an entity that follows none, as in "(Rome)"
+FIRST_WORD = ENTITY + 1
+
+_LONGEST_SIZE = 4
+_NEW, _PART, _SAME = 1, 2, 3  # an entity's familiarity
+
+
+class Codec(BaseModel):
+    input_column: str
+    types: list[str]
+    mentions: list[Named]  # the commonest first
+    spoken_mentions: int  # how many of them are as common as the words are
+    mention_words: list[str]
+    words: list[str]
+    tokenised: bool  # whether the training texts were, so that ours must be made readable
+    english: bool  # whether to make "a" and "an" agree with a mention
+    max_length: int  # in tokens
+    widest: int  # the most entities that training lists commonly have
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        return ["<the end>", "<no word>", ENTITY_WORD, GLUE, *self.words]
+
+    @property
+    def features(self) -> list[int]:
+        """How many ids each field of an `Entity` has."""
+        counts = [len(self.types), len(self.mentions), *[len(self.mention_words)] * 2]
+        return [count + 1 for count in (*counts, _LONGEST_SIZE, _SAME)]
+
+    def tokens(self, words: Sequence[str]) -> Tokens:
+        return tuple(self._word_ids.get(word, UNKNOWN) for word in words)
+
+    def encode(self, listed: Sequence[Named]) -> Entities:
+        """Raises `BadRow`."""
+        entities: list[Entity] = []
+        places: dict[str, int] = {}
+        earlier_words: set[str] = set()
+        for place, (mention, kind) in enumerate(listed):
+            if kind.casefold() not in self._type_ids:
+                known = ", ".join(self.types)
+                raise BadRow(f"the type {kind[:80]!r} was never seen in training (known: {known})")
+            name = spelling(mention)
+            words = name.split() or [name]
+            entities.append(
+                Entity(
+                    type=self._type_ids[kind.casefold()],
+                    mention=self._mention_ids.get(name, 0),
+                    first_word=self._mention_word_ids.get(words[0], 0),
+                    last_word=self._mention_word_ids.get(words[-1], 0),
+                    size=min(len(words), _LONGEST_SIZE),
+                    familiarity=_SAME
+                    if name in places
+                    else _PART
+                    if words[-1] in earlier_words
+                    else _NEW,
+                    first_place=places.setdefault(name, place),
+                )
+            )
+            earlier_words.update(words)
+        return tuple(entities)
+
+    def pieces(self, tokens: Tokens, listed: Sequence[Named]) -> Iterator[str | Named]:
+        """The words and entities that a speaker's tokens stand for."""
+        placed = 0
+        for token in tokens:
+            mention = token - len(self.vocabulary)
+            if token == ENTITY:
+                yield listed[placed]
+                placed += 1
+            elif mention < 0:
+                yield self.vocabulary[token]
+            else:
+                # A baseline says the mention itself, which comes out as the list has it.
+                copied = mention - self.spoken_mentions
+                said = self.mentions[mention] if copied < 0 else listed[copied]
+                same = (e for e in listed if spelling(e.mention) == spelling(said.mention))
+                yield next(same, said)
+
+    def text(self, pieces: Sequence[str | Named]) -> tuple[str, list[dict[str, Any]]]:
+        """The readable text, and where each entity is in it."""
+        words = [piece if isinstance(piece, str) else None for piece in pieces]
+        spaced = readable(words) if self.tokenised else _as_they_are(words)
+        text, spans, after_entity = "", [], False
+        for piece, (space, word) in zip(pieces, spaced, strict=True):
+            text += space if text else ""
+            if isinstance(piece, Named):
+                text = agree(text, piece.mention) if self.english and not after_entity else text
+                start, text = len(text), text + piece.mention
+                spans.append({"start": start, "end": len(text)} | piece._asdict())
+            elif word and not (after_entity and word == "." and text[-1] == "."):
+                text += word
+            after_entity = isinstance(piece, Named)
+        return text, spans
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {word: token for token, word in enumerate(self.vocabulary)}
+
+    @cached_property
+    def _type_ids(self) -> dict[str, int]:
+        return _numbered([kind.casefold() for kind in self.types])
+
+    @cached_property
+    def _mention_ids(self) -> dict[str, int]:
+        return _numbered([spelling(mention) for mention, _ in self.mentions])
+
+    @cached_property
+    def _mention_word_ids(self) -> dict[str, int]:
+        return _numbered(self.mention_words)
+
+
+def _as_they_are(words: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
+    """Each word has its own space, as `words.split` left it."""
+    for previous, word in zip([None, *words], words, strict=False):
+        spaced = previous != GLUE if word is None else word.startswith(" ")
+        yield " " * spaced, word and ("" if word == GLUE else word.lstrip())
+
+
+def _numbered(names: Sequence[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names, start=1)}

@@ -1,0 +1,90 @@
+"""A row's entities, from a list of `{mention, type}` or from `TYPE:mention` notation."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from raygen.errors import BadRow, Refused
+from raygen.storage.tables import find_column
+
+COLUMN = "entities"
+MAX_ENTITIES = 1000
+MAX_MENTION_LENGTH = 1000
+
+_SAMPLE = 200
+# After a separator any word is a type. After a mere space only a word in capitals is, so that
+# "TITLE:Star Wars: Episode I" stays one entity.
+_TYPE = re.compile(
+    r"(?:^|\s*[,;|\n]\s*)([^\W\d][\w.-]*):(?!//)|\s+([A-Z][A-Z\d_.-]+):(?=\S)(?!//)",
+)
+
+
+class Named(NamedTuple):
+    mention: str
+    type: str
+
+
+def read_entities(cell: Any) -> list[Named]:
+    """Raises `BadRow`."""
+    items = _parse(cell.strip()) if isinstance(cell, str) else cell
+    if not items:
+        raise BadRow("the input is empty: it lists no entities")
+    if not isinstance(items, list):
+        raise BadRow("expected a list of {mention, type}, or TYPE:mention, TYPE:mention")
+    if len(items) > MAX_ENTITIES:
+        raise BadRow(f"the list has more than {MAX_ENTITIES:,} entities")
+    return [_entity(item, number) for number, item in enumerate(items, start=1)]
+
+
+def find_entities(table: pa.Table, preferred: str | None, file: str) -> str:
+    """The column of this name, or else the only one that mostly holds entity lists."""
+    names = table.column_names
+    if found := find_column(preferred or COLUMN, names):
+        return found
+    columns = [name for name in names if _holds_lists(table[name][:_SAMPLE].to_pylist())]
+    if len(columns) != 1:
+        raise Refused(
+            f"{file} has no column {preferred or COLUMN!r}, and {len(columns)} of its columns "
+            f"({', '.join(names)}) hold entity lists: give that name to the one to use"
+        )
+    return str(columns[0])
+
+
+def _parse(text: str) -> Any:
+    if text[:1] + text[-1:] == "[]":
+        # A list that was saved to CSV, as JSON or as pandas prints it.
+        for read in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                return read(text)
+        text = text[1:-1].strip()
+    before, *pieces = _TYPE.split(text.rstrip(",;| "))
+    if before:
+        raise BadRow(f"expected TYPE:mention at {before[:40]!r}")
+    triples = zip(pieces[0::3], pieces[1::3], pieces[2::3], strict=True)
+    return [{"type": one or other, "mention": mention} for one, other, mention in triples]
+
+
+def _entity(item: Any, number: int) -> Named:
+    if isinstance(item, str):
+        item = dict(zip(("type", "mention"), item.split(":", 1), strict=False))
+    given = item.items() if isinstance(item, Mapping) else ()
+    fields = {str(k).strip().lower(): str(v).strip() for k, v in given if v is not None}
+    for name in Named._fields:
+        if not fields.get(name):
+            raise BadRow(f"entity {number} has no {name}")
+    if len(fields["mention"]) > MAX_MENTION_LENGTH:
+        raise BadRow(f"entity {number} is longer than {MAX_MENTION_LENGTH:,} characters")
+    return Named(fields["mention"], fields["type"])
+
+
+def _holds_lists(cells: list[Any]) -> bool:
+    read = 0
+    for cell in filter(None, cells):
+        with suppress(BadRow):
+            read += bool(read_entities(cell))
+    return read > sum(map(bool, cells)) / 2

@@ -1,0 +1,178 @@
+"""The first step: from a job's tables to a codec and pairs of ids."""
+
+import json
+import logging
+import random
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from raygen.config import Data
+from raygen.decoding.interfaces import Tokens
+from raygen.errors import BadRow, Refused
+from raygen.models.list_decoder import Entities, Entity
+from raygen.storage.location import Location
+from raygen.storage.tables import read_table
+from raygen.tasks.articles import is_english
+from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
+from raygen.tasks.entities.lists import Named, find_entities, read_entities
+from raygen.tasks.entities.mentions import Span, find_in_order, spelling
+from raygen.tasks.entities.treebank import is_tokenised
+from raygen.tasks.splits import (
+    MAX_DEVELOPMENT_INPUTS,
+    MAX_TEXT_WORDS,
+    MIN_INPUTS,
+    hold_out,
+    need_column,
+    read_options,
+)
+from raygen.tasks.steps import CODEC_FILE
+from raygen.tasks.words import common_words, split
+
+log = logging.getLogger(__name__)
+
+_MARK = "\ue000"  # a private character, which stands for an entity while a text is split
+_MAX_MENTIONS = 3000
+
+
+class Example(NamedTuple):
+    listed: tuple[Named, ...]
+    text: str
+    spans: list[Span]
+
+
+class Pair(NamedTuple):
+    entities: Entities
+    tokens: Tokens
+
+
+@dataclass(frozen=True)
+class Corpus:
+    codec: Codec
+    training: list[Pair]
+    validation: list[Pair]
+    references: list[tuple[list[Named], list[str]]]  # each development input's texts
+
+    def save(self, folder: Location) -> None:
+        (folder / CODEC_FILE).write_json(self.codec.model_dump())
+        content = [self.training, self.validation, self.references]
+        (folder / "pairs.json").write_bytes(json.dumps(content).encode())
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        *splits, references = (folder / "pairs.json").read_json()
+        training, validation = (
+            [Pair(tuple(Entity(*e) for e in entities), tuple(tokens)) for entities, tokens in pairs]
+            for pairs in splits
+        )
+        references = [([Named(*e) for e in listed], texts) for listed, texts in references]
+        codec = Codec.model_validate((folder / CODEC_FILE).read_json())
+        return cls(codec, training, validation, references)
+
+
+def prepare(data: Data, seed: int) -> Corpus:
+    rng = random.Random(seed)
+    column, training = _read(data.train, data)
+    groups = _by_input(training)
+    if len(groups) < MIN_INPUTS:
+        raise Refused(f"data.train has {len(groups)} usable inputs; training needs {MIN_INPUTS}")
+    if data.dev:
+        development = _read(data.dev, data)[1]
+    else:
+        training, development = ([e for g in part for e in g] for part in hold_out(groups, rng))
+
+    codec = _learn(column, training, data)
+    log.info("Entity types: %s", ", ".join(codec.types))
+    known = {kind.casefold() for kind in codec.types}
+    development = [e for e in development if {kind.casefold() for _, kind in e.listed} <= known]
+    if not development:
+        raise Refused("every development row has a type that no training row has")
+    pairs = [
+        [Pair(codec.encode(e.listed), codec.tokens(_words(e, codec.tokenised))) for e in examples]
+        for examples in (training, development)
+    ]
+    references = [(list(g[0].listed), [e.text for e in g]) for g in _by_input(development)]
+    if len(references) > MAX_DEVELOPMENT_INPUTS:
+        references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
+    return Corpus(codec, pairs[0], pairs[1], references)
+
+
+def _read(path: str, data: Data) -> tuple[str, list[Example]]:
+    """The column of entities, and the rows whose texts have them."""
+    table, file = read_table(path, read_options(data)), str(Location.of(path))
+    target = need_column(data.target, table, file, "data.target")
+    column = data.input and need_column(data.input, table, file, "data.input")
+    column = column or find_entities(table.drop_columns(target), None, file)
+    examples, faults = [], []
+    for number, row in enumerate(table.select([column, target]).to_pylist(), start=1):
+        try:
+            examples.append(_example(read_entities(row[column]), str(row[target] or "")))
+        except BadRow as error:
+            faults.append((str(error), number))
+    for cause, count in Counter(cause for cause, _ in faults).most_common(5):
+        first = next(number for each, number in faults if each == cause)
+        log.warning("Left out %d of the rows of %s, such as row %d: %s", count, file, first, cause)
+    if not examples:
+        raise Refused(f"{file} has no usable rows" + "".join(f": {f}" for f, _ in faults[:1]))
+    return column, examples
+
+
+def _example(listed: Sequence[Named], text: str) -> Example:
+    words = unicodedata.normalize("NFC", text).replace(_MARK, " ").split()
+    if len(words) > MAX_TEXT_WORDS:
+        raise BadRow(f"the text is over {MAX_TEXT_WORDS} words")
+    spans = find_in_order([mention for mention, _ in listed], " ".join(words))
+    if spans is None:
+        raise BadRow("the text does not have all of its entities, in their order")
+    return Example(tuple(listed), " ".join(words), spans)
+
+
+def _by_input(examples: Sequence[Example]) -> list[list[Example]]:
+    groups: dict[tuple[Named, ...], list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.listed, []).append(example)
+    return list(groups.values())
+
+
+def _words(example: Example, tokenised: bool) -> list[str]:
+    text, mark = example.text, f" {_MARK} " if tokenised else _MARK
+    for start, end in reversed(example.spans):
+        text = text[:start] + mark + text[end:]
+    if tokenised:
+        return [ENTITY_WORD if word == _MARK else word for word in text.split()]
+    entity = {f" {_MARK}": [ENTITY_WORD], _MARK: [GLUE, ENTITY_WORD]}
+    return [piece for word in split(text) for piece in entity.get(word, [word])]
+
+
+def _learn(column: str, training: Sequence[Example], data: Data) -> Codec:
+    tokenised = is_tokenised([example.text for example in training])
+    texts = [_words(example, tokenised) for example in training]
+    counts = Counter(word for words in texts for word in words if word not in (ENTITY_WORD, GLUE))
+    words = common_words(counts, len(texts), data.vocabulary)
+
+    entities = Counter(entity for example in training for entity in example.listed)
+    typed = {spelling(e.mention): e for e, _ in reversed(entities.most_common())}
+    types = {e.type.casefold(): e.type for e, _ in reversed(entities.most_common())}
+    mentions = Counter(spelling(entity.mention) for entity in entities.elements())
+    parts = Counter(word for mention in mentions.elements() for word in mention.split())
+    # The rarest stay unknown, so that the model learns what to do with a new one.
+    common, common_parts = (
+        [name for name, count in each.most_common(_MAX_MENTIONS) if count >= 3]
+        for each in (mentions, parts)
+    )
+    rarest_word = counts[words[-1]] if words else 0
+    widths = sorted(len(example.listed) for example in training)
+    return Codec(
+        input_column=column,
+        types=sorted(types.values()),
+        mentions=[typed[name] for name in common],
+        spoken_mentions=sum(mentions[name] >= rarest_word for name in common),
+        mention_words=common_parts,
+        words=words,
+        tokenised=tokenised,
+        english=is_english(counts),
+        max_length=max(map(len, texts)) + 10,
+        widest=widths[len(widths) * 998 // 1000],
+    )

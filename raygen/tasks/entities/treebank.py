@@ -1,0 +1,39 @@
+"""Texts in Penn Treebank tokens: telling them, making them readable, and tokenising them again."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+_READABLE = {"``": "“", "''": "”", "`": "‘", "-lrb-": "(", "-rrb-": ")", "--": "—"}
+_TOKENS = {readable: token for token, readable in _READABLE.items()}
+_OPENING = frozenset("“‘([$£#")
+_CLOSING = re.compile(r"[”’)\],;:?!%]|\.+|'(?:s|m|d|re|ve|ll)?|n't", re.IGNORECASE)
+_SENTENCE_ENDS = frozenset(".?!")
+_APART = re.compile(
+    r"""``|''|--|\.\.\.|[“”‘—`()\[\];?!$%]|[,:](?!\d)|(?<!\d)[,:]|\.(?=\s|$|[”’"')])"""
+    r"""|(?:n't|'(?:s|m|d|re|ve|ll)?)(?![\w'])"""
+)
+
+
+def is_tokenised(texts: Sequence[str]) -> bool:
+    """Whether most commas and full stops follow a space."""
+    marks = [before for text in texts for before in re.findall(r"(.)[.,](?:\s|$)", text)]
+    return sum(map(str.isspace, marks)) > len(marks) / 2
+
+
+def readable(tokens: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
+    """Each token as it is printed, after its space if it has one. None stands for a mention."""
+    space, opens_sentence = "", True
+    for token in tokens:
+        word = token and _READABLE.get(token.lower(), token)
+        closes = bool(word and _CLOSING.fullmatch(word))
+        if word and opens_sentence and not closes:
+            word = word[0].upper() + word[1:]
+        yield "" if closes else space, word
+        space = "" if word in _OPENING else " "
+        opens_sentence = word in _SENTENCE_ENDS or (opens_sentence and (closes or not space))
+
+
+def tokenise(text: str) -> list[str]:
+    """Lower-cased. A text that is in tokens already keeps them."""
+    text = re.sub(r'(?<![^\s(\[])"', "“", text.lower().replace("’", "'")).replace('"', "”")
+    return [_TOKENS.get(token, token) for token in _APART.sub(r" \g<0> ", text).split()]

@@ -1,0 +1,163 @@
+"""What every task's plan is made of: presets, and the steps that a job's settings call for."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from raygen.config import Data, Job, Method, PartSettings, Space, System, SystemEntry
+from raygen.errors import Refused, suggest
+from raygen.storage.location import Location, fingerprint
+from raygen.storage.tables import Source
+from raygen.tasks.splits import read_options
+from raygen.tasks.steps import Compute, Results, Scorer, Search, Step, Train
+
+SEARCH_KEYS = {"beam_size", "length_penalty", "max_new_tokens", "n_best", "samples", "seed"}
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A system that a job can ask for by name."""
+
+    method: Method
+    parts: dict[str, str] = field(default_factory=dict)  # by role, where not the task's usual ones
+    decode: dict[str, Any] = field(default_factory=dict)  # unless the job says otherwise
+    fixed: dict[str, Any] = field(default_factory=dict)  # what makes it this system
+    space: Space = field(default_factory=dict)  # unless the job has its own
+    tuned: bool = True
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A task's methods, each with the keys of `decode` that can change its texts."""
+
+    task: str
+    keys: Mapping[Method, Collection[str]]
+
+    def of(self, method: Method) -> Collection[str]:
+        if method not in self.keys:
+            raise Refused(f"{self.task} have no {method} method; choose {' or '.join(self.keys)}")
+        return self.keys[method]
+
+    def first_method_with(self, key: str) -> Method:
+        methods = [method for method, keys in self.keys.items() if key in keys]
+        if not methods:
+            raise Refused(f"{key} has no effect on {self.task}")
+        return methods[0]
+
+
+class Planner:
+    def __init__(
+        self,
+        job: Job,
+        settings: Settings,
+        presets: Mapping[str, Preset],
+        prepare: Callable[[Data, int, Results, Location], None],
+        metrics: Sequence[str],
+    ) -> None:
+        assert job.data is not None
+        self._job, self._settings, self._presets, self._metrics = job, settings, presets, metrics
+        self.parts: dict[str, Train] = {}
+        data = job.data
+        splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
+        own = data.model_dump(exclude={"root", "train", "dev", "test"}, exclude_defaults=True)
+        self.pairs = Compute(
+            name="pairs",
+            recipe=[job.task, [split.digest() for split in splits], own, job.seed],
+            run=partial(prepare, data, job.seed),
+        )
+        given = [job.decode, *(entry.decode for entry in job.systems)]
+        for key in [*(job.tune.space or ()), *(key for each in given for key in each.given())]:
+            if "." not in key:
+                settings.first_method_with(key)
+
+    def refuse_keys(self, section: str, keys: Collection[str]) -> None:
+        """Keys of the job file that belong to another task."""
+        given = [f"{section}.{key}" for key in getattr(self._job, section).given()]
+        for name in (*given, *(self._job.tune.space or ())):
+            if name in (f"{section}.{key}" for key in keys):
+                raise Refused(f"{name} has no effect on {self._settings.task}")
+
+    def preset(self, entry: SystemEntry) -> Preset:
+        named = self._presets.get(entry.name)
+        if named and entry.method in (None, named.method):
+            return named
+        if entry.method is None:
+            known = suggest(entry.name, self._presets)
+            raise Refused(
+                f"systems: {entry.name!r} needs a method, or is a misspelt preset; {known}"
+            )
+        self._settings.of(entry.method)
+        return self._presets[entry.method]
+
+    def system(self, entry: SystemEntry, parts: dict[str, str]) -> System:
+        job, preset = self._job, self.preset(entry)
+        changes = preset.decode | job.decode.given() | preset.fixed | entry.decode.given()
+        return System(method=preset.method, parts=parts, decode=job.decode.updated(changes))
+
+    def train_speaker(
+        self,
+        entry: SystemEntry,
+        name: str,
+        build: Callable[..., Any],
+        source: Step,
+        settings: PartSettings,
+    ) -> str:
+        """The part's name. An entry with speaker settings of its own has a speaker of its own."""
+        own = entry.speaker.given() if entry.speaker else {}
+        name = f"speaker-of-{entry.name}" if own else name
+        return self.train(name, build, source, settings.updated(own), "speaker").name
+
+    def train(
+        self, name: str, build: Callable[..., Any], source: Step, settings: PartSettings, kind: str
+    ) -> Train:
+        """`kind` is the section of the job file whose keys in `tune.space` are searched first."""
+        space: Space = {
+            key.removeprefix(f"{kind}."): values
+            for key, values in (self._job.tune.space or {}).items()
+            if key.startswith(f"{kind}.")
+        }
+        step = Train(
+            name=name,
+            needs=(source,),
+            recipe=name,
+            build=build,
+            settings=settings,
+            seed=int(fingerprint([self._job.seed, name]), 16) % 2**31,
+            space=space,
+            trials=self._job.tune.trials,
+        )
+        return self.parts.setdefault(name, step)
+
+    def search(
+        self,
+        entry: SystemEntry,
+        system: System,
+        source: Step,
+        scorer: Callable[..., Scorer],
+        floors: dict[str, float] | None = None,
+    ) -> Search | None:
+        """None if there is nothing to tune. `floors` hold unless the job has its own."""
+        job, preset = self._job, self.preset(entry)
+        space = job.tune.space
+        if space is None:
+            space = {k: v for k, v in preset.space.items() if k not in job.decode.given()}
+        free = set(self._settings.of(system.method)) - entry.decode.given().keys()
+        space = {key: values for key, values in space.items() if key in free}
+        if not space or not preset.tuned:
+            return None
+        floors = floors or {} if job.tune.floors is None else job.tune.floors
+        tune = job.tune.updated({"space": space, "floors": floors})
+        metrics = [*tune.metrics, *floors]
+        for name in metrics:
+            if name not in self._metrics:
+                raise Refused(f"tune: there is no metric {name!r}; {suggest(name, self._metrics)}")
+        return Search(
+            name=f"tune-{entry.name}",
+            needs=(source, *(self.parts[name] for name in system.parts.values())),
+            recipe=system.method,
+            scorer=partial(scorer, source.name, system, metrics),
+            decode=system.decode,
+            tune=tune,
+            seed=job.seed,
+        )

@@ -1,0 +1,36 @@
+"""The faster ways through a linear layer give torch's own values and gradients."""
+
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, linear
+
+from raygen.models.linear import Linear
+
+
+def assert_same(ours, theirs, leaves):
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    gradients = (torch.autograd.grad(loss / 7, leaves) for loss in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [3, 100, 1100])
+def test_a_loss_taken_in_blocks(count):
+    torch.manual_seed(0)
+    layer, rows, targets = Linear(8, 20), torch.randn(count, 8), torch.randint(20, (count,))
+    leaves = [rows.requires_grad_(), *layer.parameters()]
+    theirs = cross_entropy(linear(*leaves), targets, reduction="sum")
+    assert_same(layer.loss(rows, targets), theirs, leaves)
+
+
+def test_a_recurrence_whose_gradient_is_taken_once():
+    torch.manual_seed(0)
+    layer, first = Linear(8, 8), torch.randn(5, 1, 8, requires_grad=True)
+
+    def total(step):
+        states = [first]
+        for _ in range(6):
+            states.append(step(states[-1]).tanh())
+        return torch.stack(states).square().sum()
+
+    theirs = total(lambda state: linear(state, *layer.parameters()))
+    assert_same(total(layer.for_steps()), theirs, [first, *layer.parameters()])

@@ -1,0 +1,94 @@
+"""Each loss against the same sum taken a word at a time, with no padding and no batch."""
+
+import pytest
+import torch
+
+from raygen.decoding.rescoring import SecondSpeaker
+from raygen.models import InjType, ListSeq2Seq, ListShape
+from raygen.models.list_decoder import ENTITY, Entity
+from raygen.models.shape import END, UNKNOWN, padded
+
+E = ENTITY
+INPUTS = [
+    (Entity(1, 2), Entity(2, 0, first_place=1), Entity(1, 4, first_place=2)),
+    (Entity(2, 1),),
+]
+TEXTS = [(E, 4, 5, E, E, 6), (5, E)]
+
+
+def build(model, **changes):
+    torch.manual_seed(0)
+    return model(ListShape(features=[3, 5], vocabulary=7, width=8, **changes))
+
+
+@pytest.mark.parametrize("look_ahead", [False, True])
+def test_the_indicator_loss_equals_the_search_s_scores(look_ahead):
+    model = build(InjType, look_ahead=look_ahead, mention_weight=2, nlu_weight=2).eval()
+    alone = [SecondSpeaker(model).score([i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
+    assert model.loss(INPUTS, TEXTS).item() == pytest.approx(-sum(alone).item(), abs=1e-4)
+
+
+def fed(model, entities, text):
+    """A word's embedding, or its entity's type's."""
+    types = iter(entity.type for entity in entities)
+    rows = [
+        model.features[0].weight[next(types)] if t == E else model.output.weight[t] for t in text
+    ]
+    return model.scale * torch.stack(rows)
+
+
+def mention_loss(model, entities, text):
+    states, _ = model.decoder(fed(model, entities, (END, *text)), model.encode([entities])[1])
+    places = [at for at, token in enumerate(text) if token == E]
+    types = model.scale * model.features[0].weight[[entity.type for entity in entities]]
+    return surprise(model.mention_head(torch.cat([states[places], types], dim=1)), entities)
+
+
+def nlu_loss(model, entities, text):
+    typed = fed(model, entities, (*text, END))
+    both_ways = [
+        torch.cat([model.decoder(typed[: at + 1])[1], model.backwards(typed[at:].flip(0))[1]], 1)
+        for at, token in enumerate(text)
+        if token == E
+    ]
+    return surprise(model.nlu_head(torch.cat(both_ways)), entities)
+
+
+def surprise(logits, entities):
+    return -sum(row.softmax(0)[e.mention].log() for row, e in zip(logits, entities, strict=True))
+
+
+@pytest.mark.parametrize(("mention", "nlu"), [(2, 0), (0, 3), (0.5, 1.5)])
+def test_the_joint_loss_weighs_the_mention_and_nlu_losses(mention, nlu):
+    model = build(InjType, mention_weight=mention, nlu_weight=nlu)
+    expected = model.eval().loss(INPUTS, TEXTS)
+    for weight, loss in ((mention, mention_loss), (nlu, nlu_loss)):
+        if weight:
+            expected += weight * sum(loss(model, *pair) for pair in zip(INPUTS, TEXTS, strict=True))
+    assert model.train().loss(INPUTS, TEXTS).item() == pytest.approx(expected.item(), abs=1e-4)
+
+
+def test_the_nlu_head_does_not_see_the_mentions():
+    model = build(InjType, nlu_weight=1, look_ahead=True)
+
+    def guesses(**changes):
+        inputs = [tuple(entity._replace(**changes) for entity in each) for each in INPUTS]
+        return model.understand(model.encode(inputs)[0].entities, *padded(TEXTS, "cpu"))
+
+    assert torch.equal(guesses(), guesses(mention=3))
+    assert not torch.equal(guesses(), guesses(type=1))
+
+
+@pytest.mark.parametrize("changes", [{"attention": False}, {}, {"copying": True}], ids=str)
+def test_a_baseline_s_loss_is_that_of_the_text_with_its_mentions(changes):
+    model = build(ListSeq2Seq, spoken_mentions=2, **changes).eval()
+    total = 0
+    # Mentions 1 and 2 are the tokens 7 and 8; the others go by their places, from 9 on.
+    for entities, text in zip(INPUTS, [(8, 4, 5, 10, 11, 6), (5, 7)], strict=True):
+        state = model.start([entities])
+        for token in (*text, END):
+            logprobs = state.predict().logprobs[0, 0]
+            assert logprobs.exp().sum().item() == pytest.approx(1)
+            total -= logprobs[token if token < len(logprobs) else UNKNOWN].item()
+            state.advance(torch.tensor([[0]]), torch.tensor([[token]]))
+    assert model.loss(INPUTS, TEXTS).item() == pytest.approx(total, abs=1e-4)
