@@ -44,9 +44,9 @@ class AttributeSpeaker(nn.Module):
         tokens, real = padded(texts, self.offsets.device)
         memory, hidden = self.encode(inputs)
         word_gates = self.word_gates(self.dropout(self.words(shifted(tokens))))
-        states, recurrent = [], self.recurrent.for_steps()
+        states = []
         for gates in word_gates.split(1, dim=1):
-            hidden = self.step(memory, hidden, recurrent(hidden), gates)
+            hidden = self.step(memory, hidden, gates)
             states.append(hidden)
         return self.output.loss(self.dropout(torch.cat(states, dim=1)[real]), tokens[real])
 
@@ -65,10 +65,10 @@ class AttributeSpeaker(nn.Module):
         # The mean is the published sum, at a scale that does not grow with the table's width.
         return _Memory(keys, gates), slots.mean(dim=1, keepdim=True)
 
-    def step(self, memory: _Memory, hidden: Tensor, recurred: Tensor, word_gates: Tensor) -> Tensor:
-        """One GRU step from `hidden` [inputs, beams, width] and its `recurrent` product."""
+    def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
+        """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
         width = self.config.width
-        query, own, own_new = torch.split(recurred, [width, 2 * width, width], dim=2)
+        query, own, own_new = self.recurrent(hidden).split([width, 2 * width, width], dim=2)
         # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
         energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
         attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
@@ -88,8 +88,7 @@ class _State:
 
     def predict(self) -> Prediction:
         word_gates = embedding(self._tokens, self._word_gates)
-        recurred = self._model.recurrent(self._hidden)
-        self._hidden = self._model.step(self._memory, self._hidden, recurred, word_gates)
+        self._hidden = self._model.step(self._memory, self._hidden, word_gates)
         logprobs = self._model.output(self._hidden).log_softmax(dim=2)
         return Prediction(logprobs, logprobs)
 

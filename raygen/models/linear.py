@@ -3,8 +3,6 @@
 torch sends them to MKL, which runs at about half the speed on AMD processors.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -14,7 +12,7 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_avai
 _WORTH_A_CALL = 1 << 22  # multiply-adds
 # oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
 _ROUNDED_ROWS = 64
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 256
 
 
 class Linear(nn.Linear):
@@ -28,19 +26,6 @@ class Linear(nn.Linear):
             rows = _rounded(rows)
         output: Tensor = _Linear.apply(rows, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
-
-    def for_steps(self) -> Callable[[Tensor], Tensor]:
-        """This layer for every step of one recurrence, its own gradient taken once for them all."""
-        if not (_AVAILABLE and self.weight.is_cpu and torch.is_grad_enabled()):
-            return self
-        tape = _Tape(self.weight.detach(), self.bias.detach(), self.weight.detach().T.contiguous())
-        link = _Gathered.apply(self.weight, self.bias, tape)  # type: ignore[no-untyped-call]
-
-        def step(input: Tensor) -> Tensor:
-            output: Tensor = _Step.apply(input.flatten(0, -2), link, tape)  # type: ignore[no-untyped-call]
-            return output.view(*input.shape[:-1], -1)
-
-        return step
 
     def loss(self, rows: Tensor, targets: Tensor) -> Tensor:
         """The summed cross-entropy of this layer's logits for [rows, features]."""
@@ -69,42 +54,6 @@ class _Linear(torch.autograd.Function):
         return product(gradient, weight.T), product(gradient.T, rows.T), of_bias
 
 
-@dataclass
-class _Tape:
-    weight: Tensor
-    bias: Tensor
-    transposed: Tensor
-    steps: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # rows, and their gradient
-
-
-class _Step(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, link: Tensor, tape: _Tape) -> Tensor:
-        ctx.tape, ctx.rows = tape, rows.detach()
-        return product(rows, tape.weight, tape.bias)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        gradient = gradients[0].contiguous()
-        ctx.tape.steps.append((ctx.rows, gradient))
-        return product(gradient, ctx.tape.transposed), gradient.new_zeros(()), None
-
-
-class _Gathered(torch.autograd.Function):
-    """Every step depends on its output, so its turn to go backwards comes after theirs."""
-
-    @staticmethod
-    def forward(ctx: Any, weight: Tensor, bias: Tensor, tape: _Tape) -> Tensor:
-        ctx.tape = tape
-        return weight.new_zeros(())
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
-        rows, gradient = (_rounded(torch.cat(each)) for each in zip(*ctx.tape.steps, strict=True))
-        ctx.tape.steps.clear()
-        return product(rows.T, gradient.T).T, gradient.sum(dim=0), None
-
-
 def _rounded(rows: Tensor) -> Tensor:
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % _ROUNDED_ROWS))
 
@@ -121,9 +70,8 @@ class _Loss(torch.autograd.Function):
         for start in range(0, count, _BLOCK_ROWS):
             block, wanted = (each[start : start + _BLOCK_ROWS] for each in (rows, targets))
             places = torch.arange(len(wanted)), wanted
-            logits = product(block, weight, bias)
-            errors = logits.softmax(dim=1)  # several times as fast as `exp`
-            total -= logits.log_softmax(dim=1)[places].sum()
+            errors = product(block, weight, bias).softmax(dim=1)
+            total -= errors[places].clamp(min=torch.finfo().tiny).log().sum()
             errors[places] -= 1
             errors[len(wanted) :] = 0
             of_rows.append(product(errors, transposed))

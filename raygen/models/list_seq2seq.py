@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import cross_entropy, pad
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.linear import Linear
@@ -47,15 +47,16 @@ class ListSeq2Seq(ListDecoder):
         if not self.config.copying:
             return self.output.loss(readout, self._known(wanted))
 
-        logits = self.output(readout)
+        # The softmax is over words and places together, and a mention may be said or copied.
+        known = self._known(wanted)
+        said = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
+        any_word = said + cross_entropy(self.output(readout), known, reduction="none")
         copies = self._copy_scores(memory, states)[real]  # [tokens, entities]
-        said = logits.gather(1, self._known(wanted).unsqueeze(1))
-        said = said.masked_fill((wanted != self._known(wanted)).unsqueeze(1), -torch.inf)
         others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
-        ways = torch.cat([said, copies.masked_fill(others, -torch.inf)], dim=1)
-        # Any one logit less its log-softmax is their log-sum-exp, which torch is slow to take.
-        words = logits[:, :1] - logits.log_softmax(dim=1)[:, :1]
-        return (torch.cat([words, copies], dim=1).logsumexp(dim=1) - ways.logsumexp(dim=1)).sum()
+        said = said.masked_fill(wanted != known, -torch.inf)
+        right = torch.column_stack([said, copies.masked_fill(others, -torch.inf)])
+        every = torch.column_stack([any_word, copies])
+        return (every.logsumexp(dim=1) - right.logsumexp(dim=1)).sum()
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
         keys: Tensor = self.copy_key(states).tanh() if self.config.copying else states[..., :0]

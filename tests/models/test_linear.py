@@ -20,17 +20,3 @@ def test_a_loss_taken_in_blocks(count):
     leaves = [rows.requires_grad_(), *layer.parameters()]
     theirs = cross_entropy(linear(*leaves), targets, reduction="sum")
     assert_same(layer.loss(rows, targets), theirs, leaves)
-
-
-def test_a_recurrence_whose_gradient_is_taken_once():
-    torch.manual_seed(0)
-    layer, first = Linear(8, 8), torch.randn(5, 1, 8, requires_grad=True)
-
-    def total(step):
-        states = [first]
-        for _ in range(6):
-            states.append(step(states[-1]).tanh())
-        return torch.stack(states).square().sum()
-
-    theirs = total(lambda state: linear(state, *layer.parameters()))
-    assert_same(total(layer.for_steps()), theirs, [first, *layer.parameters()])

@@ -30,7 +30,7 @@ _PARTS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 _PACED = {"beam_size": 4, "no_repeat": 3}
 _PRESETS = {
-    "default": Preset("base", decode=_PACED, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 2.0]}),
+    "default": Preset("base", decode=_PACED, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 1.75, 2.0]}),
     "base": Preset("base"),
     "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
     "distractor": Preset(
