@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from raygen.errors import BadRow
 from raygen.tasks.articles import takes_an
 from raygen.tasks.records.codec import GLUE, Codec
-from raygen.tasks.records.mentions import learn_habits
+from raygen.tasks.records.mentions import Finder, learn_habits
 from raygen.tasks.records.notation import Record, format_record, parse_record
 from raygen.tasks.records.rows import read_cell
 from raygen.tasks.records.schema import Attribute
@@ -118,3 +118,13 @@ def test_a_value_that_texts_also_use_loosely_is_told_from_one_that_they_do_not()
     rows += [("stool", "A stool for any table.")] * 5
     habits = learn_habits(["kind"], [({"kind": [kind]}, split(text)) for kind, text in rows])
     assert (habits["kind"].telltale, habits["kind"].generic) == (["lamp", "stool"], ["table"])
+
+
+def test_a_value_beside_another_attribute_s_word_is_not_a_mention():
+    grades = ["low", "high", "fair"]
+    rows = [(a, f"It has a {a} rating and a {b} price.") for a in grades for b in grades] * 9
+    rows += [(None, f"It has a {b} price.") for b in grades] * 60
+    pairs = [({"rating": [grade] if grade else []}, split(text)) for grade, text in rows]
+    finder = Finder(learn_habits(["rating"], pairs))
+    own, others = finder.find({"rating": ["low"]}, split("A low price and a low rating."))
+    assert ([mention.start for mention in own], others) == ([5], [])

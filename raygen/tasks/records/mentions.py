@@ -13,6 +13,7 @@ Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
 
 _KNOWN_VALUES = 500  # of each attribute, the commonest
 _TELLTALE_PRECISION = 0.6
+_PLAINLY_NOT_MEANT = -2.3  # log-odds, as of the rating "low" in "a low price"
 
 FEW_VALUES = 25  # an attribute with more is a kind of name
 
@@ -47,14 +48,11 @@ class Lexicon:
                 if wanted := phrase(value):
                     self.entries.setdefault(wanted[0], []).append((wanted, attribute, value))
 
-    def attributes_in(self, words: Sequence[str]) -> set[str]:
-        if self.entries.keys().isdisjoint(map(key, words)):
-            return set()
-        return {mention.attribute for mention in self.matches(words)}
-
     def matches(self, words: Sequence[str]) -> Iterator[Mention]:
         """Every match, overlapping or not. A value of one or two letters keeps its case."""
         keys = [key(word) for word in words]
+        if self.entries.keys().isdisjoint(keys):
+            return
         for start, first in enumerate(keys):
             for wanted, attribute, value in self.entries.get(first, ()):
                 if len(value) <= 2 and value.isalpha() and words[start].strip() != value:
@@ -67,25 +65,30 @@ class Finder:
     def __init__(self, habits: Mapping[str, Habits]) -> None:
         self._habits = habits
         self._shared = {phrase(value) for habit in habits.values() for value in habit.shared}
-        self.telltale = Lexicon({name: habit.telltale for name, habit in habits.items()})
-        self.generic = Lexicon({name: habit.generic for name, habit in habits.items()})
+        self._telltale = Lexicon({name: habit.telltale for name, habit in habits.items()})
+        self._generic = Lexicon({name: habit.generic for name, habit in habits.items()})
 
     def find(self, items: Items, words: Sequence[str]) -> tuple[list[Mention], list[Mention]]:
         """The mentions of the row's values, and of other rows'. No two overlap."""
-
-        def meant(mention: Mention) -> float:
-            cues = self._habits[mention.attribute].cues
-            return sum(cues.get(word, 0.0) for word in neighbours(mention, words))
-
-        def unsure(value: str) -> bool:
-            return _is_slight(value) or phrase(value) in self._shared
-
-        own = [m for m in Lexicon(items).matches(words) if not unsure(m.value) or meant(m) >= 0]
         taken: set[int] = set()
-        return (
-            _longest_first(sorted(own, key=meant, reverse=True), taken),
-            _longest_first(self.telltale.matches(words), taken),
-        )
+        own = _longest_first(self._meant(Lexicon(items), words), taken)
+        return own, _longest_first(self._meant(self._telltale, words), taken)
+
+    def spelled_out(self, words: Sequence[str]) -> tuple[set[str], bool]:
+        """The attributes whose telltale values a text has, and whether it has a generic one."""
+        telltale, generic = (self._meant(each, words) for each in (self._telltale, self._generic))
+        return {mention.attribute for mention in telltale}, bool(generic)
+
+    def _meant(self, lexicon: Lexicon, words: Sequence[str]) -> list[Mention]:
+        """The matches that the words beside them bear out, the surest first."""
+        odds = {}
+        for mention in lexicon.matches(words):
+            cues = self._habits[mention.attribute].cues
+            score = sum(cues.get(word, 0.0) for word in neighbours(mention, words))
+            unsure = _is_slight(mention.value) or phrase(mention.value) in self._shared
+            if score >= (0 if unsure else _PLAINLY_NOT_MEANT):
+                odds[mention] = score
+        return sorted(odds, key=odds.__getitem__, reverse=True)
 
 
 def neighbours(mention: Mention, words: Sequence[str]) -> tuple[str, str]:

@@ -129,8 +129,7 @@ class Proposer:
             owners, hypotheses, hearings, rescores, strict=True
         ):
             words = [self.codec.vocabulary[token] for token in hypothesis.tokens]
-            foreign = self.codec.finder.telltale.attributes_in(words)
-            loose = bool(self.codec.finder.generic.attributes_in(words))
+            foreign, loose = self.codec.finder.spelled_out(words)
             verdict = judge(table, audible[at], [hearing.facts], foreign=foreign)
             pools[at].append(
                 Candidate(
