@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from calendar import month_abbr, month_name
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 
 Phrase = tuple[str, ...]  # the keys of a value's words
 
@@ -13,6 +15,8 @@ _WORD = re.compile(
     rf"\s*(?:\d+(?:[.,]\d+)*|(?<=\w)['’][^\W\d_]+|[^\W\d_{_UNSPACED}]+|\S)",
 )
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d*?)0*)?")
+_DECIMAL_COMMA = re.compile(r"^(\d+),(?=\d\d?$)")
+_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)")
 _JOINERS = frozenset("-–:")  # "coffee-shop" repeats "coffee shop"
 _YES_NO = {"true": "yes", "y": "yes", "yes": "yes", "false": "no", "n": "no", "no": "no"}
 
@@ -27,7 +31,7 @@ def split(text: str) -> list[str]:
 def key(word: str) -> str:
     """A word without its case, and a number without its grouping and trailing zeros."""
     bare = word.strip().casefold().replace("’", "'")
-    if number := _NUMBER.fullmatch(bare):
+    if number := _NUMBER.fullmatch(_DECIMAL_COMMA.sub(r"\1.", bare)):
         return number[1].replace(",", "") + (f".{number[2]}" if number[2] else "")
     return bare
 
@@ -36,6 +40,18 @@ def key(word: str) -> str:
 def phrase(value: str) -> Phrase:
     keys = [key(word) for word in split(value)]
     return tuple(k for at, k in enumerate(keys) if k not in _JOINERS or at in (0, len(keys) - 1))
+
+
+def phrases(value: str) -> list[Phrase]:
+    """The ways in which a text repeats a value: as it is, and a date in the usual forms."""
+    forms = [value]
+    if date := _DATE.fullmatch(value):
+        year, month, day = date.groups()
+        forms += [f"{day}/{month}/{year}", f"{month}/{day}/{year}", f"{day}.{month}.{year}"]
+        days = [f"{int(day)}{suffix}" for suffix in ("", "st", "nd", "rd", "th")]
+        for name, nth in product((month_name[int(month)], month_abbr[int(month)]), days):
+            forms += [f"{nth} {name} {year}", f"{name} {nth}, {year}"]
+    return [found for found in dict.fromkeys(map(phrase, forms)) if found]
 
 
 @lru_cache(maxsize=1 << 14)
@@ -47,6 +63,10 @@ def canonical(value: str) -> str:
 
 def is_number(value: str) -> bool:
     return bool(_NUMBER.fullmatch(value))
+
+
+def is_numeral(word: str) -> bool:
+    return word.lstrip()[0].isdecimal()
 
 
 def is_yes_or_no(value: str) -> bool:

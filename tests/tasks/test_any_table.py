@@ -121,8 +121,9 @@ def test_development_inputs_are_held_out_with_all_their_texts(tmp_path):
 
 def test_the_job_overrules(cars):
     data = Data(train=cars, target="text", attributes=["Model", "band"], paraphrased=["band"])
-    attributes = prepare(data, seed=1).codec.attributes
-    assert [(a.name, a.copied) for a in attributes] == [("model", True), ("band", False)]
+    codec = prepare(data, seed=1).codec
+    stated = [(a.name, a.copied) for a in codec.attributes if a.name not in codec.ignored]
+    assert stated == [("model", True), ("band", False)]
 
 
 def test_dialogue_acts(tmp_path):
@@ -166,3 +167,27 @@ def test_numbers_that_texts_sometimes_spell_out_are_copied(tmp_path):
         rows.append({"model": model, "doors": doors, "text": text})
     data = Data(train=str(write_csv(rows, tmp_path / "t.csv")), target="text")
     assert list(prepare(data, seed=1).codec.table.encode({"doors": "7"})[1].values()) == ["7"]
+
+
+def learned_texts(tmp_path, rewrite):
+    rng = random.Random(4)
+    rows = [row | {"text": rewrite(row["text"], rng)} for row in (car(n, rng) for n in range(200))]
+    corpus = prepare(Data(train=str(write_csv(rows, tmp_path / "t.csv")), target="text"), seed=1)
+    return ["".join(corpus.codec.vocabulary[t] for t in tokens) for _, tokens in corpus.training]
+
+
+def test_numbers_that_no_column_has_are_not_learned(tmp_path):
+    def sold(text, rng):
+        return f"{text} It did {rng.randrange(10, 99)} laps. We open 24 hours."
+
+    texts = learned_texts(tmp_path, sold)
+    assert all(text.endswith("We open 24 hours.") and "laps" not in text for text in texts)
+    with pytest.raises(Refused, match=r"a number that no column has.*'Lot \d+"):
+        learned_texts(tmp_path, lambda text, rng: f"Lot {rng.randrange(10, 99)}: {text}")
+
+
+def test_a_forgotten_full_stop_is_put_back(tmp_path):
+    def careless(text, rng):
+        return text.replace("seats. It", "seats It") if rng.random() < 0.3 else text
+
+    assert not any("seats It" in text for text in learned_texts(tmp_path, careless))

@@ -123,3 +123,8 @@ def test_parallel_files_are_one_table(parallel):
     types.unlink()
     with pytest.raises(Refused, match="needs its entities' types beside it"):
         read_table(parallel)
+
+
+@pytest.mark.parametrize("cell", ["PERSON: Ana Eck CITY: Harn", "person:Ana Eck city :Harn"])
+def test_a_known_type_begins_an_entity_after_a_mere_space(cell):
+    assert [e.mention for e in read_entities(cell, ["PERSON", "CITY"])] == ["Ana Eck", "Harn"]

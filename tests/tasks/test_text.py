@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from raygen.errors import BadRow
 from raygen.tasks.articles import takes_an
 from raygen.tasks.records.codec import GLUE, Codec
-from raygen.tasks.records.mentions import Finder, learn_habits
+from raygen.tasks.records.mentions import Finder, Lexicon, learn_habits
 from raygen.tasks.records.notation import Record, format_record, parse_record
 from raygen.tasks.records.rows import read_cell
 from raygen.tasks.records.schema import Attribute
@@ -128,3 +128,45 @@ def test_a_value_beside_another_attribute_s_word_is_not_a_mention():
     finder = Finder(learn_habits(["rating"], pairs))
     own, others = finder.find({"rating": ["low"]}, split("A low price and a low rating."))
     assert ([mention.start for mention in own], others) == ([5], [])
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("['egg' 'milk']", ("egg", "milk")),
+        ("[38, 40.50]", ("38", "40.50")),
+        ("[draft]", "[draft]"),
+        (19.989999771118164, "19.99"),
+        (0.1 + 0.2, "0.30000000000000004"),
+    ],
+)
+def test_cells_as_pandas_and_parquet_leave_them(cell, value):
+    assert read_cell(cell) == value
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("2024-08-03", "on 3rd August 2024."),
+        ("2024-08-03", "on Aug 3, 2024."),
+        ("2024-08-03", "on 03/08/2024."),
+        ("6.5", "for 6,50 euro"),
+        ("川菜", "这是川菜馆"),
+    ],
+)
+def test_a_value_is_found_in_its_usual_forms(value, text):
+    assert [mention.value for mention in Lexicon({"": [value]}).matches(split(text))] == [value]
+
+
+@pytest.mark.parametrize(
+    ("words", "values", "text"),
+    [
+        (["<0>", "<1>"], ["Vitamin A", "ointment"], "Vitamin A ointment"),
+        ([" £", GLUE, "<0>", "<1>", "%"], ["£20", "9%"], "£20 9%"),
+        ([" £", GLUE, "<0>", "<1>", "%"], ["20", "9"], "£20 9%"),
+    ],
+)
+def test_a_value_stays_as_typed_and_no_sign_is_doubled(words, values, text):
+    attributes = [Attribute(name=name, copied=True, placeholders=1) for name in "ab"]
+    codec = Codec(attributes=attributes, words=[" £", "%"])
+    assert codec.text(codec.tokens(words), dict(enumerate(values))) == text

@@ -12,6 +12,7 @@ from raygen.storage.location import Location
 from raygen.tasks.records.catalogue import PHRASES, TARGET, catalogue
 from raygen.tasks.records.notation import Record, format_record
 from raygen.tasks.systems import open_system
+from tests.fixtures.model import train_in_process
 
 ROWS = catalogue(60, seed=9)
 FULL = {
@@ -252,3 +253,32 @@ def test_a_value_is_avoided_as_an_everyday_word(tiny_model, tmp_path):
     careful = texts(write(str(tmp_path / "m"), ROWS))
     assert " ".join(careful).count(word) < usual.count(word) / 4
     assert not any(map(faults, ROWS, careful))
+
+
+def test_a_gap_that_training_never_had_is_named(tiny_model):
+    with pytest.raises(BadRow, match=r"kind is empty.*never state name without it"):
+        write(tiny_model, [FULL | {"kind": ""}])
+
+
+def test_a_mark_for_an_empty_cell_is_no_fact_but_may_be_a_name(tiny_model):
+    marked, empty = write(tiny_model, [FULL | {"name": "NULL", "colour": c} for c in ("N/A", "")])
+    assert marked.generated_text == empty.generated_text
+    assert marked.generated_text.startswith("NULL is")
+
+
+def test_the_check_finds_a_number_that_the_row_does_not_have(tiny_model):
+    row = dict.fromkeys(FULL, "") | {"name": "Zed 2", "kind": "desk"}
+    rows = [row | {"text": f"Zed 2 is a desk{more}."} for more in ("", " with 3 drawers")]
+    assert [o.extra["added"] for o in write(tiny_model, rows, check_column="text")] == [
+        [],
+        ["(number)"],
+    ]
+
+
+def test_attributes_that_the_job_leaves_out_are_not_made_up(tiny_job, tmp_path):
+    data = tiny_job.data.updated({"attributes": ["name", "kind", "price"]})
+    model = train_in_process(tiny_job.updated({"data": data, "output": str(tmp_path)}))
+    unstated = dict.fromkeys(["material", "colour", "outdoor", "assembled"], "")
+    for row, text in zip(ROWS, texts(write(model, ROWS)), strict=True):
+        assert not faults(row | unstated, text)
+        assert not any(row[name] and row[name] in text.split() for name in ("material", "colour"))

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,11 +17,6 @@ MAX_ENTITIES = 1000
 MAX_MENTION_LENGTH = 1000
 
 _SAMPLE = 200
-# After a separator any word is a type. After a mere space only a word in capitals is, so that
-# "TITLE:Star Wars: Episode I" stays one entity.
-_TYPE = re.compile(
-    r"(?:^|\s*[,;|\n]\s*)([^\W\d][\w.-]*):(?!//)|\s+([A-Z][A-Z\d_.-]+):(?=\S)(?!//)",
-)
 
 
 class Named(NamedTuple):
@@ -29,9 +24,9 @@ class Named(NamedTuple):
     type: str
 
 
-def read_entities(cell: Any) -> list[Named]:
-    """Raises `BadRow`."""
-    items = _parse(cell.strip()) if isinstance(cell, str) else cell
+def read_entities(cell: Any, types: Sequence[str] = ()) -> list[Named]:
+    """`types` are those that are known to exist. Raises `BadRow`."""
+    items = _parse(cell.strip(), types) if isinstance(cell, str) else cell
     if not items:
         raise BadRow("the input is empty: it lists no entities")
     if not isinstance(items, list):
@@ -55,14 +50,19 @@ def find_entities(table: pa.Table, preferred: str | None, file: str) -> str:
     return str(columns[0])
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, types: Sequence[str]) -> Any:
     if text[:1] + text[-1:] == "[]":
         # A list that was saved to CSV, as JSON or as pandas prints it.
         for read in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
                 return read(text)
         text = text[1:-1].strip()
-    before, *pieces = _TYPE.split(text.rstrip(",;| "))
+    # After a separator any word is a type. After a mere space it must be a known one, or be in
+    # capitals and touch its mention, so that "FILM:Tide II: Ebb" stays one entity.
+    known = "".join(f"|(?i:{re.escape(kind)})" for kind in types)
+    spaced = rf"[A-Z][A-Z\d_.-]+(?=:\S){known}"
+    starts = rf"(?:(?:^|[,;|\n])\s*([^\W\d][\w.-]*)|\s({spaced})) ?:(?!//)"
+    before, *pieces = re.split(starts, text.rstrip(",;| "))
     if before:
         raise BadRow(f"expected TYPE:mention at {before[:40]!r}")
     triples = zip(pieces[0::3], pieces[1::3], pieces[2::3], strict=True)

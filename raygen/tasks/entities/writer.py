@@ -67,7 +67,7 @@ class EntityWriter:
         return Binding({COLUMN: column}, [column], carried, [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        return self.request(read_entities(row[COLUMN]))
+        return self.request(read_entities(row[COLUMN], self._codec.types))
 
     def request(self, listed: Sequence[Named]) -> Request:
         """A list longer than training's is written a group at a time."""
@@ -112,7 +112,7 @@ class EntityWriter:
         widths = Counter[int]()
         for row in rows:
             with suppress(BadRow):
-                widths[len(read_entities(row[COLUMN]))] += 1
+                widths[len(read_entities(row[COLUMN], self._codec.types))] += 1
         if not widths:
             return []
         widest = self._codec.widest

@@ -40,7 +40,7 @@ def audit(
             found.rows_with += name in values
             found.rows_without += name not in values
         for kind, names in verdict._asdict().items():
-            for name in names:
+            for name in findings.keys() & names:
                 findings[name].faults[kind] += 1
                 examples = findings[name].examples.setdefault(kind, [])
                 if len(examples) < _EXAMPLES:

@@ -25,7 +25,7 @@ class RowReader:
         """`roles` names the columns that are needed besides the facts."""
         self._codec = codec
         self._roles = roles
-        self._facts = [name for name in codec.table.attributes if name != ACT]
+        self._facts = [name for name in codec.table.attributes if name not in (ACT, *codec.ignored)]
         self._attribute = lru_cache(maxsize=1024)(self._find_attribute)
 
     @property
@@ -72,6 +72,7 @@ class RowReader:
         """The row's values for the model's attributes. Raises `BadRow`."""
         attributes = self._codec.table.attributes
         values = self.read_record(row[RECORD]) if RECORD in row else read_columns(row, attributes)
+        values = self._codec.to_state(values)
         if not values.keys() - {ACT}:
             raise BadRow("the input is empty: it has no facts to state")
         for name, value in values.items():

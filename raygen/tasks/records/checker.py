@@ -15,9 +15,9 @@ from raygen.tasks.records.binding import RowReader
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
-from raygen.tasks.records.verdict import Ear, Verdict, judge
+from raygen.tasks.records.verdict import NUMBER, Ear, Verdict, judge
 from raygen.tasks.records.writer import VERDICT_FIELDS
-from raygen.tasks.words import split
+from raygen.tasks.words import is_numeral, key, split
 from raygen.tasks.writer import Binding, Outcome, Request
 
 MAX_CHECKED_WORDS = 2000
@@ -39,7 +39,10 @@ def claim(codec: Codec, values: Values, text: str) -> Claim:
         raise BadRow(f"the text is longer than {MAX_CHECKED_WORDS:,} words")
     alignment = align(codec, values, words)
     facts = codec.table.audible(alignment.facts)
-    return Claim(facts, codec.tokens(alignment.words), alignment.foreign, alignment.unplaced)
+    tokens = codec.tokens(alignment.words)
+    stray = any(is_numeral(word) and key(word) not in codec.numerals for word in alignment.words)
+    foreign = alignment.foreign | {NUMBER} if stray else alignment.foreign
+    return Claim(facts, tokens, foreign, alignment.unplaced)
 
 
 def check(ear: Ear, claims: Sequence[Claim]) -> list[tuple[Verdict, float]]:

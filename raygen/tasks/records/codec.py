@@ -1,18 +1,25 @@
 """All that a model folder keeps to turn rows and texts into ids, and ids into text."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from pydantic import BaseModel
 
 from raygen.decoding.interfaces import Tokens
+from raygen.errors import BadRow
 from raygen.models.shape import UNKNOWN
 from raygen.tasks.articles import agree
 from raygen.tasks.records.mentions import Finder
-from raygen.tasks.records.schema import Attribute, Schema
+from raygen.tasks.records.notation import Value
+from raygen.tasks.records.schema import Attribute, Schema, Values
+from raygen.tasks.words import is_number, is_numeral, key
 
 FIRST_PLACEHOLDER = UNKNOWN + 1
 GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>"
+
+_NULLS = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n"])
+_NO_NUMBER = frozenset(["na", "none", "-"])
 
 
 def placeholder_word(placeholder: int) -> str:
@@ -22,7 +29,7 @@ def placeholder_word(placeholder: int) -> str:
 
 class Codec(BaseModel):
     attributes: list[Attribute]
-    ignored: list[str] = []  # training's other columns
+    ignored: list[str] = []  # training's columns that are not to be stated, attributes among them
     input_column: str | None = None  # the column of name[value] lists, if training had one
     english: bool = True  # whether to make "a" and "an" agree with a copied value
     words: list[str] = []
@@ -30,6 +37,7 @@ class Codec(BaseModel):
     widest: int = 0  # the most attributes that training texts commonly state
     anchors: list[str] = []  # attributes that a text never goes without
     subject: list[str] = []  # attributes that a text's opening never goes without
+    needed_by: dict[str, list[str]] = {}  # for a copied one of those, what is never said without it
 
     @cached_property
     def table(self) -> Schema:
@@ -45,21 +53,63 @@ class Codec(BaseModel):
         return ["<end>", "<unknown>", *placeholders, GLUE, *self.words]
 
     @cached_property
+    def numerals(self) -> set[str]:
+        """Those that training's texts use for something other than a copied value."""
+        return {key(word) for word in self.words if is_numeral(word)}
+
+    @cached_property
     def _ids(self) -> dict[str, int]:
         return {word: token for token, word in enumerate(self.vocabulary)}
 
     def tokens(self, words: Sequence[str]) -> Tokens:
         return tuple(self._ids.get(word, UNKNOWN) for word in words)
 
+    def to_state(self, values: Values) -> dict[str, Value]:
+        """Those of a row's values that a text is to state."""
+        return {
+            name: value
+            for name, value in values.items()
+            if name not in self.ignored and not self._is_null(name, value)
+        }
+
+    def require_enough(self, values: Values) -> None:
+        """Raises `BadRow` if the speaker would have to fill a gap in its sentence with any word."""
+        for name, others in self.needed_by.items():
+            if name not in values and (other := next((o for o in others if o in values), None)):
+                raise BadRow(
+                    f"{name} is empty, and training's texts never state {other} without it"
+                )
+
+    def _is_null(self, name: str, value: Value) -> bool:
+        """As exports mark an empty cell. Such a word may still be a thing's name, or a grade."""
+        attribute = self.table.attributes[name]
+        if not isinstance(value, str) or not attribute.copied or name in self.subject[:1]:
+            return False
+        marks = _NULLS | _NO_NUMBER if is_number(attribute.commonest) else _NULLS
+        return value.lower() in marks and value not in attribute.habits.telltale
+
     def text(self, tokens: Tokens, fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""
-        text, space, after_value = "", " ", False
+        text, glued, after_value = "", False, False
         for token in tokens:
             word, value = self.vocabulary[token], fillers.get(token - FIRST_PLACEHOLDER)
-            if value is not None:
-                before = text + space
-                text = (agree(before, value) if self.english else before) + value
-            elif word != GLUE and not (after_value and word == "." and text[-1] in ".!?"):
-                text += word
-            space, after_value = "" if word == GLUE else " ", value is not None
+            if value is None:
+                if word != GLUE and not (after_value and _repeats(text[-1], word)):
+                    text += word
+            elif glued:
+                text = (
+                    text[: -1 if not after_value and _repeats(text[-1:], value[0]) else None]
+                    + value
+                )
+            else:
+                text = (
+                    agree(f"{text} ", value) if self.english and not after_value else f"{text} "
+                ) + value
+            glued, after_value = word == GLUE, value is not None or (word == GLUE and after_value)
         return text.strip()
+
+
+def _repeats(last: str, mark: str) -> bool:
+    """Whether a value and the text beside it both have a sign, as "£" and "£20" do."""
+    is_sign = len(mark) == 1 and (mark in "%°#" or unicodedata.category(mark) == "Sc")
+    return (is_sign and mark == last) or (mark == "." and last in (".", "!", "?"))

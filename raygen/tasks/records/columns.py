@@ -32,12 +32,18 @@ class Decision:
     name: str
     attribute: Attribute | None  # None if the column is ignored
     reason: str
+    wanted: bool = True  # or else learned only so that the speaker can leave it out
+
+    @property
+    def stated(self) -> bool:
+        return self.wanted and self.attribute is not None
 
     def __str__(self) -> str:
         kind = "ignored"
         if self.attribute:
             kind = "copied" if self.attribute.copied else "paraphrased"
             kind += " list" if self.attribute.separator else ""
+            kind += "" if self.wanted else ", but not stated as it is not in data.attributes"
         return f"{self.name}: {kind} ({self.reason})"
 
 

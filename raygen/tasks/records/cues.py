@@ -70,6 +70,9 @@ class Cues:
             s for s, slot in enumerate(table.slots) if table.placeholders[slot.attribute]
         }
 
+    def is_cue(self, word: str) -> bool:
+        return (word,) in self._slots
+
     def attest(self, pairs: Sequence[tuple[Facts, list[str]]]) -> Attested:
         table = self._table
         attested, rows, silent = [], Counter[tuple[int, int]](), Counter[tuple[int, int]]()

@@ -15,6 +15,7 @@ from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.prepare import measure_widths
 from raygen.tasks.records.schema import PLACED
+from raygen.tasks.records.sentences import boundaries
 from raygen.tasks.records.verdict import Ear
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,5 @@ def _fragments(pairs: Sequence[Pair], ear: Ear) -> list[Pair]:
 
 def _cuts(tokens: Tokens, codec: Codec) -> Iterator[Tokens]:
     words = [codec.vocabulary[token] for token in tokens]
-    for at in range(1, len(words)):
-        if words[at - 1] in (".", "!", "?") and words[at][0] == " " and words[at][1].isupper():
-            yield from (tokens[:at], tokens[at:])
+    for at in boundaries(words):
+        yield from (tokens[:at], tokens[at:])

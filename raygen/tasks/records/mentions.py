@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from raygen.tasks.words import Phrase, key, match_end, phrase
+from raygen.tasks.words import Phrase, key, match_end, phrase, phrases
 
 Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
 
@@ -45,7 +45,7 @@ class Lexicon:
         self.entries: dict[str, list[tuple[Phrase, str, str]]] = {}
         for attribute, values in items.items():
             for value in values:
-                if wanted := phrase(value):
+                for wanted in phrases(value):
                     self.entries.setdefault(wanted[0], []).append((wanted, attribute, value))
 
     def matches(self, words: Sequence[str]) -> Iterator[Mention]:
@@ -55,7 +55,7 @@ class Lexicon:
             return
         for start, first in enumerate(keys):
             for wanted, attribute, value in self.entries.get(first, ()):
-                if len(value) <= 2 and value.isalpha() and words[start].strip() != value:
+                if len(value) <= 2 and _has_case(value) and words[start].strip() != value:
                     continue
                 if end := match_end(keys, start, wanted):
                     yield Mention(start, end, attribute, value)
@@ -151,7 +151,11 @@ def _commonest(cells: Iterable[Sequence[str]]) -> list[str]:
 
 def _is_slight(value: str) -> bool:
     """Whether a text could well hold the value by chance, as it could "A" or "2"."""
-    return len(value) <= 2 or (len(value) <= 3 and value.isdigit())
+    return len(value) <= (3 if value.isdigit() else 2 if _has_case(value) or value.isascii() else 1)
+
+
+def _has_case(value: str) -> bool:
+    return value.isalpha() and value.lower() != value.upper()
 
 
 def _longest_first(mentions: Iterable[Mention], taken: set[int]) -> list[Mention]:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from raygen.config import Data
 from raygen.errors import BadRow, Refused, suggest
-from raygen.models.shape import Facts
 from raygen.storage.tables import find_column
 from raygen.tasks.articles import is_english
 from raygen.tasks.records.alignment import align
@@ -17,14 +16,13 @@ from raygen.tasks.records.columns import Decision, decide
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.cues import Cues
 from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.sentences import Worded, with_stops, without_stray_numbers
 from raygen.tasks.records.splits import Example, Split, by_input
 from raygen.tasks.records.usage import learn_usage
 from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS, MIN_INPUTS, hold_out
 from raygen.tasks.words import common_words, key, phrase, split
 
 log = logging.getLogger(__name__)
-
-Worded = tuple[Facts, list[str]]
 
 _INPUTS_TO_DECIDE_BY = 3000
 
@@ -35,7 +33,10 @@ def prepare(data: Data, seed: int) -> Corpus:
     aligned = [_aligned(codec, examples, data.mend) for examples in (training, development)]
     for name, pairs in zip(("training", "development"), aligned, strict=True):
         if not pairs:
-            raise Refused(f"none of the {name} texts fits its row: check data.target")
+            raise Refused(
+                f"none of the {name} texts fits its row: they are too long, or have values that "
+                "training lacks. Check data.target, or add rows"
+            )
 
     if data.mend:
         codec, aligned = _attested(codec, *aligned)
@@ -62,7 +63,8 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
     log.info("The columns of %s:\n%s", table.file, "\n".join(f"  {d}" for d in decisions))
     attributes = [decision.attribute for decision in decisions if decision.attribute]
     names = [attribute.name for attribute in attributes]
-    if not set(names) - {ACT}:
+    stated = [decision.name for decision in decisions if decision.stated]
+    if not set(stated) - {ACT}:
         raise Refused(
             f"the texts in {data.target!r} express none of the columns of {table.file}: "
             "check data.target, or name the facts in data.copied and data.paraphrased"
@@ -81,7 +83,7 @@ def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Exa
     pairs = [(values, split(text)) for values, text in training]
     codec = Codec(
         attributes=learn_usage(attributes, pairs, plain=not data.mend),
-        ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in names],
+        ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in stated],
         input_column=table.input_column,
         english=is_english(word for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words),
     )
@@ -100,7 +102,17 @@ def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
 
     handful = min(max(len(whole) // 100, 3), 30)
     subject = nearly_always(whole, len(whole) / 20)
+    kinds = Counter(map(frozenset, whole + parts))
+
+    def seldom_apart(name: str, other: str) -> bool:
+        return sum(n for kind, n in kinds.items() if name in kind and other not in kind) < 3
+
     measured = {
+        "needed_by": {
+            other: [name for name in table.attributes if name != ACT and seldom_apart(name, other)]
+            for other in subject
+            if table.attributes[other].copied
+        },
         "widest": sorted(map(len, whole), reverse=True)[:handful][-1],
         "subject": subject,
         "anchors": [name for name in nearly_always(parts, handful) if name in subject],
@@ -124,7 +136,8 @@ def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
     if both := set(data.copied) & set(data.paraphrased):
         raise Refused(f"{min(both)!r} is in both data.copied and data.paraphrased")
     wanted = {ACT, *(data.attributes or table.names), *data.copied, *data.paraphrased}
-    names = [name for name in table.names if name in wanted]
+    # Of two columns that say the same, the first is taken to be the one expressed.
+    names = sorted(table.names, key=lambda name: name not in wanted)
     groups = by_input(table.with_only(names))
     if len(groups) < MIN_INPUTS:
         raise Refused(
@@ -132,8 +145,7 @@ def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
         )
     sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
     decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
-    left_out = [name for name in table.names if name not in wanted]
-    return decisions + [Decision(name, None, "not in data.attributes") for name in left_out]
+    return [replace(decision, wanted=decision.name in wanted) for decision in decisions]
 
 
 def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Worded]:
@@ -164,8 +176,9 @@ def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Word
 def _attested(
     codec: Codec, training: list[Worded], development: list[Worded]
 ) -> tuple[Codec, list[list[Worded]]]:
-    """Drop from each pair the facts that its text has no cue for."""
+    """Mend the training sentences, and drop the facts that a text has no cue for."""
     cues = Cues(codec.table, training)
+    training = with_stops(without_stray_numbers(codec.table, training, cues.is_cue))
     attested = [cues.attest(pairs) for pairs in (training, development)]
     codec = Codec.model_validate(codec.model_dump())
     for name, value in attested[0].unsaid:

@@ -2,15 +2,18 @@
 
 import ast
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from raygen.errors import BadRow
 from raygen.tasks.records.notation import ACT, Value, parse_record
 
 _SAMPLE = 200
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?""")
 
 
 def find_inputs(table: pa.Table) -> str | None:
@@ -43,17 +46,22 @@ def read_cell(cell: Any) -> Value:
     if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
         # A column of whole numbers turns into floats as soon as it has a gap.
         return "" if math.isnan(cell) else str(int(cell))
+    if isinstance(cell, float) and len(str(cell)) > 15 and abs(cell) < 1e30:
+        single = np.float32(cell)  # whose 19.99 is 19.989999771118164 once it is widened
+        return str(single) if float(single) == cell else str(cell)
     return "" if cell is None else str(cell)
 
 
 def _read_printed_list(text: str) -> Value:
-    """pandas saves a list to CSV as `['a', 'b']`."""
-    try:
-        items = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    """pandas saves a list to CSV as `['a', 'b']`, and an array as `['a' 'b']`."""
+    if _ITEM.sub("", text[1:-1]).strip(", \n"):
         return text
-    is_list = isinstance(items, list) and all(isinstance(item, str) for item in items)
-    return read_cell(items) if is_list else text
+    try:
+        return read_cell(
+            [i if i[-1].isdigit() else ast.literal_eval(i) for i in _ITEM.findall(text)]
+        )
+    except (ValueError, SyntaxError):
+        return text
 
 
 def _is_notation(cell: Any) -> bool:

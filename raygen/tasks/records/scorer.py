@@ -1,7 +1,7 @@
 """Score a system's settings on the development set, decoding only when more than λ changes."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from statistics import fmean
 
 import torch
@@ -35,14 +35,19 @@ class DevelopmentScorer:
         self._parts = {
             name: load_trained(results[name]).to(device) for name in system.parts.values()
         }
-        self._records, references = [], []
+        self._records, references, fault = [], [], ""
         for values, texts in corpus.references:
-            with suppress(BadRow):  # it would be an error under any settings
-                self._codec.table.encode(values)
-                self._records.append(values)
-                references.append(texts)
+            try:
+                stated = self._codec.to_state(values)
+                self._codec.require_enough(stated)
+                self._codec.table.encode(stated)
+            except BadRow as error:  # it would be an error under any settings
+                fault = str(error)
+                continue
+            self._records.append(stated)
+            references.append(texts)
         if not references:
-            raise Failed("every development input has a value that training never had")
+            raise Failed(f"no development input can be written: {fault}")
         self._started = ExitStack()
         self._evaluator = self._started.enter_context(
             Evaluator(references, [name for name in metrics if name in E2E_METRICS])

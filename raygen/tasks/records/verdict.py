@@ -14,6 +14,8 @@ from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import PLACED, Schema
 
+NUMBER = "(number)"  # is added by a text with a number that none of its row's facts accounts for
+
 _BATCH = 256
 
 
@@ -98,4 +100,5 @@ def judge(
         return Verdict()
     held = {*table.stated(expected), *unplaced}
     kinds = (missing - surplus, surplus & held, surplus - held)
-    return Verdict(*(tuple(name for name in table.attributes if name in kind) for kind in kinds))
+    names = [*table.attributes, NUMBER]
+    return Verdict(*(tuple(name for name in names if name in kind) for kind in kinds))

@@ -61,6 +61,7 @@ class RecordWriter:
         return self.request(self._reader.read(row), self._reader.read_record(row.get(_RIVAL)))
 
     def request(self, values: Values, rival: Values) -> Request:
+        self._codec.require_enough(values)
         facts, fillers = self._codec.table.encode(values)
         brief = Brief(facts, self._distractors.of(values, rival) if self._contrasts else None)
         return Request(brief, [brief, sorted(fillers.items())])
@@ -84,7 +85,7 @@ class RecordWriter:
                 for text, each in zip(texts, draft, strict=True)
             ]
         status: Status = "ok" if best.finished else "truncated"
-        cut = "" if best.finished else "the text reached the limit of --max-new-tokens"
+        cut = "" if best.finished else "the text reached the limit on its length"
         return Outcome(
             generated_text=texts[0],
             status="unfaithful" if best.verdict.faults else status,
