@@ -4,6 +4,7 @@ Only shard numbers pass through Ray. Its reader and writer are not used, since t
 lose rows when a process dies; and a lazy read would wait for a CPU that the actors hold.
 """
 
+import logging
 import queue
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -21,6 +22,8 @@ from raygen.cluster.workers import outwait_lost_nodes, plain, take_device, wait_
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
 from raygen.generation.worker import Assignment, Worker
+
+log = logging.getLogger(__name__)
 
 _Report = dict[str, Any] | BaseException | None  # a shard's, or the end of the pool
 _DEATHS_AT_START = 3
@@ -54,11 +57,15 @@ def write_shards(
     one = Claim(1, claim.gpus)
     wait_for_room(cluster, one)
     with _running(_dataset(assignment, shards, claim, most)) as reports:
+        silence = 0.0
         while True:
             try:
-                report = reports.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                report, silence = reports.get(timeout=_SECONDS_BETWEEN_LOOKS), 0.0
             except queue.Empty:
                 outwait_lost_nodes(cluster, one)
+                if (silence := silence + _SECONDS_BETWEEN_LOOKS) >= cluster.wait_timeout:
+                    log.warning("no part for %g s: rows are slow, or others hold the CPUs", silence)
+                    silence = 0.0
                 continue
             if report is None:
                 return

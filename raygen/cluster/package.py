@@ -16,6 +16,7 @@ _NEEDED = {
     "pyarrow": "pyarrow",
     "pydantic": "pydantic",
     "rich": "rich",
+    "rouge": "rouge",
     "rouge_score": "rouge-score",
     "sacrebleu": "sacrebleu",
     "safetensors": "safetensors",

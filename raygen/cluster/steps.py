@@ -4,12 +4,14 @@ import logging
 
 from raygen.cluster.session import Cluster
 from raygen.config import Resources
+from raygen.storage import lease
 from raygen.storage.location import Location
 from raygen.tasks.steps import Compute, Results, Search, Step, Train
 
 log = logging.getLogger(__name__)
 
 _MARKER = "_FINISHED"
+_LEASES = "_leases"
 
 
 class Executor:
@@ -32,8 +34,10 @@ class Executor:
         if self.finished(step):
             log.info("%s: reusing the result of an earlier run", step.name)
         else:
-            self._execute(step, needs, folder)
-            (folder / _MARKER).write_bytes(b"")
+            with lease.hold(self._folder / _LEASES, self._folder.parent):
+                if not self.finished(step):  # by a run that held the lease a moment ago
+                    self._execute(step, needs, folder)
+                    (folder / _MARKER).write_bytes(b"")
         self._done.add(folder)
         return folder
 

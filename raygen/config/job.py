@@ -46,6 +46,9 @@ class Generate(Section):
     input: str
     output: str
     system: str | None = None
+    reuse: str | None = None
+    retry_errors: bool = False
+    limit: int | None = Field(default=None, ge=1)
     max_failed: float = Field(default=0.01, ge=0, le=1)
     encoding: str = "utf-8"
     delimiter: str | None = None

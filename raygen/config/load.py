@@ -10,7 +10,7 @@ from raygen.config.job import Job
 from raygen.errors import Refused
 
 _SPLITS = ("data.train", "data.dev", "data.test")
-_PATHS = ("data.root", "output", "generate.model", "generate.input", "generate.output")
+_PATHS = ("data.root", "output", *(f"generate.{k}" for k in ("model", "input", "output", "reuse")))
 
 
 def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:

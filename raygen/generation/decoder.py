@@ -13,6 +13,7 @@ from raygen.tasks.writer import Request, Writer
 
 BATCH_SIZE = 256
 CACHE_SIZE = 20_000
+_FAILURES_OF_A_BROKEN_MODEL = 8  # keys that fail alone, before any has succeeded
 
 
 class Cache:
@@ -46,6 +47,7 @@ class Decoder:
         self._cache = Cache() if cache else None
         self._batch_size = BATCH_SIZE
         self._good_keys: Sequence[Hashable] = []
+        self._failures = 0
         self.decoded = 0  # rows that the model was run for
         self.cached = 0  # rows that took the draft of another
         self._prove_model()
@@ -95,6 +97,9 @@ class Decoder:
                 self._batch_size = len(batch) // 2
             else:
                 self._prove_model()
+                self._failures += 1
+                if not self._good_keys and self._failures == _FAILURES_OF_A_BROKEN_MODEL:
+                    raise Failed(f"the model cannot run: {attempt.result['detail']}")
                 drafts.append(attempt)
                 self._batch_size = size_before
         self.decoded += len(keys)

@@ -51,7 +51,8 @@ def generate(
     if not succeeded:
         raise summary.too_many(
             f"Every row is in {Location.of(output)}, without _SUCCESS. To accept them, run again "
-            "with a higher --max-failed; to try the errors again, with --retry-errors"
+            "with a higher --max-failed; to try the errors again, with --retry-errors "
+            "(in a job, generate.max_failed and generate.retry_errors)"
         )
     return summary
 

@@ -13,7 +13,9 @@ from raygen.pipeline.compare import compare
 from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
 from raygen.storage.location import Location
+from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
+from raygen.storage.tables.files import find_files
 from raygen.tasks.systems import open_system
 
 __all__ = ["Cluster", "ModelBuilder", "Result", "run"]
@@ -36,6 +38,8 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
     if job.data and job.output:
         builder = ModelBuilder(job, cluster, overwrite=overwrite)
         _check_later_stages(job, builder)
+        if not builder.finished:
+            _check_cluster(job, cluster)
         model = builder.tune()
         result.model = model.location
         result.generated, result.evaluations = compare(job, job.data, model, cluster)
@@ -47,6 +51,9 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             read=ReadOptions(corpus.encoding, corpus.delimiter),
             max_failed=corpus.max_failed,
             overwrite=overwrite,
+            retry_errors=corpus.retry_errors,
+            reuse=corpus.reuse,
+            limit=corpus.limit,
         )
         spec = open_system(source, system=corpus.system)
         result.corpus = bulk.generate(
@@ -62,13 +69,23 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
             job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, (job.data.target,))
         )
     if corpus := job.generate:
-        if not Location.of(corpus.input).exists():  # a glob, or a mistake
-            Source.open(corpus.input, ReadOptions(corpus.encoding, corpus.delimiter))
+        find_files(Location.of(corpus.input))
+        OutputFolder(Location.of(corpus.output)).strangers()
         if corpus.model:
             open_system(corpus.model, system=corpus.system)
         elif corpus.system and corpus.system not in builder.plan.systems:
             known = suggest(corpus.system, builder.plan.systems)
             raise Refused(f"generate.system: the job has no system {corpus.system!r}; {known}")
+
+
+def _check_cluster(job: Job, cluster: Cluster) -> None:
+    """Nor should a request that the cluster can never meet."""
+    train, tune, generate = job.resources.train, job.resources.tune, job.resources.generate
+    cluster.claim(train.workers, train.gpus)
+    cluster.claim(tune.workers, tune.gpus)
+    cluster.claim(generate.min_workers, generate.gpus)
+    outputs = filter(None, [job.output, job.generate.output if job.generate else None])
+    cluster.require_shared(*map(Location.of, outputs))
 
 
 def _record(job: Job, output: Location, result: Result) -> None:

@@ -10,7 +10,7 @@ from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
 from raygen.tasks.known import TASKS
-from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE
+from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE, Step
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,10 @@ class ModelBuilder:
         self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}
         if not overwrite:
             self._refuse_to_replace()
+
+    @property
+    def finished(self) -> bool:
+        return all(map(self.executor.finished, self._all_steps()))
 
     def train(self) -> ModelFolder:
         """Systems keep any tuning that an earlier run of this job finished."""
@@ -50,9 +54,12 @@ class ModelBuilder:
 
     def tune(self) -> ModelFolder:
         """Trains first whatever is not trained yet."""
-        for step in (*self.plan.parts.values(), *self.plan.searches.values()):
+        for step in self._all_steps():
             self.executor.run(step)
         return self.train()
+
+    def _all_steps(self) -> list[Step]:
+        return [*self.plan.parts.values(), *self.plan.searches.values()]
 
     def _tuned(self, name: str) -> System:
         system, search = self.plan.systems[name], self.plan.searches.get(name)

@@ -5,6 +5,7 @@ model or the new one, whole, even on a store that cannot rename.
 """
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,6 +18,8 @@ from raygen.storage.location import Location, fingerprint
 
 FORMAT_VERSION = 1
 MANIFEST = "systems.json"
+
+_OURS = re.compile(r"[0-9a-f]{16}\.safetensors")
 
 
 class Part(BaseModel):
@@ -64,10 +67,11 @@ class ModelFolder:
         (location / MANIFEST).write_json(manifest.model_dump(mode="json", by_alias=True))
         current = {folder._weights_file(name) for name in manifest.parts}
         for part in (location / "parts").children():
-            for file in part.children():
-                if file.name.endswith(".safetensors") and file not in current:
-                    file.delete()
-            if not part.children():
+            files = [] if part.info().is_file else part.children()
+            stale = [file for file in files if _OURS.fullmatch(file.name) and file not in current]
+            for file in stale:
+                file.delete()
+            if stale and not part.children():
                 part.delete()
         return folder
 

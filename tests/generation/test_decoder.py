@@ -55,3 +55,8 @@ def test_a_model_that_cannot_run_is_not_the_fault_of_any_row(toy):
         write(Decoder(toy, cache=True), ["cafe", "break", "bar"])
     with pytest.raises(Failed, match="the model cannot run"):
         Decoder(toy, cache=True)
+
+
+def test_a_model_that_fails_on_every_row_is_at_fault(toy):
+    with pytest.raises(Failed, match="the model cannot run: ValueError: no such kind"):
+        write(Decoder(toy, cache=False), ["raise"] * 20)

@@ -21,6 +21,7 @@ from raygen.errors import Failed, Refused, TooManyBadRows
 from raygen.generation.worker import Worker
 from raygen.pipeline import bulk
 from raygen.pipeline.bulk import Options, ReadOptions
+from raygen.storage.tables import Source
 from tests.fixtures.writer import Toy, assert_complete, distinct, read_output, write_rows
 
 
@@ -448,3 +449,19 @@ def test_any_text_table_comes_through_intact(table):
     rows = [list(row.values()) for row in table.to_pylist()]
     found = carried(table, lambda folder: write_rows(folder / "in.csv", rows, table.column_names))
     assert found == table.columns
+
+
+def test_views_and_large_categories_come_through_in_small_shards(toy, tmp_path):
+    categories = pa.array([f"category {n:020}" for n in range(100_000)])
+    columns = {
+        "name": pa.array(["a", "b", "c"], pa.string_view()),
+        "kind": ["x", "y", "z"],
+        "tags": pa.array([["t"], [], None], pa.list_(pa.string_view())),
+        "category": pa.DictionaryArray.from_arrays(pa.array([7, None, 2], pa.int32()), categories),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "in.parquet")
+    assert next(Source.open(tmp_path / "in.parquet").chunks()).table.nbytes < 1000
+    bulk.generate(toy, str(tmp_path / "in.parquet"), str(tmp_path / "out"), cluster=Cluster())
+    assert read_output(tmp_path / "out").select(list(columns)).to_pylist() == (
+        pa.table(columns).to_pylist()
+    )

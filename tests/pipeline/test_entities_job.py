@@ -67,6 +67,6 @@ def test_the_protocol_scores_tokenised_text_as_the_paper_s_tools_do(tmp_path):
     assert result.scores["rouge_l"] == pytest.approx(100 * rouge["rouge-l"]["f"])
     bleu = corpus_bleu(written, [wanted], tokenize="intl", force=True)
     assert result.scores["bleu"] == pytest.approx(bleu.score)
-    assert result.scores["standard_rouge_1"] == pytest.approx(50 * (10 / 14 + 12 / 13))
+    assert result.scores["standard_rouge_1"] == pytest.approx(50 * (10 / 15 + 12 / 13))
     assert result.scores["placed"] == 75
     assert result.signatures.keys() == result.scores.keys()

@@ -8,11 +8,13 @@ import pyarrow.dataset
 import pytest
 
 from raygen.cli.tables import print_audit
+from raygen.cluster.session import Cluster
 from raygen.config import Job
 from raygen.errors import Refused
 from raygen.pipeline.audit import audit
 from raygen.pipeline.job import run
 from raygen.pipeline.model import ModelBuilder
+from raygen.storage import lease
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
@@ -166,3 +168,33 @@ def test_the_demo(tmp_path):
     assert str(tmp_path / "demo" / "generated" / "default") in done.stdout
     counts = json.loads((tmp_path / "demo" / "comparison.json").read_text())
     assert counts["default"]["counts"]["unfaithful"] == 0 < counts["base"]["counts"]["unfaithful"]
+
+
+def test_a_model_s_folder_keeps_the_user_s_files(job):
+    parts = Location.of(job.output) / "model" / "parts"
+    own = [parts / "NOTES.txt", parts / "speaker" / "backup.safetensors"]
+    for file in own:
+        file.write_bytes(b"mine")
+    train_in_process(job)
+    assert [file.read_bytes() for file in own] == [b"mine"] * 2
+
+
+def test_a_later_stage_s_resources_are_checked_before_any_work(job, cluster):
+    with pytest.raises(Refused, match="not 9999"):
+        run(job.updated({"resources": {"generate": {"min_workers": 9999}}}), cluster)
+    assert not Location.of(job.output).exists()
+
+
+def test_a_job_s_folder_takes_one_run_at_a_time(job):
+    output = Location.of(job.output)
+    with lease.hold(output / "_steps" / "_leases", output), pytest.raises(Refused, match="in use"):
+        train_in_process(job)
+
+
+def test_a_job_can_reuse_an_earlier_corpus(tiny_model, job, tmp_path):
+    def write_corpus(name, **more):
+        corpus = {"model": tiny_model, "input": job.data.test, "output": str(tmp_path / name)}
+        return run(Job.parse({"generate": corpus | more}), Cluster()).corpus
+
+    assert write_corpus("monday", limit=3).rows == 3
+    assert write_corpus("tuesday", limit=6, reuse=str(tmp_path / "monday")).reused == 3

@@ -206,3 +206,15 @@ def test_a_bad_option_is_refused_by_name(options):
 def test_no_rows(save, text, names):
     table = read_table(save(text), ReadOptions(expected=("name",)))
     assert (table.num_rows, table.column_names) == (0, names)
+
+
+def test_a_row_of_expected_names_does_not_outrank_the_header(save):
+    text = "name,first,second\nMill,x,y\nFarm,id,note\n"
+    table = read_table(save(text), ReadOptions(expected=("id", "name", "note")))
+    assert table["name"].to_pylist() == ["Mill", "Farm"]
+
+
+def test_the_header_of_a_file_that_was_joined_on_costs_one_row(save):
+    [chunk] = Source.open(save("id,name\n1,A\n\ufeffid,name\n2,name\n")).chunks()
+    assert chunk.table["id"].to_pylist() == ["1", None, "2"]
+    assert "the header again" in chunk.errors[1]

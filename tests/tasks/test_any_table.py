@@ -191,3 +191,8 @@ def test_a_forgotten_full_stop_is_put_back(tmp_path):
         return text.replace("seats. It", "seats It") if rng.random() < 0.3 else text
 
     assert not any("seats It" in text for text in learned_texts(tmp_path, careless))
+
+
+def test_a_whole_number_sheds_the_decimals_of_an_export(corpus):
+    fillers = corpus.codec.table.encode({"model": "2.0", "doors": "3.0", "seats": "3.5"})[1]
+    assert sorted(fillers.values()) == ["2.0", "3", "3.5"]

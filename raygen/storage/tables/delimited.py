@@ -77,6 +77,7 @@ class _Parser:
         self._size = 0
         self._least = max(header.columns) + 1
         self._blank = header.dialect.delimiter + " \t\r\n"
+        self._names = list(header.columns.values())
         self._warned = False
 
     def __iter__(self) -> Self:
@@ -107,9 +108,18 @@ class _Parser:
                 if not self._held[0][1].strip(self._blank):
                     continue
                 record = self._fit(cells) or self._misfit(cells)
+                if self._is_header(record):
+                    record = self._malformed("this is the header again")
                 if len(self._held) > 1 and not isinstance(record, Malformed):
                     self._warn_if_rows_were_joined()
             yield record, self._size
+
+    def _is_header(self, record: Cells | Malformed) -> bool:
+        """As when files were joined with `cat`. One cell alone may equal its name by chance."""
+        names = self._names
+        if isinstance(record, Malformed) or len(names) < 2 or names[-1] not in (record[-1] or ""):
+            return False
+        return [(cell or "").strip('\ufeff" ') for cell in record] == names
 
     def _fit(self, cells: list[str]) -> list[str] | None:
         """The cells without their padding; None if they do not line up with the header."""

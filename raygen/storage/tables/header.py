@@ -139,6 +139,8 @@ def _read(lines: Lines, dialect: Dialect, expected: set[str]) -> _Reading | None
         widest = max((above.reach for above in rows[:at]), default=0)
         # One cell that happens to hold an expected name must not turn the rows above into a title.
         credible = hits > 1 or (hits == 1 and (widest == 1 or row.reach > widest))
+        # Nor do several, below a row that has one and is as full.
+        credible &= not (best and best.hits and len(best.header.filled) >= len(row.filled))
         if best is None or (credible and hits > best.hits) or (hits and widest == 1 < row.reach):
             best = _Reading(dialect, rows[:at], row, rows[at + 1 :], hits)
     return best

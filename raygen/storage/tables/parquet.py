@@ -27,7 +27,8 @@ class Parquet:
     @classmethod
     def open(cls, location: Location) -> Self:
         with _open(location) as file:
-            return cls(location, file.schema_arrow)
+            stored = file.schema_arrow
+        return cls(location, pa.schema(map(_without_views, stored), stored.metadata))
 
     def chunks(self) -> Iterator[Chunk]:
         start = 0
@@ -38,7 +39,8 @@ class Parquet:
                 size = max(1, min(_BATCH_ROWS, fitting))
                 for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
                     batch.validate(full=True)  # Parquet's reader lets bad UTF-8 through
-                    yield _without_long_rows(pa.table(batch), start)
+                    columns = map(_compact, batch.columns)
+                    yield _without_long_rows(pa.table(list(columns), schema=self.schema), start)
                     start += batch.num_rows
 
 
@@ -52,6 +54,29 @@ def _open(location: Location) -> Iterator[pq.ParquetFile]:
             )
         except (OSError, pa.ArrowException, UnicodeError) as error:
             raise Refused(f"cannot read {location} as Parquet; is it damaged? {error}") from error
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    """Arrow cannot yet pick rows from its view types, which hold the same as the plain ones."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_without_views, kind)))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        build = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return field.with_type(build(_without_views(kind.value_field)))
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return field.with_type(next((to for view, to in plain.items() if kind == view), kind))
+
+
+def _compact(column: pa.Array) -> pa.Array:
+    """Or every slice of a categorical column would carry all of the file's categories."""
+    if not pa.types.is_dictionary(column.type) or len(column.dictionary) <= _BATCH_ROWS:
+        return column
+    used = column.indices.drop_null().unique().sort()
+    indices = pc.index_in(column.indices, used).cast(column.type.index_type)
+    return pa.DictionaryArray.from_arrays(
+        indices, column.dictionary.take(used), ordered=column.type.ordered
+    )
 
 
 def _without_long_rows(table: pa.Table, start: int) -> Chunk:

@@ -131,4 +131,6 @@ def _alike(name: str, column: str) -> bool:
 def _same_values(attribute: Attribute, cells: list[Value]) -> bool:
     known = {canonical(v) for v in attribute.worded + attribute.habits.telltale + attribute.bending}
     items = [canonical(item) for cell in cells for item in attribute.items(cell)]
+    if len(items) < 20:  # a few ids or codes could well be 1, 2 or A by chance
+        items = [item for item in items if len(item) > 2]
     return bool(items) and sum(item in known for item in items) >= 0.8 * len(items)

@@ -9,7 +9,7 @@ from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.mentions import Habits
 from raygen.tasks.records.notation import ACT, Value
-from raygen.tasks.words import canonical
+from raygen.tasks.words import canonical, is_number
 
 Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
 
@@ -27,6 +27,7 @@ class Attribute(BaseModel):
     never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
     unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
     bending: list[str] = []  # copied values that change the words around them, as "1" does
+    whole: bool = False  # texts give its numbers no decimals, so "3.0" is an export's way to say 3
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
     habits: Habits = Habits()
@@ -92,7 +93,7 @@ class Schema:
             attribute, copied = self.attributes[name], []
             for item in attribute.items(value):
                 if attribute.is_copied(item):
-                    copied.append(item)
+                    copied.append(_without_decimals(item) if attribute.whole else item)
                 else:
                     slot, facts_class = self.worded(name, item) or self.refuse(name, item)
                     facts[slot] = facts_class
@@ -152,6 +153,10 @@ class Schema:
 
 def join_list(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def _without_decimals(item: str) -> str:
+    return item.removesuffix(".0") if is_number(item) else item
 
 
 def _is_among(item: str, values: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from raygen.tasks.records.columns import Pair
 from raygen.tasks.records.mentions import FEW_VALUES, Finder, Mention, learn_habits, neighbours
 from raygen.tasks.records.schema import Attribute
-from raygen.tasks.words import canonical
+from raygen.tasks.words import canonical, is_number
 
 _ENOUGH = 10  # pairs, to say anything about one value
 
@@ -40,6 +40,10 @@ def learn_usage(
                 for each in found
             ]
             usage |= _copying(counts, mentions) | {"habits": habits[name]}
+            said = (
+                words[m.start] for each, words in zip(mentions, texts, strict=True) for m in each
+            )
+            usage["whole"] = all(map(is_number, counts)) and not any("." in word for word in said)
             if plain:
                 usage |= {"worded": [""] if "" in counts else [], "never_copied": []}
             elif attribute.separator is None:
