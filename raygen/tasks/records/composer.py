@@ -67,21 +67,21 @@ class Composer:
         halves = {
             at: self._divide(brief, len(self._codec.table.stated(brief.facts)) - 1)
             for at, (brief, pool) in enumerate(zip(briefs, pools, strict=True))
-            if self._decode.verify and all(c.faults for c in pool) and not self._at_the_limit(pool)
+            if self._decode.verify
+            and all(any(c.flaws) for c in pool)
+            and not self._at_the_limit(pool)
         }
         halves = {at: each for at, each in halves.items() if len(each) > 1}
         if halves:
             for at, outline in zip(halves, self._in_groups(list(halves.values())), strict=True):
-                outlines[at] = min(outlines[at], outline, key=_fewest_faults)
+                outlines[at] = min(outlines[at], outline, key=_fewest_flaws)
         return outlines
 
     def _try_harder(self, briefs: Sequence[Brief], pools: list[Pool]) -> None:
         """Search wider, and contrast the record with what its best text was heard to say."""
         wanted = self._decode.samples or 1
         short = [
-            at
-            for at, pool in enumerate(pools)
-            if sum(not (c.faults or c.loose) for c in pool) < wanted
+            at for at, pool in enumerate(pools) if sum(not any(c.flaws) for c in pool) < wanted
         ]
         wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
         retried = self.proposer.propose(
@@ -151,7 +151,7 @@ def choose(
         return combined_score(own, candidate.rescore, weight=weight)
 
     def rank(candidate: Candidate) -> tuple[float, ...]:
-        checks = (candidate.faults, candidate.loose) if decode.verify else ()
+        checks = candidate.flaws if decode.verify else ()
         return *checks, -score(candidate)
 
     ranked = [sorted(pool, key=rank) for pool in outline]
@@ -183,5 +183,6 @@ def _weighed(pool: Pool, consensus: Consensus) -> Pool:
     return [replace(c, agreement=consensus.agreement(c.hypothesis.tokens)) for c in pool]
 
 
-def _fewest_faults(outline: Outline) -> int:
-    return sum(min(candidate.faults for candidate in pool) for pool in outline)
+def _fewest_flaws(outline: Outline) -> tuple[int, int]:
+    faults, loose = zip(*(min(c.flaws for c in pool) for pool in outline), strict=True)
+    return sum(faults), sum(loose)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.shape import Facts
-from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.codec import Codec, placeholder_word
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.prepare import measure_widths
@@ -73,5 +73,8 @@ def _fragments(pairs: Sequence[Pair], ear: Ear) -> list[Pair]:
 
 def _cuts(tokens: Tokens, codec: Codec) -> Iterator[Tokens]:
     words = [codec.vocabulary[token] for token in tokens]
+    subjects = [p for name in codec.subject[:1] for p in codec.table.placeholders[name]]
     for at in boundaries(words):
-        yield from (tokens[:at], tokens[at:])
+        # A text that names its subject late has an opening that could not follow another sentence.
+        if not subjects or placeholder_word(subjects[0]) in words[:at]:
+            yield from (tokens[:at], tokens[at:])

@@ -21,7 +21,12 @@ PRESETS = {
     "default": Preset(
         "reconstructor",
         decode={"verify": True, "consensus": 16},
-        space={"lambda": [0.0, *_LAMBDAS], "length_penalty": [0.0, 0.5, 1.0], "consensus": [0, 16]},
+        space={
+            "lambda": [0.0, *_LAMBDAS],
+            "length_penalty": [0.0, 0.5, 1.0],
+            "consensus": [0, 16],
+            "beam_size": [10, 20],
+        },
     ),
     "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
     "base": Preset("base"),

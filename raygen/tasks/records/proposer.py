@@ -44,6 +44,11 @@ class Candidate:
     def faults(self) -> int:
         return self.verdict.faults
 
+    @property
+    def flaws(self) -> tuple[int, bool]:
+        """The graver first."""
+        return self.faults, self.loose
+
 
 @dataclass(frozen=True)
 class Proposer:
