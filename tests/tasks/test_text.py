@@ -126,8 +126,8 @@ def test_a_value_beside_another_attribute_s_word_is_not_a_mention():
     rows += [(None, f"It has a {b} price.") for b in grades] * 60
     pairs = [({"rating": [grade] if grade else []}, split(text)) for grade, text in rows]
     finder = Finder(learn_habits(["rating"], pairs))
-    own, others = finder.find({"rating": ["low"]}, split("A low price and a low rating."))
-    assert ([mention.start for mention in own], others) == ([5], [])
+    own, others = finder.find({"rating": ["low"]}, split("A low-price and a low rating."))
+    assert ([mention.start for mention in own], others) == ([6], [])
 
 
 @pytest.mark.parametrize(

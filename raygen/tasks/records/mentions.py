@@ -93,7 +93,8 @@ class Finder:
 
 def neighbours(mention: Mention, words: Sequence[str]) -> tuple[str, str]:
     before = key(words[mention.start - 1]) if mention.start else ""
-    after = key(words[mention.end]) if mention.end < len(words) else ""
+    # Past a hyphen, since "low-priced" says as much as "low priced".
+    after = next((key(word) for word in words[mention.end :] if word != "-"), "")
     return f"{before} _", f"_ {after}"
 
 
