@@ -157,6 +157,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=12_800, help="to train on")
     parser.add_argument("--trials", type=int, default=6, help="decodings in the search")
     parser.add_argument("--rows", type=int, default=2048, help="to generate")
+    parser.add_argument("--only", choices=["training", "search", "generation"], help="one stage")
     arguments = parser.parse_args()
     stages = {
         "training": (arguments.pairs, "pairs", 1.6),
@@ -170,6 +171,8 @@ def main() -> None:
         print("| Stage | Work | 1 worker (s) | 2 workers (s) | Speed-up | Target |")
         print("|---|---|---:|---:|---:|---:|", flush=True)
         for stage, (amount, unit, target) in stages.items():
+            if arguments.only not in (None, stage):
+                continue
             one, two = (measure(job, cluster, stage, n, arguments.rows) for n in (1, 2))
             cells = [stage, f"{amount:,} {unit}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
             print(f"| {' | '.join(cells)} | {target} |", flush=True)

@@ -8,6 +8,6 @@ data:
   target: text
   vocabulary: 4000
 output: runs/nyt
-speaker: {width: 128, epochs: 10, learning_rate: 0.006, dropout: 0.15}
+speaker: {width: 128, epochs: 12, learning_rate: 0.006, dropout: 0.15}
 systems: [seq2seq, seqattn, copynet, injtype, injtype-no-mp, injtype-no-nlu, default]
 tune: {objective: [rouge_2, rouge_l, bleu]}

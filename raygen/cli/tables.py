@@ -41,7 +41,7 @@ def print_demo(demo: Demo) -> None:
     pairs.sort(key=lambda pair: pair[0]["status"] == "ok")
     rows = []
     for pair in pairs[:_DEMO_ROWS]:
-        names = list(pair[0])[: list(pair[0]).index("row_index")]
+        names = list(pair[0])[1 : list(pair[0]).index("generated_text")]
         facts = "\n".join(f"{name}: {pair[0][name]}" for name in names if pair[0][name])
         texts = (f"{row['generated_text']}\n({row['detail'] or row['status']})" for row in pair)
         rows.append([facts, *texts])

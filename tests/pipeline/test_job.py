@@ -165,6 +165,7 @@ def test_the_demo(tmp_path):
     command = [sys.executable, "-m", "raygen", "demo", "--output", str(tmp_path / "demo")]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "synthetic" in done.stdout
+    assert "kind: " in done.stdout
     assert str(tmp_path / "demo" / "generated" / "default") in done.stdout
     counts = json.loads((tmp_path / "demo" / "comparison.json").read_text())
     assert counts["default"]["counts"]["unfaithful"] == 0 < counts["base"]["counts"]["unfaithful"]
