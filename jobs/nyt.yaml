@@ -10,4 +10,6 @@ data:
 output: runs/nyt
 speaker: {width: 128, epochs: 12, learning_rate: 0.006, dropout: 0.15}
 systems: [seq2seq, seqattn, copynet, injtype, injtype-no-mp, injtype-no-nlu, default]
-tune: {objective: [rouge_2, rouge_l, bleu]}
+tune:
+  space: {word_bonus: [2, 2.2, 2.4, 2.6]}
+  objective: [rouge_2, rouge_l, bleu]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from raygen.pipeline.audit import ALTERATIONS, Findings
@@ -82,7 +82,9 @@ def _share(count: int, total: int) -> str:
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]], lines: bool = False) -> None:
-    table = Table(*header, box=box.HORIZONTALS, show_lines=lines)
+    table = Table(
+        *(Column(name, overflow="fold") for name in header), box=box.HORIZONTALS, show_lines=lines
+    )
     for row in rows:
         table.add_row(*map(Text, row))  # as Text, a user's brackets are not markup
     console = Console()
