@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import parquet
+
+from raygen.storage.output_folder import as_parquet
 
 _SHOWN = 10
 
@@ -64,9 +65,7 @@ def to_parquet(rows: Sequence[Row], goal: Goal) -> bytes:
     ]
     table = pa.Table.from_pylist(records)
     table = table.set_column(table.num_columns - 1, "detail", table["detail"].cast(pa.string()))
-    sink = pa.BufferOutputStream()
-    parquet.write_table(table, sink)
-    return bytes(sink.getvalue())
+    return as_parquet(table, {})
 
 
 def to_text(ranked: Sequence[Row], goal: Goal) -> str:

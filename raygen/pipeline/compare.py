@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from raygen.cluster.session import Cluster
 from raygen.config import Data, Job
@@ -12,6 +11,7 @@ from raygen.pipeline import bulk
 from raygen.pipeline.evaluate import Evaluation, evaluate
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
+from raygen.storage.output_folder import as_parquet
 from raygen.storage.tables import ReadOptions, find_column, read_table
 from raygen.tasks.known import TASKS
 from raygen.tasks.systems import open_system
@@ -41,7 +41,7 @@ def compare(
     table = table.drop_columns([target] if target else [])
     columns = list(writer.bind(table).columns.values())
     inputs = output / "_steps" / "test-inputs.parquet"
-    _write(_distinct(table, columns), inputs)
+    inputs.write_bytes(as_parquet(_distinct(table, columns), {}))
 
     # These folders follow the model: they are remade whenever it, or the test split, changes.
     options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
@@ -79,9 +79,3 @@ def _distinct(table: pa.Table, columns: list[str]) -> pa.Table:
     for index, row in enumerate(table.select(columns).to_pylist()):
         first.setdefault(repr(row), index)
     return table.take(pa.array(first.values(), pa.int64()))
-
-
-def _write(table: pa.Table, file: Location) -> None:
-    sink = pa.BufferOutputStream()
-    parquet.write_table(table, sink)
-    file.write_bytes(bytes(sink.getvalue()))

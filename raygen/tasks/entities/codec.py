@@ -59,6 +59,7 @@ class Codec(BaseModel):
                 raise BadRow(f"the type {kind[:80]!r} was never seen in training (known: {known})")
             name = spelling(mention)
             words = name.split() or [name]
+            partly_known = _PART if words[-1] in earlier_words else _NEW
             entities.append(
                 Entity(
                     type=self._type_ids[kind.casefold()],
@@ -66,11 +67,7 @@ class Codec(BaseModel):
                     first_word=self._mention_word_ids.get(words[0], 0),
                     last_word=self._mention_word_ids.get(words[-1], 0),
                     size=min(len(words), _LONGEST_SIZE),
-                    familiarity=_SAME
-                    if name in places
-                    else _PART
-                    if words[-1] in earlier_words
-                    else _NEW,
+                    familiarity=_SAME if name in places else partly_known,
                     first_place=places.setdefault(name, place),
                 )
             )

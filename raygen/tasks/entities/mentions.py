@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from raygen.metrics.text import tidy
+
 Span = tuple[int, int]
 
 _SPACES = re.compile(r"[\s_]+")
@@ -47,7 +49,7 @@ def occurrences(mention: str, text: str, start: int = 0, strict: bool = False) -
 
 def count_placed(mentions: Sequence[str], text: str) -> int:
     """The most mentions that the text has in their list's order."""
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = tidy(text)
     ends = [0]  # where the earliest run of each length ends
     for mention in mentions:
         for length in reversed(range(len(ends))):

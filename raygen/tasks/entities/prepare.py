@@ -3,7 +3,6 @@
 import json
 import logging
 import random
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import NamedTuple, Self
 from raygen.config import Data
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow, Refused
+from raygen.metrics.text import tidy
 from raygen.models.list_decoder import Entities, Entity
 from raygen.storage.location import Location
 from raygen.storage.tables import read_table
@@ -120,13 +120,13 @@ def _read(path: str, data: Data) -> tuple[str, list[Example]]:
 
 
 def _example(listed: Sequence[Named], text: str) -> Example:
-    words = unicodedata.normalize("NFC", text).replace(_MARK, " ").split()
-    if len(words) > MAX_TEXT_WORDS:
+    text = tidy(text.replace(_MARK, " "))
+    if len(text.split()) > MAX_TEXT_WORDS:
         raise BadRow(f"the text is over {MAX_TEXT_WORDS} words")
-    spans = find_in_order([mention for mention, _ in listed], " ".join(words))
+    spans = find_in_order([mention for mention, _ in listed], text)
     if spans is None:
         raise BadRow("the text does not have all of its entities, in their order")
-    return Example(tuple(listed), " ".join(words), spans)
+    return Example(tuple(listed), text, spans)
 
 
 def _by_input(examples: Sequence[Example]) -> list[list[Example]]:

@@ -1,8 +1,8 @@
 """Texts in the form in which the InjType paper scored them, and the share of entities placed."""
 
-import unicodedata
 from collections.abc import Sequence
 
+from raygen.metrics.text import tidy
 from raygen.tasks.entities.mentions import count_placed, occurrences
 from raygen.tasks.entities.treebank import tokenise
 
@@ -13,7 +13,7 @@ _MARK = "\ue000"  # a private character, which keeps a mention whole while a tex
 
 def as_scored(mentions: Sequence[str], text: str) -> str:
     """Lower-cased and tokenised, with each mention as one token, its words joined by `_`."""
-    text = " ".join(unicodedata.normalize("NFC", text).replace(_MARK, " ").split())
+    text = tidy(text.replace(_MARK, " "))
     found = {span for mention in set(mentions) for span in occurrences(mention, text)}
     masked, kept, done = "", [], 0
     for start, end in sorted(found, key=lambda span: (span[0], -span[1])):

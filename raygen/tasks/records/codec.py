@@ -97,14 +97,13 @@ class Codec(BaseModel):
                 if word != GLUE and not (after_value and _repeats(text[-1], word)):
                     text += word
             elif glued:
-                text = (
-                    text[: -1 if not after_value and _repeats(text[-1:], value[0]) else None]
-                    + value
-                )
+                if not after_value and _repeats(text[-1:], value[0]):
+                    text = text[:-1]
+                text += value
+            elif self.english and not after_value:
+                text = agree(f"{text} ", value) + value
             else:
-                text = (
-                    agree(f"{text} ", value) if self.english and not after_value else f"{text} "
-                ) + value
+                text += f" {value}"
             glued, after_value = word == GLUE, value is not None or (word == GLUE and after_value)
         return text.strip()
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models import AttributeListener
+from raygen.models.attribute_listener import joint_logprob
 from raygen.models.shape import ABSENT, Facts, padded
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.notation import ACT
@@ -56,10 +57,10 @@ class Ear:
         for start in range(0, len(order), _BATCH):
             batch = order[start : start + _BATCH]
             reading = self.listener.read([texts[at] for at in batch]).cpu()
-            expected = torch.tensor([inputs[at] for at in batch]).unsqueeze(2)
-            logprobs = reading.gather(2, expected).sum(dim=(1, 2))
+            expected = [inputs[at] for at in batch]
+            logprobs = joint_logprob(reading, expected)
             certainty, facts = self._corrected(reading, [texts[at] for at in batch]).max(dim=2)
-            certainty = certainty.masked_fill(facts == expected.squeeze(2), 1)
+            certainty = certainty.masked_fill(facts == torch.tensor(expected), 1)
             columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
             hearings.update(zip(batch, map(Hearing, *columns), strict=True))
         return [hearings[at] for at in range(len(texts))]
