@@ -31,7 +31,8 @@ class Objective(Protocol):
     @property
     def validation(self) -> Sequence[Any]: ...
 
-    def length(self, example: Any) -> int:
+    @property
+    def length(self) -> Callable[[Any], int]:
         """Examples of like length share a batch."""
 
     def loss(self, examples: Sequence[Any], device: torch.device) -> tuple[Tensor, int]:

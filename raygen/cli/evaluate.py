@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Protocol(StrEnum):
     e2e = "e2e"
+    summary = "summary"
     entities = "entities"
 
 
@@ -35,6 +36,7 @@ def evaluate(
         Protocol,
         Option(
             help="e2e: BLEU, NIST, METEOR, ROUGE-L, CIDEr and coverage. "
+            "summary: ROUGE-1, ROUGE-2, summary-level ROUGE-L and METEOR. "
             "entities: ROUGE and BLEU as in the InjType paper, and entities placed."
         ),
     ],

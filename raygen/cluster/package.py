@@ -15,11 +15,13 @@ _NEEDED = {
     "psutil": "psutil",
     "pyarrow": "pyarrow",
     "pydantic": "pydantic",
+    "rapidfuzz": "rapidfuzz",
     "rich": "rich",
     "rouge": "rouge",
     "rouge_score": "rouge-score",
     "sacrebleu": "sacrebleu",
     "safetensors": "safetensors",
+    "sentencex": "sentencex",
     "torch": "torch",
     "yaml": "pyyaml",
 }

@@ -6,7 +6,7 @@ from raygen.cluster.session import Cluster
 from raygen.config import Resources
 from raygen.storage import lease
 from raygen.storage.location import Location
-from raygen.tasks.steps import Compute, Results, Search, Step, Train
+from raygen.tasks.steps import Compute, Map, Results, Search, Step, Train
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +52,14 @@ class Executor:
             return
 
         # Ray Train and Tune take seconds to import, and a finished job needs neither.
+        from raygen.cluster.mapping import map_shards
         from raygen.cluster.search import search_decoding, search_training
         from raygen.cluster.train import train
 
         cluster, resources = self._cluster, self._resources
+        if isinstance(step, Map):
+            map_shards(step, needs, folder, cluster, resources.train)
+            return
         if isinstance(step, Search):
             search_decoding(step, needs, folder, cluster, resources.tune)
             return

@@ -11,6 +11,7 @@ import torch
 from raygen.cluster.session import Claim, Cluster
 from raygen.config import PartSettings
 from raygen.errors import Failed
+from raygen.hardware import keep_freed_memory
 from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
 
@@ -64,6 +65,7 @@ def library_options(variables: Mapping[str, str]) -> Iterator[None]:
 def take_device() -> torch.device:
     """In a worker: keep torch to the one CPU that it holds, and pick its GPU if it has one."""
     torch.set_num_threads(1)
+    keep_freed_memory()
     if ray.get_gpu_ids() and torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
     return torch.device("cpu")

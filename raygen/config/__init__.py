@@ -2,13 +2,14 @@
 
 from raygen.config.job import Data, Job, SystemEntry
 from raygen.config.load import load_job
-from raygen.config.part import PartSettings
+from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
 from raygen.config.system import MAX_BEAM_SIZE, Decode, Method, System
 from raygen.config.tune import Range, Space, Tune
 
 __all__ = [
     "MAX_BEAM_SIZE",
+    "PARTS",
     "Data",
     "Decode",
     "GenerateResources",

@@ -55,17 +55,28 @@ class Generate(Section):
 
 
 class Job(Section):
-    task: Literal["records", "entities"] = "records"
+    task: Literal["records", "entities", "summary"] = "records"
     seed: int = Field(default=1, ge=0)
     data: Data | None = None
     output: str | None = None
     speaker: PartSettings = PartSettings()
     listener: PartSettings = PartSettings()
+    extractor: PartSettings = PartSettings()
+    actor_critic: PartSettings = PartSettings()  # the extractor's second stage
     decode: Decode = Decode()
     systems: list[SystemEntry] = Field(default=[SystemEntry(name="default")], min_length=1)
     tune: Tune = Tune()
     resources: Resources = Resources()
     generate: Generate | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_usual_columns(cls, values: Any) -> Any:
+        data = values.get("data") if isinstance(values, dict) else None
+        if not isinstance(data, dict) or values.get("task") != "summary":
+            return values
+        named = {key: name for key, name in data.items() if name is not None}
+        return values | {"data": {"input": "article", "target": "highlights"} | named}
 
     @field_validator("systems")
     @classmethod

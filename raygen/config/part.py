@@ -4,6 +4,8 @@ from pydantic import Field
 
 from raygen.config.section import Section
 
+PARTS = ("speaker", "listener", "extractor", "actor_critic")  # the job file's sections of them
+
 
 class PartSettings(Section):
     """None leaves the choice to the task, which goes by the amount of training data."""

@@ -19,6 +19,9 @@ class Decode(Section):
     length_penalty: float = Field(default=0.0, ge=-5, le=5)
     belief: Literal["bayes", "literal", "uniform"] = "bayes"
     distractor: str = "masked"  # or "empty", "mask:ATTRIBUTE", "column:NAME"
+    plausible: float = Field(default=0.0, ge=0, le=1)  # the distractor promotes no word below this
+    diversity: float = Field(default=0.0, ge=0, le=100)  # what a sibling in the beam loses a rank
+    sentences: int | None = Field(default=None, ge=1, le=60)  # to extract; None: until the stop
     verify: bool = False  # prefer texts that pass the fact check, and try harder if none does
     consensus: int = Field(default=0, ge=0, le=MAX_BEAM_SIZE)  # texts to draw and agree with
     word_bonus: float = Field(default=0.0, ge=-10, le=10)  # added to each word's score

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from raygen.config.part import PartSettings
+from raygen.config.part import PARTS, PartSettings
 from raygen.config.section import Section
 from raygen.config.system import Decode
 from raygen.errors import Refused, suggest
@@ -31,7 +31,7 @@ _SECTIONS: dict[str, type[Section]] = {
     **dict.fromkeys(Decode.keys(), Decode),
     **{
         f"{part}.{key}": PartSettings
-        for part in ("speaker", "listener")
+        for part in PARTS
         for key in PartSettings.keys()  # noqa: SIM118 (not a dict)
     },
 }

@@ -1,23 +1,70 @@
 """How a step's candidates are chosen from all continuations of all beams."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 from zlib import crc32
 
 import torch
 from torch import Tensor
 
 
+class Chosen(NamedTuple):
+    """Both are [inputs, count], the preferred first."""
+
+    totals: Tensor  # the scores that the candidates go on with
+    places: Tensor  # beam * vocabulary + token
+
+
 class Choice(Protocol):
-    def __call__(self, totals: Tensor, count: int, inputs: Tensor) -> Tensor:
-        """Pick `count` of each row of `totals` [inputs, beams * vocabulary], the preferred first.
+    def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
+        """Pick from `scores` [inputs, beams, vocabulary], which add to `before` [inputs, beams].
 
         `inputs` says which of the batch's inputs each row is.
         """
 
 
-def top_k(totals: Tensor, count: int, inputs: Tensor) -> Tensor:
-    return totals.topk(count).indices
+def top_k(scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
+    """Exact, in two stages, since taking maxima is far quicker than ranking.
+
+    With each beam's tokens folded into columns, the best `count` lie in the best `count` columns.
+    """
+    _, beams, vocabulary = scores.shape
+    columns = 16 * math.ceil(math.sqrt(vocabulary * count / beams) / 16)
+    depth, rest = divmod(vocabulary, columns)
+    if depth < 4:
+        return Chosen(*(scores + before.unsqueeze(2)).flatten(1).topk(count))
+    peaks = scores[..., : depth * columns].unflatten(2, (depth, columns)).amax(dim=2)
+    peaks[..., :rest].clamp_(min=scores[..., depth * columns :])
+    best = (peaks + before.unsqueeze(2)).flatten(1).topk(count, sorted=False).indices.unsqueeze(2)
+
+    parents = best // columns  # [inputs, count, 1]
+    tokens = best % columns + torch.arange(0, vocabulary, columns, device=scores.device)
+    places = (parents * vocabulary + tokens.clamp(max=vocabulary - 1)).flatten(1)
+    totals = scores.flatten(1).gather(1, places).view_as(tokens)
+    totals = totals + before.unsqueeze(2).gather(1, parents)
+    totals, order = totals.masked_fill_(tokens >= vocabulary, -torch.inf).flatten(1).topk(count)
+    return Chosen(totals, places.gather(1, order))
+
+
+@dataclass(frozen=True)
+class Diverse:
+    """Li, Monroe and Jurafsky 2016: a beam's nth best token loses n - 1 penalties, for good."""
+
+    penalty: float
+
+    def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
+        rows, _, vocabulary = scores.shape
+        siblings = min(count, vocabulary)
+        totals, tokens = top_k(
+            scores.flatten(0, 1).unsqueeze(1), before.reshape(-1, 1), siblings, inputs
+        )
+        totals = totals - self.penalty * torch.arange(siblings, device=scores.device)
+        totals, order = totals.view(rows, -1).topk(count)
+        return Chosen(
+            totals, order // siblings * vocabulary + tokens.view(rows, -1).gather(1, order)
+        )
 
 
 def seed_of(seed: int, source: object) -> int:
@@ -36,14 +83,14 @@ class Sampled:
     def __init__(self, seeds: Sequence[int]) -> None:
         self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
-    def __call__(self, totals: Tensor, count: int, inputs: Tensor) -> Tensor:
-        scores, pool = totals.topk(min(self._POOL * count, totals.size(1)))
+    def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
+        totals, pool = top_k(scores, before, min(self._POOL * count, scores[0].numel()), inputs)
         noise = [
             torch.empty(pool.size(1)).exponential_(generator=self._generators[index])
             for index in inputs.tolist()
         ]
-        perturbed = scores - torch.stack(noise).log().to(scores.device)
-        return pool.gather(1, perturbed.topk(count).indices)
+        drawn = (totals - torch.stack(noise).log().to(scores.device)).topk(count).indices
+        return Chosen(totals.gather(1, drawn), pool.gather(1, drawn))
 
 
 class Drawn:
@@ -58,10 +105,11 @@ class Drawn:
         self._draws = draws
         self._generator = torch.Generator().manual_seed(0)
 
-    def __call__(self, totals: Tensor, count: int, inputs: Tensor) -> Tensor:
+    def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
         strata = torch.randperm(self._draws, generator=self._generator)
         quantiles = (strata + torch.rand(self._draws, generator=self._generator)) / self._draws
-        cumulative = totals.softmax(dim=1).cumsum(dim=1)
-        wanted = quantiles.to(totals.device)[inputs % self._draws, None] * cumulative[:, -1:]
+        cumulative = scores[:, 0].softmax(dim=1).cumsum_(dim=1)
+        wanted = quantiles.to(scores.device)[inputs % self._draws, None] * cumulative[:, -1:]
         # With no runner-up, the search ends when the draw does.
-        return torch.searchsorted(cumulative, wanted).expand(-1, count)
+        places = torch.searchsorted(cumulative, wanted).expand(-1, count)
+        return Chosen(scores[:, 0].gather(1, places) + before, places)

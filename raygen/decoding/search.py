@@ -58,13 +58,13 @@ def beam_search(
 
     for length in range(1, max_length + 1):
         # Each beam ends in at most one way, so twice the beam size leaves enough that go on.
-        totals = (prediction.scores + live.scores.unsqueeze(2)).flatten(1)
-        chosen = choose(totals, min(2 * beam_size, totals.size(1)), active)
-        vocabulary = prediction.scores.size(2)
+        _, beams, vocabulary = prediction.scores.shape
+        count = min(2 * beam_size, beams * vocabulary)
+        totals, chosen = choose(prediction.scores, live.scores, count, active)
         parents, tokens = chosen // vocabulary, chosen % vocabulary
         candidates = _Beams(
             torch.cat([by_parent(live.tokens, parents), tokens.unsqueeze(2)], dim=2),
-            totals.gather(1, chosen),
+            totals,
             live.logprobs.gather(1, parents) + prediction.logprobs.flatten(1).gather(1, chosen),
         )
 
@@ -72,8 +72,8 @@ def beam_search(
         ranking = candidates.scores.masked_fill(~ends, -torch.inf)[:, :beam_size]
         ranking = ranking / length**length_penalty
         best_finished = torch.cat([best_finished, ranking], dim=1).topk(beam_size).values
-        rows, beams = ranking.isfinite().nonzero(as_tuple=True)
-        finished.append((active[rows], _Beams(*(values[rows, beams] for values in candidates))))
+        rows, columns = ranking.isfinite().nonzero(as_tuple=True)
+        finished.append((active[rows], _Beams(*(values[rows, columns] for values in candidates))))
 
         going_on = ends.byte().argsort(dim=1, stable=True)[:, :beam_size]
         candidates.scores.masked_fill_(ends, -torch.inf)

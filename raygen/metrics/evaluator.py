@@ -16,8 +16,8 @@ from raygen.metrics.meteor import Meteor
 from raygen.metrics.metric import Metric, Words
 from raygen.metrics.nist import Nist
 from raygen.metrics.rouge_l import RougeL
-from raygen.metrics.standard_rouge import PlainRougeL, Rouge1, Rouge2
-from raygen.metrics.tokenizers import Tokenizer, international, mteval, ptb, spaces
+from raygen.metrics.standard_rouge import PlainRougeL, Rouge1, Rouge2, SummaryRougeL
+from raygen.metrics.tokenizers import Tokenizer, international, lines, mteval, ptb, spaces
 
 PROTOCOLS: dict[str, dict[str, tuple[type[Metric], Tokenizer]]] = {
     "e2e": {
@@ -34,6 +34,12 @@ PROTOCOLS: dict[str, dict[str, tuple[type[Metric], Tokenizer]]] = {
         "standard_rouge_1": (Rouge1, spaces),
         "standard_rouge_2": (Rouge2, spaces),
         "standard_rouge_l": (PlainRougeL, spaces),
+    },
+    "summary": {
+        "rouge_1": (Rouge1, lines),
+        "rouge_2": (Rouge2, lines),
+        "rouge_l": (SummaryRougeL, lines),
+        "meteor": (Meteor, ptb),
     },
 }
 E2E_METRICS = tuple(PROTOCOLS["e2e"])
@@ -85,6 +91,9 @@ class Evaluator:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._started.close()
 
     def score(self, texts: Sequence[str]) -> dict[str, float]:

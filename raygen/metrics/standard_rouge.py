@@ -1,6 +1,6 @@
 """ROUGE F1 (Lin 2004) by rouge-score, with stemming."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -14,14 +14,18 @@ class Rouge1(MeanF1):
     variant = "rouge1"
 
     def f1(self, words: Words, reference: Words) -> float:
-        scores = self._scorer.score(" ".join(reference), " ".join(words))
+        scores = self._scorer.score("\n".join(reference), "\n".join(words))
         return float(scores[self.variant].fmeasure)
 
     @cached_property
     def _scorer(self) -> Any:
-        from rouge_score.rouge_scorer import RougeScorer  # it imports nltk, which takes a second
+        # Here, since they import nltk, which takes a second.
+        from rouge_score.rouge_scorer import RougeScorer
+        from rouge_score.tokenizers import DefaultTokenizer
 
-        return RougeScorer([self.variant], use_stemmer=True)
+        tokenizer = DefaultTokenizer(use_stemmer=True)
+        tokenizer._stemmer.stem = cache(tokenizer._stemmer.stem)  # or it is most of the time
+        return RougeScorer([self.variant], tokenizer=tokenizer)
 
 
 class Rouge2(Rouge1):
@@ -32,3 +36,8 @@ class Rouge2(Rouge1):
 class PlainRougeL(Rouge1):
     signature = f"ROUGE-L|{_SIGNATURE}"
     variant = "rougeL"
+
+
+class SummaryRougeL(Rouge1):
+    signature = f"ROUGE-L|summary-level|{_SIGNATURE}"
+    variant = "rougeLsum"

@@ -24,6 +24,11 @@ def spaces(texts: Sequence[str]) -> list[Words]:
     return [tuple(text.lower().split()) for text in texts]
 
 
+def lines(texts: Sequence[str]) -> list[Words]:
+    """For rouge-score, which finds the words itself."""
+    return [tuple(text.lower().splitlines()) for text in texts]
+
+
 def international(texts: Sequence[str]) -> list[Words]:
     """As mteval-v14 does it, which parts all punctuation from its words."""
     split = TokenizerV14International()  # type: ignore[no-untyped-call]

@@ -5,24 +5,29 @@ from typing import Any
 
 from safetensors.torch import load
 
+from raygen.models.abstractor import Abstractor
 from raygen.models.attribute_listener import AttributeListener
 from raygen.models.attribute_speaker import AttributeSpeaker
+from raygen.models.extractor import Extractor
 from raygen.models.injtype import InjType
 from raygen.models.list_decoder import ListShape
 from raygen.models.list_seq2seq import ListSeq2Seq
-from raygen.models.shape import Shape
+from raygen.models.shape import Shape, TextShape
 from raygen.models.tgen_listener import TGenListener
 from raygen.models.tgen_speaker import TGenSpeaker
 
 __all__ = [
+    "Abstractor",
     "AttributeListener",
     "AttributeSpeaker",
+    "Extractor",
     "InjType",
     "ListSeq2Seq",
     "ListShape",
     "Shape",
     "TGenListener",
     "TGenSpeaker",
+    "TextShape",
     "describe",
     "restore",
 ]
@@ -31,6 +36,7 @@ _RECORDS = (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
 _KINDS: dict[str, tuple[Any, Any]] = {
     **{model.kind: (model, Shape) for model in _RECORDS},
     **{model.kind: (model, ListShape) for model in (InjType, ListSeq2Seq)},
+    **{model.kind: (model, TextShape) for model in (Abstractor, Extractor)},
 }
 
 

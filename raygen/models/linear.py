@@ -17,15 +17,7 @@ _BLOCK_ROWS = 256
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        large = input.numel() * self.out_features >= _WORTH_A_CALL
-        if not (_AVAILABLE and large and input.is_cpu and input.dtype == torch.float32):
-            return super().forward(input)
-        rows = input.flatten(0, -2)
-        count = len(rows)
-        if torch.is_grad_enabled() and count > _ROUNDED_ROWS:
-            rows = _rounded(rows)
-        output: Tensor = _Linear.apply(rows, self.weight, self.bias)  # type: ignore[no-untyped-call]
-        return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
+        return linear(input, self.weight, self.bias)
 
     def loss(self, rows: Tensor, targets: Tensor) -> Tensor:
         """The summed cross-entropy of this layer's logits for [rows, features]."""
@@ -33,6 +25,18 @@ class Linear(nn.Linear):
             total: Tensor = _Loss.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
             return total
         return nn.functional.cross_entropy(self(rows), targets, reduction="sum")
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    large = input.numel() * len(weight) >= _WORTH_A_CALL
+    if not (_AVAILABLE and large and input.is_cpu and input.dtype == torch.float32):
+        return nn.functional.linear(input, weight, bias)
+    rows = input.flatten(0, -2)
+    count = len(rows)
+    if torch.is_grad_enabled() and count > _ROUNDED_ROWS:
+        rows = _rounded(rows)
+    output: Tensor = _Linear.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
+    return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -55,7 +59,8 @@ class _Linear(torch.autograd.Function):
 
 
 def _rounded(rows: Tensor) -> Tensor:
-    return nn.functional.pad(rows, (0, 0, 0, -len(rows) % _ROUNDED_ROWS))
+    unit = max(_ROUNDED_ROWS, 1 << max(len(rows).bit_length() - 5, 0))
+    return nn.functional.pad(rows, (0, 0, 0, -len(rows) % unit))
 
 
 class _Loss(torch.autograd.Function):

@@ -1,4 +1,4 @@
-"""What the models of records share: their sizes, and texts as padded tensors."""
+"""What the models share: their sizes, and texts as padded tensors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +26,13 @@ class Shape:
         """Where each slot's classes begin when all are numbered in one run, [slots]."""
         counts = torch.tensor(self.classes)
         return counts.cumsum(dim=0) - counts
+
+
+@dataclass(frozen=True)
+class TextShape:
+    vocabulary: int
+    width: int
+    dropout: float = 0.0
 
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -17,6 +17,9 @@ from raygen.tasks.records import plan as records_plan
 from raygen.tasks.records.presets import SETTINGS
 from raygen.tasks.records.writer import RecordWriter
 from raygen.tasks.steps import Plan
+from raygen.tasks.summary import codec as summary_codec
+from raygen.tasks.summary import plan as summary_plan
+from raygen.tasks.summary.writer import SummaryWriter
 from raygen.tasks.writer import Writer
 
 
@@ -33,5 +36,8 @@ TASKS = {
     "records": Task(records_plan.plan, SETTINGS, records_codec.Codec, RecordWriter, "e2e"),
     "entities": Task(
         entities_plan.plan, entities_plan.SETTINGS, entities_codec.Codec, EntityWriter, "entities"
+    ),
+    "summary": Task(
+        summary_plan.plan, summary_plan.SETTINGS, summary_codec.Codec, SummaryWriter, "summary"
     ),
 }

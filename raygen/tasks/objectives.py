@@ -1,7 +1,7 @@
 """Training by likelihood, for as long as the amount of data calls for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,9 +25,7 @@ class Likelihood:
     training: Sequence[Pair]
     validation: Sequence[Pair]
     per_token: bool = False
-
-    def length(self, example: Pair) -> int:
-        return len(example[1])
+    length: Callable[[Pair], int] = lambda pair: len(pair[1])
 
     def loss(self, examples: Sequence[Pair], device: torch.device) -> tuple[Tensor, int]:
         inputs, texts = zip(*examples, strict=True)

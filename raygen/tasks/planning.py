@@ -7,6 +7,7 @@ from typing import Any
 
 from raygen.config import Data, Job, Method, PartSettings, Space, System, SystemEntry
 from raygen.errors import Refused, suggest
+from raygen.metrics import PROTOCOLS, unavailable
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import Source
 from raygen.tasks.splits import read_options
@@ -33,6 +34,7 @@ class Settings:
 
     task: str
     keys: Mapping[Method, Collection[str]]
+    objective: str = "bleu"  # of tuning, unless the job has its own
 
     def of(self, method: Method) -> Collection[str]:
         if method not in self.keys:
@@ -53,16 +55,21 @@ class Planner:
         settings: Settings,
         presets: Mapping[str, Preset],
         prepare: Callable[[Data, int, Results, Location], None],
-        metrics: Sequence[str],
+        protocol: str,
+        *,
+        own_metrics: Sequence[str] = (),
+        first: str = "pairs",
     ) -> None:
+        """`prepare` is the step named `first`, which reads the job's tables."""
         assert job.data is not None
-        self._job, self._settings, self._presets, self._metrics = job, settings, presets, metrics
+        self._job, self._settings, self._presets = job, settings, presets
+        self._protocol, self._own_metrics = protocol, own_metrics
         self.parts: dict[str, Train] = {}
         data = job.data
         splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
         own = data.model_dump(exclude={"root", "train", "dev", "test"}, exclude_defaults=True)
-        self.pairs = Compute(
-            name="pairs",
+        self.first = Compute(
+            name=first,
             recipe=[job.task, [split.digest() for split in splits], own, job.seed],
             run=partial(prepare, data, job.seed),
         )
@@ -71,7 +78,7 @@ class Planner:
             if "." not in key:
                 settings.first_method_with(key)
 
-    def refuse_keys(self, section: str, keys: Collection[str]) -> None:
+    def refuse_keys(self, section: str, keys: Collection[str] = PartSettings.keys()) -> None:
         """Keys of the job file that belong to another task."""
         given = [f"{section}.{key}" for key in getattr(self._job, section).given()]
         for name in (*given, *(self._job.tune.space or ())):
@@ -101,17 +108,22 @@ class Planner:
         name: str,
         build: Callable[..., Any],
         source: Step,
-        settings: PartSettings,
+        changes: Mapping[str, Any] = {},
     ) -> str:
         """The part's name. An entry with speaker settings of its own has a speaker of its own."""
         own = entry.speaker.given() if entry.speaker else {}
         name = f"speaker-of-{entry.name}" if own else name
-        return self.train(name, build, source, settings.updated(own), "speaker").name
+        return self.train(name, build, [source], "speaker", {**changes, **own}).name
 
     def train(
-        self, name: str, build: Callable[..., Any], source: Step, settings: PartSettings, kind: str
+        self,
+        name: str,
+        build: Callable[..., Any],
+        needs: Sequence[Step],
+        kind: str,
+        changes: Mapping[str, Any] = {},
     ) -> Train:
-        """`kind` is the section of the job file whose keys in `tune.space` are searched first."""
+        """`kind` is the section of the job file with its settings, and its keys in `tune.space`."""
         space: Space = {
             key.removeprefix(f"{kind}."): values
             for key, values in (self._job.tune.space or {}).items()
@@ -119,25 +131,39 @@ class Planner:
         }
         step = Train(
             name=name,
-            needs=(source,),
+            needs=tuple(needs),
             recipe=name,
             build=build,
-            settings=settings,
+            settings=getattr(self._job, kind).updated(changes),
             seed=int(fingerprint([self._job.seed, name]), 16) % 2**31,
             space=space,
             trials=self._job.tune.trials,
         )
         return self.parts.setdefault(name, step)
 
-    def search(
+    def searches(
+        self,
+        systems: Mapping[str, System],
+        source: Step,
+        scorer: Callable[..., Scorer],
+        floors: Callable[[System], dict[str, float]] = lambda system: {},
+    ) -> dict[str, Search]:
+        """For those of `systems` that have something to tune. The job's own floors come first."""
+        return {
+            entry.name: search
+            for entry in self._job.systems
+            if (system := systems.get(entry.name))
+            and (search := self._search(entry, system, source, scorer, floors(system)))
+        }
+
+    def _search(
         self,
         entry: SystemEntry,
         system: System,
         source: Step,
         scorer: Callable[..., Scorer],
-        floors: dict[str, float] | None = None,
+        floors: dict[str, float],
     ) -> Search | None:
-        """None if there is nothing to tune. `floors` hold unless the job has its own."""
         job, preset = self._job, self.preset(entry)
         space = job.tune.space
         if space is None:
@@ -146,12 +172,15 @@ class Planner:
         space = {key: values for key, values in space.items() if key in free}
         if not space or not preset.tuned:
             return None
-        floors = floors or {} if job.tune.floors is None else job.tune.floors
-        tune = job.tune.updated({"space": space, "floors": floors})
-        metrics = [*tune.metrics, *floors]
+        floors = floors if job.tune.floors is None else job.tune.floors
+        objective = job.tune.given().get("objective", self._settings.objective)
+        tune = job.tune.updated({"space": space, "floors": floors, "objective": objective})
+        metrics, known = [*tune.metrics, *floors], [*PROTOCOLS[self._protocol], *self._own_metrics]
         for name in metrics:
-            if name not in self._metrics:
-                raise Refused(f"tune: there is no metric {name!r}; {suggest(name, self._metrics)}")
+            if name not in known:
+                raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
+            if name not in self._own_metrics and (reason := unavailable(name, self._protocol)):
+                raise Refused(f"cannot tune for this objective: {reason}")
         return Search(
             name=f"tune-{entry.name}",
             needs=(source, *(self.parts[name] for name in system.parts.values())),

@@ -19,6 +19,7 @@ from raygen.training import Objective, Schedule
 Results = Mapping[str, Location]  # the result folder of each needed step, by its name
 Scorer = Callable[[Decode], dict[str, float]]
 
+SHARDS = "shards"  # the folder of a result that a `Map` step reads, or writes
 CODEC_FILE = "codec.json"
 PART_FILE = "part.json"  # {"kind": ..., "config": ...}: what `models.describe` gives
 WEIGHTS_FILE = "weights.safetensors"
@@ -44,6 +45,13 @@ class Compute(Step):
     """Work that one process does: reading the training pairs, mending them."""
 
     run: Callable[[Results, Location], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Map(Step):
+    """Work that many processes share: each of its one need's `SHARDS` to one of its own."""
+
+    run: Callable[[bytes], bytes]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,11 +70,8 @@ def open_system(
         raise Refused(f"the fact check is for records, and this is a model for {task}")
     chosen, settings = _choose(folder.manifest, system, method), TASKS[task].settings
     keys = settings.of(method or chosen.method)
-    if method == "ensemble" and chosen.method != "ensemble":
-        raise Refused("the ensemble needs a second speaker: train with `systems: [ensemble]`")
-    if method not in (None, chosen.method):
-        parts = {role: name for role, name in chosen.parts.items() if role != "rescorer"}
-        chosen = chosen.model_copy(update={"method": method, "parts": parts})
+    if method is not None and method != chosen.method:
+        chosen = _by_method(chosen, method, folder.manifest)
     for key in decode or {}:
         if key not in keys:
             other = settings.first_method_with(key)
@@ -96,3 +93,16 @@ def _choose(manifest: Manifest, name: str | None, method: Method | None) -> Syst
     if name is None and method in manifest.systems:
         name = method
     return manifest.systems[name or manifest.default]
+
+
+def _by_method(system: System, method: Method, manifest: Manifest) -> System:
+    parts = {role: name for role, name in system.parts.items() if role != "rescorer"}
+    if "speaker" not in parts:
+        raise Refused(f"this system rewrites nothing, so it has no {method} method")
+    if method == "ensemble":
+        raise Refused("the ensemble needs a second speaker: train with `systems: [ensemble]`")
+    if method == "reconstructor":
+        if "listener" not in manifest.parts:
+            raise Refused("the model has no listener: train with `systems: [reconstructor]`")
+        parts["listener"] = "listener"
+    return system.model_copy(update={"method": method, "parts": parts})

@@ -10,9 +10,9 @@ from itertools import product
 
 Phrase = tuple[str, ...]  # the keys of a value's words
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, where a character is a word
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han, where a character is a word
 _WORD = re.compile(
-    rf"\s*(?:\d+(?:[.,]\d+)*|(?<=\w)['’][^\W\d_]+|[^\W\d_{_UNSPACED}]+|\S)",
+    rf"\s*(?:\d+(?:[.,]\d+)*|(?<=\w)['’][^\W\d_]+|[^\W\d_{UNSPACED}]+|\S)",
 )
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d*?)0*)?")
 _DECIMAL_COMMA = re.compile(r"^(\d+),(?=\d\d?$)")

@@ -9,6 +9,13 @@ import pyarrow as pa
 from raygen.storage.location import Location
 
 Status = Literal["error", "unfaithful", "truncated", "ok"]
+SCORES = ("speaker_logprob", "listener_logprob", "score")
+
+
+def candidates_field(*own: pa.Field) -> pa.Field:
+    """The column of other texts, with what a task adds to each."""
+    scores = [pa.field(name, pa.float64()) for name in SCORES]
+    return pa.field("candidates", pa.list_(pa.struct([("text", pa.string()), *own, *scores])))
 
 
 @dataclass(frozen=True)

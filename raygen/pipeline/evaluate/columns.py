@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from raygen.errors import BadRow, Refused, suggest
 from raygen.metrics import coverage
-from raygen.metrics.text import tidy
-from raygen.storage.tables import find_column
+from raygen.metrics.text import tidy, tidy_lines
+from raygen.storage.tables import as_text, find_column
 from raygen.tasks.records import rows
 from raygen.tasks.records.notation import Record, Value, parse_record
 
@@ -23,7 +23,8 @@ def named(table: pa.Table, name: str, file: str) -> str:
 
 
 def texts_of(table: pa.Table, column: str) -> list[str]:
-    return ["" if cell is None else tidy(str(cell)) for cell in table[column].to_pylist()]
+    """With their line breaks, which mark a summary's sentences."""
+    return [tidy_lines(as_text(cell, "\n")) for cell in table[column].to_pylist()]
 
 
 def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) -> str:

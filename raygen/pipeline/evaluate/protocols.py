@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from raygen.errors import BadRow
 from raygen.metrics import coverage
+from raygen.metrics.text import tidy
 from raygen.pipeline.evaluate import columns
 from raygen.tasks.entities import protocol as entities
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.records.notation import Record
+from raygen.tasks.summary.sentences import summary_sentences
 
 _MENTION = "(mention)"
 
@@ -29,14 +31,14 @@ class Protocol:
         return columns.records_of(table, names)
 
     def as_scored(self, record: Record, text: str) -> str:
-        return text
+        return tidy(text)
 
     def own_scores(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
         """Those that need no references."""
         return {}
 
     def coverage(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
-        return coverage([record.values for record in records], texts)
+        return coverage([record.values for record in records], list(map(tidy, texts)))
 
 
 class _Entities(Protocol):
@@ -65,4 +67,22 @@ class _Entities(Protocol):
         return {}
 
 
-RULES = {"e2e": Protocol(), "entities": _Entities()}
+class _Summary(Protocol):
+    """Chen and Bansal's, with one sentence a line."""
+
+    def known_inputs(self, table: pa.Table, file: str) -> list[str]:
+        sample = table.slice(0, 1000)
+        return [max(table.column_names, key=lambda n: sum(map(len, columns.texts_of(sample, n))))]
+
+    def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
+        cells = zip(*(map(tidy, columns.texts_of(table, name)) for name in names), strict=True)
+        return [Record(dict(zip(names, row, strict=True))) for row in cells]
+
+    def as_scored(self, record: Record, text: str) -> str:
+        return "\n".join(summary_sentences(text))
+
+    def coverage(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
+        return {}
+
+
+RULES = {"e2e": Protocol(), "entities": _Entities(), "summary": _Summary()}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import Self
 
 from raygen.errors import Refused
@@ -128,4 +129,5 @@ def _key(record: Record) -> Hashable:
 
 def _some(records: Sequence[Record]) -> str:
     more = ", ..." if len(records) > _SHOWN else ""
-    return f"{len(records)} input(s): {listed(map(format_record, records[:_SHOWN]))}{more}"
+    shown = (shorten(format_record(record), 300, placeholder="...") for record in records[:_SHOWN])
+    return f"{len(records)} input(s): {listed(shown)}{more}"

@@ -78,3 +78,10 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
+
+
+def as_text(cell: object, between: str) -> str:
+    """A list in a cell is of paragraphs, or of a summary's sentences."""
+    if isinstance(cell, list):
+        return between.join(str(item) for item in cell if item is not None)
+    return "" if cell is None else str(cell)

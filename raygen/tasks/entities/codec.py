@@ -13,7 +13,7 @@ from raygen.models.shape import UNKNOWN
 from raygen.tasks.articles import agree
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.mentions import spelling
-from raygen.tasks.entities.treebank import readable
+from raygen.tasks.treebank import readable
 
 ENTITY_WORD = "<the entity>"  # no word of a text has a space inside it
 GLUE = "<no space>"  # goes before an entity that follows none, as in "(Rome)"

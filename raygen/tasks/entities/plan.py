@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from raygen.config import Data, Job, PartSettings, System, SystemEntry
-from raygen.metrics import PROTOCOLS
 from raygen.models import InjType, ListSeq2Seq, ListShape
 from raygen.storage.location import Location
 from raygen.tasks.entities.prepare import Corpus, prepare
@@ -45,24 +44,21 @@ _PRESETS = {
 
 
 def plan(job: Job) -> Plan:
-    planner = Planner(job, SETTINGS, _PRESETS, _prepare, [*PROTOCOLS["entities"], "placed"])
+    planner = Planner(job, SETTINGS, _PRESETS, _prepare, "entities", own_metrics=["placed"])
     planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend"])
-    planner.refuse_keys("listener", PartSettings.keys())
+    for section in ("listener", "extractor", "actor_critic"):
+        planner.refuse_keys(section)
 
     def system(entry: SystemEntry) -> System:
         part = planner.preset(entry).parts.get("speaker", "speaker")
-        build = partial(_speaker, part, planner.pairs.name)
-        name = planner.train_speaker(entry, part, build, planner.pairs, job.speaker)
+        build = partial(_speaker, part, planner.first.name)
+        name = planner.train_speaker(entry, part, build, planner.first)
         return planner.system(entry, {"speaker": name})
 
     systems = {entry.name: system(entry) for entry in job.systems}
-    searches = {
-        entry.name: search
-        for entry in job.systems
-        if (search := planner.search(entry, systems[entry.name], planner.pairs, DevelopmentScorer))
-    }
+    searches = planner.searches(systems, planner.first, DevelopmentScorer)
     default = next(name for name in ("default", *systems) if name in systems)
-    return Plan(planner.pairs, planner.parts, systems, default, searches, {})
+    return Plan(planner.first, planner.parts, systems, default, searches, {})
 
 
 def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:

@@ -19,7 +19,6 @@ from raygen.tasks.articles import is_english
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import Span, find_in_order, spelling
-from raygen.tasks.entities.treebank import is_tokenised
 from raygen.tasks.splits import (
     MAX_DEVELOPMENT_INPUTS,
     MAX_TEXT_WORDS,
@@ -29,6 +28,7 @@ from raygen.tasks.splits import (
     read_options,
 )
 from raygen.tasks.steps import CODEC_FILE
+from raygen.tasks.treebank import is_tokenised
 from raygen.tasks.words import common_words, split
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from raygen.metrics.text import tidy
 from raygen.tasks.entities.mentions import count_placed, occurrences
-from raygen.tasks.entities.treebank import tokenise
+from raygen.tasks.treebank import tokenise
 
 PLACED_SIGNATURE = "entities-placed|in-order|case:lc"
 

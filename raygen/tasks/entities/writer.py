@@ -24,7 +24,7 @@ from raygen.models.list_decoder import Entities, Entity
 from raygen.tasks.entities.codec import FIRST_WORD, Codec
 from raygen.tasks.entities.lists import COLUMN, Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import spelling
-from raygen.tasks.writer import Binding, Outcome, Request, Status
+from raygen.tasks.writer import Binding, Outcome, Request, Status, candidates_field
 
 Draft = list[list[Hypothesis]]  # the best texts, each as one hypothesis a group
 
@@ -35,8 +35,7 @@ _SPAN = [
     ("mention", pa.string()),
 ]
 _SPANS = pa.field("entity_spans", pa.list_(pa.struct(_SPAN)))
-_SCORES = [("speaker_logprob", pa.float64()), ("score", pa.float64())]
-_CANDIDATES = pa.field("candidates", pa.list_(pa.struct([("text", pa.string()), _SPANS, *_SCORES])))
+_CANDIDATES = candidates_field(_SPANS)
 
 
 class EntityWriter:

@@ -3,8 +3,6 @@
 from functools import partial
 
 from raygen.config import Data, Job, System, SystemEntry
-from raygen.errors import Refused
-from raygen.metrics import E2E_METRICS, unavailable
 from raygen.models import AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker
 from raygen.storage.location import Location
 from raygen.tasks.planning import Planner
@@ -16,7 +14,7 @@ from raygen.tasks.records.prepare import prepare
 from raygen.tasks.records.presets import PRESETS, SETTINGS
 from raygen.tasks.records.scorer import FACT_METRICS, DevelopmentScorer
 from raygen.tasks.records.verdict import Ear
-from raygen.tasks.steps import Compute, Plan, Results, Search, Step, load_trained
+from raygen.tasks.steps import Compute, Plan, Results, Step, load_trained
 
 _TGEN_WIDTH = 128
 _FAITHFUL_FLOOR = {"faithful": 99.5}
@@ -24,51 +22,44 @@ _FAITHFUL_FLOOR = {"faithful": 99.5}
 
 def plan(job: Job) -> Plan:
     assert job.data is not None
-    planner = Planner(job, SETTINGS, PRESETS, _prepare, [*E2E_METRICS, *FACT_METRICS])
+    planner = Planner(job, SETTINGS, PRESETS, _prepare, "e2e", own_metrics=FACT_METRICS)
+    planner.refuse_keys("extractor")
+    planner.refuse_keys("actor_critic")
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
-    build = partial(objectives.listener, AttributeListener, planner.pairs.name)
-    listener = planner.train("listener", build, planner.pairs, job.listener, "listener")
-    mended = Compute(name="mended", needs=(planner.pairs, listener), run=_mend)
-    corpus = mended if job.data.mend else planner.pairs
+    build = partial(objectives.listener, AttributeListener, planner.first.name)
+    listener = planner.train("listener", build, [planner.first], "listener")
+    mended = Compute(name="mended", needs=(planner.first, listener), run=_mend)
+    corpus = mended if job.data.mend else planner.first
 
     systems = {entry.name: _system(job, planner, entry, corpus) for entry in job.systems}
     follows = {"base": "reconstructor"} if {"base", "reconstructor"} <= systems.keys() else {}
     if any(entry.name == "base" and entry.decode.given() for entry in job.systems):
         follows = {}
-    searches = {
-        entry.name: search
-        for entry in job.systems
-        if entry.name not in follows
-        and (search := _search(planner, entry, systems[entry.name], corpus))
-    }
+    tuned = {name: system for name, system in systems.items() if name not in follows}
+    searches = planner.searches(tuned, corpus, DevelopmentScorer, _floors)
     default = next(name for name in ("default", "reconstructor", *systems) if name in systems)
     return Plan(corpus, planner.parts, systems, default, searches, follows)
 
 
 def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> System:
-    preset, settings = planner.preset(entry), job.speaker
+    preset, changes = planner.preset(entry), {}
     parts = {"speaker": "speaker", "listener": "listener"} | preset.parts
     tgen = parts["speaker"] == "tgen-speaker"
     if tgen:
-        settings = settings.updated({"width": min(settings.width or _TGEN_WIDTH, _TGEN_WIDTH)})
-        reranker = partial(objectives.listener, TGenListener, planner.pairs.name)
-        planner.train(parts["rescorer"], reranker, planner.pairs, job.listener, "listener")
+        changes = {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
+        reranker = partial(objectives.listener, TGenListener, planner.first.name)
+        planner.train(parts["rescorer"], reranker, [planner.first], "listener")
     build = partial(objectives.speaker, TGenSpeaker if tgen else AttributeSpeaker, corpus.name)
-    parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, settings)
+    parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
     if preset.method == "ensemble":
-        planner.train(parts["rescorer"], build, corpus, settings, "speaker")
+        planner.train(parts["rescorer"], build, [corpus], "speaker")
     system = planner.system(entry, parts)
     parse_setting(system.decode.distractor)
     return system
 
 
-def _search(planner: Planner, entry: SystemEntry, system: System, corpus: Step) -> Search | None:
-    floors = _FAITHFUL_FLOOR if system.decode.verify else None
-    search = planner.search(entry, system, corpus, DevelopmentScorer, floors)
-    for name in (*search.tune.metrics, *(search.tune.floors or ())) if search else ():
-        if name in E2E_METRICS and (reason := unavailable(name)):
-            raise Refused(f"cannot tune for this objective: {reason}")
-    return search
+def _floors(system: System) -> dict[str, float]:
+    return _FAITHFUL_FLOOR if system.decode.verify else {}
 
 
 def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:

@@ -16,13 +16,11 @@ from raygen.tasks.records.proposer import Brief, Proposer
 from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
 from raygen.tasks.records.verdict import Verdict
-from raygen.tasks.writer import Binding, Outcome, Request, Status
+from raygen.tasks.writer import SCORES, Binding, Outcome, Request, Status, candidates_field
 
 VERDICT_FIELDS = [pa.field(kind, pa.list_(pa.string())) for kind in Verdict._fields]
 
 _RIVAL = "(rival)"
-_SCORES = ("speaker_logprob", "listener_logprob", "score")
-_CANDIDATE = pa.struct([("text", pa.string()), *((name, pa.float64()) for name in _SCORES)])
 
 
 class RecordWriter:
@@ -45,8 +43,7 @@ class RecordWriter:
 
     @property
     def extra_fields(self) -> Sequence[pa.Field]:
-        candidates = pa.field("candidates", pa.list_(_CANDIDATE))
-        return [*VERDICT_FIELDS, candidates] if self._lists_candidates else VERDICT_FIELDS
+        return [*VERDICT_FIELDS, candidates_field()] if self._lists_candidates else VERDICT_FIELDS
 
     @cached_property
     def composer(self) -> Composer:
@@ -81,7 +78,7 @@ class RecordWriter:
         }
         if self._lists_candidates:
             extra["candidates"] = [
-                {"text": text} | {name: getattr(each, name) for name in _SCORES}
+                {"text": text} | {name: getattr(each, name) for name in SCORES}
                 for text, each in zip(texts, draft, strict=True)
             ]
         status: Status = "ok" if best.finished else "truncated"

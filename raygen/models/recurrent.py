@@ -1,0 +1,34 @@
+"""Recurrent layers over padded texts, and single steps of them for a search."""
+
+import torch
+from torch import Tensor, nn
+
+from raygen.models.linear import linear
+from raygen.models.shape import mirrored
+
+
+class BothWays(nn.Module):
+    """A BiLSTM without packing, which would keep a CPU off its fused kernel."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.forwards = nn.LSTM(inputs, width, batch_first=True)
+        self.backwards = nn.LSTM(inputs, width, batch_first=True)
+
+    def forward(self, values: Tensor, real: Tensor) -> Tensor:
+        backwards = mirrored(self.backwards(mirrored(values, real))[0], real)
+        return torch.cat([self.forwards(values)[0], backwards], dim=2)
+
+
+def lstm_step(layer: nn.LSTM, fed: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """The next state and cell, each [inputs, beams, width]."""
+    fed_weight, weight, fed_bias, bias = layer.parameters()
+    gates = linear(fed, fed_weight, fed_bias) + linear(hidden, weight, bias)
+    admit, forget, new, show = gates.chunk(4, dim=2)
+    cell = (forget.sigmoid() * cell).addcmul(admit.sigmoid(), tanh(new))
+    return show.sigmoid() * tanh(cell), cell
+
+
+def tanh(values: Tensor) -> Tensor:
+    """By way of torch's sigmoid, which is several times faster on a CPU."""
+    return 2 * (2 * values).sigmoid_() - 1

@@ -1,0 +1,69 @@
+"""All that a model folder keeps to turn sentences into ids, and ids into a sentence."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+
+import torch
+from pydantic import BaseModel
+
+from raygen.decoding.interfaces import Tokens
+from raygen.models.extractor import Document
+from raygen.models.shape import UNKNOWN
+from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, key, keys, words
+
+FIRST_WORD = UNKNOWN + 1
+
+
+class Codec(BaseModel):
+    input_column: str
+    words: list[str]  # each as training's texts mostly have it, with its space and case
+    max_length: int  # of a rewritten sentence, in words
+
+    @property
+    def size(self) -> int:
+        return FIRST_WORD + len(self.words)
+
+    def document(self, sentences: Sequence[str]) -> Document:
+        read = [keys(sentence)[:MAX_WORDS] for sentence in sentences[:MAX_SENTENCES]]
+        known = self._ids.get
+        ids = [known(word, UNKNOWN) for word in chain.from_iterable(read)]
+        return Document(torch.tensor(ids, dtype=torch.int32), torch.tensor(list(map(len, read))))
+
+    def encode(self, *sentences: str) -> list[Tokens]:
+        """Rare words are numbered as they come, so one has the same token in all the sentences."""
+        known, size = self._ids.get, self.size
+        rare: dict[str, int] = {}
+        return [
+            tuple(known(k) or rare.setdefault(k, size + len(rare)) for k in keys(each)[:MAX_WORDS])
+            for each in sentences
+        ]
+
+    def texts(self, rewritings: Sequence[Tokens], sentence: str) -> list[str]:
+        """Words that the sentence has are spelled, and spaced, as it has them."""
+        [source], spelled = self.encode(sentence), words(sentence)
+        places: dict[int, list[int]] = {}
+        for at, token in enumerate(source):
+            places.setdefault(token, []).append(at)
+
+        def text(tokens: Tokens) -> str:
+            pieces, last = [], -1
+            for token in tokens:
+                usual = self.words[token - FIRST_WORD] if token < self.size else None
+                at = next((at for at in places.get(token, ()) if at > last), None)
+                if at is None and token in places:
+                    at = places[token][0]
+                if at is None or (at == 0 and pieces and usual):  # a capital for its place alone
+                    pieces.append(usual or "")
+                elif at != last + 1 and spelled[at][0].isalnum() and spelled[at][0].isascii():
+                    pieces.append(usual if usual and "'" in usual else " " + spelled[at])
+                else:
+                    pieces.append(spelled[at])
+                last = last if at is None else at
+            return "".join(pieces).strip()
+
+        return list(map(text, rewritings))
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {key(word): token for token, word in enumerate(self.words, start=FIRST_WORD)}

@@ -1,0 +1,89 @@
+"""What each part of the summary task is trained on, and at what size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from raygen.config import Decode, PartSettings
+from raygen.models import Abstractor, Extractor, TextShape
+from raygen.tasks.objectives import Likelihood, Pair, schedule
+from raygen.tasks.steps import Results, load_trained
+from raygen.tasks.summary.actor_critic import ActorCritic
+from raygen.tasks.summary.prepare import Corpus
+from raygen.tasks.summary.rewriter import Rewriter
+from raygen.tasks.summary.voices import voice_of
+from raygen.training import Objective, Schedule
+
+CORPUS = "pairs"
+LABELLED = "labelled-extractor"
+
+_DOCUMENTS_A_BATCH = 32
+_GREEDY = Decode(beam_size=1, no_repeat=3)
+
+
+def abstractor(
+    results: Results, settings: PartSettings, *, reverse: bool = False
+) -> tuple[Objective, Schedule]:
+    corpus = Corpus.load(results[CORPUS])
+    voice = voice_of(Abstractor(_shape(corpus, settings)), corpus.codec)
+    training, validation = (
+        [voice.pair(*pair[:: -1 if reverse else 1]) for each in examples for pair in each.pairs()]
+        for examples in (corpus.training, corpus.validation)
+    )
+    objective = Likelihood(voice.model, training, validation, per_token=True, length=_words)
+    return objective, schedule(len(training), settings, steps=3000, epochs=3)
+
+
+def extractor(results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
+    corpus = Corpus.load(results[CORPUS])
+    training, validation = (
+        [(corpus.codec.document(each.sentences), tuple(each.labels)) for each in examples]
+        for examples in (corpus.training, corpus.validation)
+    )
+    model = Extractor(_shape(corpus, settings))
+    objective = Likelihood(model, training, validation, per_token=True, length=_sentences)
+    return objective, _by_documents(corpus, settings, epochs=2, learning_rate=0.003)
+
+
+def actor_critic(results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
+    corpus = Corpus.load(results[CORPUS])
+    voice = voice_of(load_trained(results["speaker"]), corpus.codec)
+
+    def rewrite(extracts: Sequence[Sequence[str]], device: torch.device) -> list[list[str]]:
+        voice.model.to(device)
+        found = Rewriter(voice, None, "base", device).propose(extracts, _GREEDY)
+        return [[pool[0].text for pool in pools] for pools in found]
+
+    training, validation = (
+        [(corpus.codec.document(each.sentences), each) for each in examples]
+        for examples in (corpus.training, corpus.validation)
+    )
+    objective = ActorCritic(load_trained(results[LABELLED]), training, validation, rewrite)
+    return objective, _by_documents(corpus, settings, epochs=1, learning_rate=0.0005)
+
+
+def _words(pair: Pair) -> int:
+    return max(map(len, pair))
+
+
+def _sentences(pair: Pair) -> int:
+    return len(pair[0].lengths)
+
+
+def _by_documents(
+    corpus: Corpus, settings: PartSettings, *, epochs: int, learning_rate: float
+) -> Schedule:
+    batch_size = settings.batch_size or min(_DOCUMENTS_A_BATCH, len(corpus.training) // 8 + 1)
+    sized = settings.updated({"batch_size": batch_size})
+    usual = schedule(len(corpus.training), sized, steps=500, epochs=epochs)
+    return replace(usual, learning_rate=settings.learning_rate or learning_rate)
+
+
+def _shape(corpus: Corpus, settings: PartSettings) -> TextShape:
+    dropout = 0.1 if len(corpus.training) >= 10000 else 0.3
+    return TextShape(
+        vocabulary=corpus.codec.size,
+        width=settings.width or 128,
+        dropout=dropout if settings.dropout is None else settings.dropout,
+    )

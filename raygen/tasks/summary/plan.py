@@ -1,0 +1,92 @@
+"""The steps of a summary job: alignment, the abstractor, the extractor twice, and searches."""
+
+from functools import partial
+from typing import Any
+
+from raygen.config import Job, System, SystemEntry
+from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
+from raygen.tasks.steps import Compute, Map, Plan
+from raygen.tasks.summary import objectives
+from raygen.tasks.summary.objectives import CORPUS, LABELLED
+from raygen.tasks.summary.prepare import align_shard, gather, read_documents
+from raygen.tasks.summary.scorer import DevelopmentScorer
+
+_COMMON = SEARCH_KEYS - {"samples", "seed"} | {"sentences", "diversity", "word_bonus", "no_repeat"}
+SETTINGS = Settings(
+    "summaries",
+    {
+        "base": _COMMON,
+        "reconstructor": _COMMON | {"lambda"},
+        "ensemble": _COMMON | {"lambda"},
+        "distractor": _COMMON | {"alpha", "belief", "plausible"},
+    },
+    objective="rouge_l",
+)
+
+_EXTRACTS = {"extractor": "extractor"}
+_REWRITES = _EXTRACTS | {"speaker": "speaker"}
+_LISTENS = _REWRITES | {"listener": "listener"}
+_PUBLISHED = {"beam_size": 5, "diversity": 1.0, "no_repeat": 3, "length_penalty": 1.0}
+_LAMBDAS: list[Any] = [0.1, 0.3, 0.5, 0.7, 0.9]
+_PRESETS = {
+    "default": Preset("reconstructor", _LISTENS, _PUBLISHED, space={"lambda": [0.0, *_LAMBDAS]}),
+    "lead3": Preset("base", {}, {"sentences": 3}, tuned=False),
+    "inputs": Preset("base", _EXTRACTS, tuned=False),
+    "greedy": Preset("base", _REWRITES, _PUBLISHED, fixed={"beam_size": 1}, tuned=False),
+    "base": Preset("base", _REWRITES, _PUBLISHED),
+    "base-no-rl": Preset(
+        "base", _REWRITES | {"extractor": LABELLED}, _PUBLISHED, space={"sentences": [2, 3, 4, 5]}
+    ),
+    "ensemble": Preset(
+        "ensemble",
+        _REWRITES | {"rescorer": "second-speaker"},
+        _PUBLISHED,
+        space={"lambda": _LAMBDAS},
+    ),
+    "reconstructor": Preset("reconstructor", _LISTENS, _PUBLISHED, space={"lambda": _LAMBDAS}),
+    "distractor": Preset(
+        "distractor",
+        _REWRITES,
+        _PUBLISHED,
+        space={"alpha": [0.5, 1.0, 2.0], "belief": ["bayes", "uniform"]},
+    ),
+}
+
+
+def plan(job: Job) -> Plan:
+    planner = Planner(job, SETTINGS, _PRESETS, read_documents, "summary", first="documents")
+    planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend"])
+    planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
+    planner.refuse_keys("actor_critic", ["width", "dropout"])
+    assert job.data is not None
+    aligned = Map(name="aligned", needs=(planner.first,), run=align_shard)
+    corpus = Compute(name=CORPUS, needs=(aligned,), run=partial(gather, job.data, aligned.name))
+
+    def train(name: str) -> None:
+        if name == LABELLED:
+            planner.train(name, objectives.extractor, [corpus], "extractor")
+        elif name == "extractor":
+            train(LABELLED)
+            train("speaker")
+            needs = [corpus, planner.parts[LABELLED], planner.parts["speaker"]]
+            planner.train(name, objectives.actor_critic, needs, "actor_critic")
+        elif name == "listener":
+            planner.train(name, partial(objectives.abstractor, reverse=True), [corpus], "listener")
+        else:
+            planner.train(name, objectives.abstractor, [corpus], "speaker")
+
+    def system(entry: SystemEntry) -> System:
+        parts = dict(planner.preset(entry).parts)
+        if "speaker" in parts:
+            parts["speaker"] = planner.train_speaker(
+                entry, "speaker", objectives.abstractor, corpus
+            )
+        for role, name in parts.items():
+            if role != "speaker":
+                train(name)
+        return planner.system(entry, parts)
+
+    systems = {entry.name: system(entry) for entry in job.systems}
+    searches = planner.searches(systems, corpus, DevelopmentScorer)
+    default = next(n for n in ("default", "reconstructor", "base", *systems) if n in systems)
+    return Plan(corpus, planner.parts, systems, default, searches, {})

@@ -1,0 +1,83 @@
+"""A document as sentences, and a sentence as words, alike for cased and for tokenised text."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from sentencex import segment
+
+from raygen.metrics.text import tidy
+from raygen.tasks.treebank import is_tokenised, readable
+from raygen.tasks.words import UNSPACED
+
+MAX_SENTENCES = 60  # that the extractor reads
+MAX_WORDS = 100  # of a sentence
+
+_WORD = re.compile(
+    rf" ?(?:(?:n['’]t|['’](?:s|m|d|re|ve|ll))\b|(?:[^\W\d_]\.){{2,}}|\d+(?:[.,:]\d+)+|--"
+    rf"|[^\W{UNSPACED}]+?(?=n['’]t\b)|[^\W{UNSPACED}]+|\S)",
+    re.IGNORECASE,
+)
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_LONE_QUOTE = re.compile(r"""(?<!\S)['"‘’“”](?!\S)""")
+_QUOTES = {'"': "“”", "'": "‘’"}
+
+
+def sentences(document: str) -> list[str]:
+    """A blank line always ends one; a single line break is taken for wrapping."""
+    text = "\n\n".join(map(tidy, re.split(r"\n\s*\n", document)))
+    pieces = _of_tokens(text) if is_tokenised([text]) else segment("en", text)
+    return [tidy(piece) for piece in pieces if any(map(str.isalnum, piece))]
+
+
+def summary_sentences(summary: str) -> list[str]:
+    """Its lines, if it has several."""
+    lines = [tidy(line) for line in summary.splitlines() if any(map(str.isalnum, line))]
+    return lines if len(lines) > 1 else sentences(summary)
+
+
+def words(sentence: str) -> list[str]:
+    """Each starts with a space if it follows one, as the first is taken to."""
+    return _WORD.findall(" " + sentence)
+
+
+def keys(sentence: str) -> list[str]:
+    return list(map(key, words(sentence)))
+
+
+@lru_cache(maxsize=1 << 17)
+def key(word: str) -> str:
+    return word.lstrip().lower().translate(_PLAIN_QUOTES)
+
+
+def content(sentence: str) -> list[str]:
+    """The keys that ROUGE would count."""
+    return [each for each in keys(sentence) if each[-1].isalnum() or len(each) > 2]
+
+
+def detokenised(sentence: str) -> str:
+    tokens = sentence.replace(" - ", "-").split()
+    for mark, pair in _QUOTES.items():
+        places = [at for at, token in enumerate(tokens) if token.translate(_PLAIN_QUOTES) == mark]
+        if len(places) % 2 and places[0] == 0:
+            tokens[places.pop(0)] = ""  # of a quotation that spans sentences
+        elif len(places) % 2:
+            odd = places.pop()
+            tokens[odd] = "'" if mark == "'" and odd and tokens[odd - 1].endswith("s") else ""
+        for number, at in enumerate(places):
+            tokens[at] = pair[number % 2]
+    return "".join(f"{space}{word}" for space, word in readable(list(filter(None, tokens))))
+
+
+def _of_tokens(text: str) -> Iterator[str]:
+    """Among tokens an opening quote looks like a closing one, so the splitter is shown neither."""
+    blanked = _LONE_QUOTE.sub(" ", text)
+    ends, quoting = [0], False
+    for piece in filter(None, map(str.strip, segment("en", blanked))):
+        end = max(blanked.find(piece, ends[-1]), ends[-1]) + len(piece)
+        quoting ^= len(_LONE_QUOTE.findall(text, ends[-1], end)) % 2 == 1
+        if quoting and _LONE_QUOTE.match(text, end + 1):
+            end, quoting = end + 2, False
+        ends.append(end)
+    return (text[start:end] for start, end in pairwise(ends))
