@@ -25,5 +25,5 @@ $(VENV)/installed: pyproject.toml tested-versions.txt
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install --quiet --constraint tested-versions.txt --editable ".[dev,meteor]"
+	$(BIN)/pip install --quiet --constraint tested-versions.txt --editable ".[dev,meteor,pretrained]"
 	touch $@

@@ -70,8 +70,8 @@ class GatedSpec:
     gate: Gate
 
     @property
-    def location(self):
-        return self.spec.location
+    def locations(self):
+        return self.spec.locations
 
     def identity(self):
         return self.spec.identity()

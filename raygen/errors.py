@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
+
+_EXTRAS = {"pretrained": ("transformers", "peft")}
 
 
 class Failed(Exception):
@@ -32,3 +35,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name, options, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(options)}"
+
+
+def require_extra(extra: str) -> None:
+    if not all(map(find_spec, _EXTRAS[extra])):
+        raise Refused(
+            f'this needs the {extra} extra: in a clone of raygen, pip install ".[{extra}]"'
+        )

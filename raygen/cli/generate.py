@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from raygen.cli.app import app
 from raygen.cli.options import Address, Delimiter, Encoding, Overwrite, WaitTimeout
-from raygen.config import GenerateResources, Method
+from raygen.config import GenerateResources, Method, Precision
 from raygen.errors import Refused
 
 _TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
@@ -36,7 +36,9 @@ Gpus = Annotated[
 
 @app.command()
 def generate(
-    model: Model,
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A model folder, or hf:NAME for a pretrained model.")
+    ],
     input: Annotated[str, Argument(metavar="INPUT", help=_TABLE)],
     output: Annotated[str, Argument(metavar="OUTPUT", help="A folder for the Parquet parts.")],
     system: SystemName = None,
@@ -50,7 +52,11 @@ def generate(
         float | None, Option(metavar="X", help="Above 0 favours longer texts.")
     ] = None,
     distractor: Annotated[
-        str | None, Option(metavar="KIND", help="masked, empty, mask:ATTRIBUTE or column:NAME.")
+        str | None,
+        Option(
+            metavar="KIND",
+            help="masked, empty, mask:ATTRIBUTE or column:NAME; for hf:, previous too.",
+        ),
     ] = None,
     n_best: Annotated[
         int | None, Option(metavar="N", help="Keep the N best texts in `candidates`.")
@@ -72,6 +78,25 @@ def generate(
     ] = None,
     word_bonus: Annotated[
         float | None, Option(metavar="X", help="For entities: above 0, more words between them.")
+    ] = None,
+    sentences: Annotated[
+        int | None, Option(metavar="N", help="For summaries: extract this many.")
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        Option(metavar="TEMPLATE", help='For hf: models, such as "summarize: {article}".'),
+    ] = None,
+    reverse_prompt: Annotated[
+        str | None, Option(metavar="TEMPLATE", help="For hf: models, asks for the input of {text}.")
+    ] = None,
+    listener: Annotated[
+        str | None, Option(metavar="hf:NAME", help="For hf: models, one trained in reverse.")
+    ] = None,
+    ignore_setting: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A generation setting to go without.")
+    ] = None,
+    precision: Annotated[
+        Precision | None, Option(help="Quicker and less exact: int8 on CPUs, bf16 on GPUs.")
     ] = None,
     max_failed: Annotated[float, Option(min=0, max=1, metavar="FRACTION", help=_MAX_FAILED)] = 0.01,
     no_cache: Annotated[
@@ -98,6 +123,7 @@ def generate(
     Example:
       raygen generate runs/shop/model products.csv texts/ --dry-run
       raygen generate runs/shop/model products.csv texts/
+      raygen generate hf:facebook/bart-large-cnn articles.csv out/ --method distractor
     """
     from raygen.pipeline import bulk
 
@@ -114,6 +140,12 @@ def generate(
         "verify": verify,
         "word_bonus": word_bonus,
         "consensus": consensus,
+        "sentences": sentences,
+        "prompt": prompt,
+        "reverse_prompt": reverse_prompt,
+        "listener": listener,
+        "ignore_settings": ignore_setting or None,
+        "precision": precision,
     }
     given = {key: value for key, value in decode.items() if value is not None}
     spec = bulk.open_system(model, system=system, method=method, decode=given)

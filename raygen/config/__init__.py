@@ -1,10 +1,10 @@
 """The typed job file."""
 
-from raygen.config.job import Data, Job, SystemEntry
+from raygen.config.job import Data, Generate, Job, SystemEntry
 from raygen.config.load import load_job
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
-from raygen.config.system import MAX_BEAM_SIZE, Decode, Method, System
+from raygen.config.system import MAX_BEAM_SIZE, Decode, Method, Precision, System
 from raygen.config.tune import Range, Space, Tune
 
 __all__ = [
@@ -12,10 +12,12 @@ __all__ = [
     "PARTS",
     "Data",
     "Decode",
+    "Generate",
     "GenerateResources",
     "Job",
     "Method",
     "PartSettings",
+    "Precision",
     "Range",
     "Resources",
     "Space",

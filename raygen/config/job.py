@@ -46,6 +46,8 @@ class Generate(Section):
     input: str
     output: str
     system: str | None = None
+    method: Method | None = None
+    decode: Decode = Decode()
     reuse: str | None = None
     retry_errors: bool = False
     limit: int | None = Field(default=None, ge=1)

@@ -26,6 +26,7 @@ def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
 
     folder = str(file.absolute().parent)
     _anchor(values, _PATHS, folder)
+    _anchor_models(values, Path(folder))
     for override in overrides:
         _apply(values, override)
     _anchor(values, _PATHS, str(Path.cwd()))
@@ -64,8 +65,18 @@ def _anchor(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
             section[name] = _join(start, str(section[name]))
 
 
+def _anchor_models(values: Any, start: Path) -> None:
+    """`pretrained` is a folder if there is one of that name, and else a name on the hub."""
+    if isinstance(values, dict):
+        if isinstance(name := values.get("pretrained"), str) and (start / name).is_dir():
+            values["pretrained"] = str(start / name)
+        values = list(values.values())
+    for each in values if isinstance(values, list) else ():
+        _anchor_models(each, start)
+
+
 def _join(start: str, path: str) -> str:
-    if "://" in path:
+    if "://" in path or path.startswith("hf:"):
         return path
     local = Path(path).expanduser()
     if "://" not in start or local.is_absolute():

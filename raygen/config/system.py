@@ -7,6 +7,7 @@ from pydantic import Field
 from raygen.config.section import Section
 
 Method = Literal["base", "ensemble", "reconstructor", "distractor"]
+Precision = Literal["float32", "int8", "bf16"]
 
 MAX_BEAM_SIZE = 256
 MAX_NEW_TOKENS = 1024
@@ -30,6 +31,12 @@ class Decode(Section):
     n_best: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
     samples: int | None = Field(default=None, ge=1, le=64)
     seed: int = Field(default=1, ge=0)  # for `samples`
+    precision: Precision = "float32"
+    # For a pretrained model that was not fine-tuned.
+    prompt: str | None = None
+    reverse_prompt: str | None = None
+    listener: str | None = None
+    ignore_settings: list[str] = Field(default=[])
 
 
 class System(Section):

@@ -67,9 +67,11 @@ class Diverse:
         )
 
 
-def seed_of(seed: int, source: object) -> int:
-    """An input's own seed, for `Sampled`."""
-    return crc32(repr((seed, source)).encode())
+def choice_of(inputs: Sequence[object], seed: int | None, diversity: float = 0.0) -> Choice:
+    """With a seed, candidates are sampled."""
+    if seed is not None:
+        return Sampled([crc32(repr((seed, source)).encode()) for source in inputs])
+    return Diverse(diversity) if diversity else top_k
 
 
 class Sampled:

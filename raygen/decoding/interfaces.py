@@ -27,7 +27,7 @@ class State(Protocol):
         """Make beam `k` of input `i` its old beam `parents[i, k]` followed by `tokens[i, k]`."""
 
     def keep(self, inputs: Tensor) -> None:
-        """After `advance`, drop all inputs but these."""
+        """After `advance`, drop all inputs but these, which go on in this order."""
 
 
 class Speaker(Protocol[Input]):

@@ -2,7 +2,7 @@
 
 Hypotheses finish as in transformers: only from among a step's best `beam_size` candidates, ranked
 by score / length ** penalty, and an input stops once its best live beam, at its present length,
-is no better than its worst finished one.
+is no better than its worst finished one; or, with `stop_when_full`, once it has `beam_size`.
 """
 
 from collections.abc import Sequence
@@ -42,6 +42,7 @@ def beam_search(
     max_length: int,
     length_penalty: float = 0.0,
     choose: Choice = top_k,
+    stop_when_full: bool = False,
 ) -> list[list[Hypothesis]]:
     """Up to `beam_size` hypotheses for each input, the best first."""
     if not inputs:
@@ -79,11 +80,17 @@ def beam_search(
         candidates.scores.masked_fill_(ends, -torch.inf)
         live = candidates.pick(going_on)
         can_improve = live.scores.amax(dim=1) / length**length_penalty > best_finished[:, -1]
+        if stop_when_full:
+            can_improve &= best_finished[:, -1].isinf()
         kept = can_improve.nonzero().squeeze(1)
         if len(kept) == 0:
             break
         state.advance(parents.gather(1, going_on), tokens.gather(1, going_on))
         if len(kept) < len(active):
+            # The last inputs fill the gaps, so that a state need move only those.
+            gaps = (~can_improve[: len(kept)]).nonzero().squeeze(1)
+            places = torch.arange(len(kept), device=device)
+            kept = places.index_copy(0, gaps, kept[len(kept) - len(gaps) :])
             state.keep(kept)
             active, live, best_finished = active[kept], live.keep(kept), best_finished[kept]
         prediction = state.predict()

@@ -11,7 +11,7 @@ from raygen.errors import Failed
 from raygen.generation.columns import FATAL, Result, blame, describe, parse, result
 from raygen.tasks.writer import Request, Writer
 
-BATCH_SIZE = 256
+BATCH_SIZE = 2048  # a writer divides it further, by what suits its model and device
 CACHE_SIZE = 20_000
 _FAILURES_OF_A_BROKEN_MODEL = 8  # keys that fail alone, before any has succeeded
 

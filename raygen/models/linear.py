@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
 _WORTH_A_CALL = 1 << 22  # multiply-adds
 # oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
 _ROUNDED_ROWS = 64
@@ -21,15 +21,22 @@ class Linear(nn.Linear):
 
     def loss(self, rows: Tensor, targets: Tensor) -> Tensor:
         """The summed cross-entropy of this layer's logits for [rows, features]."""
-        if _AVAILABLE and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
+        if HAS_ONEDNN and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
             total: Tensor = _Loss.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
             return total
         return nn.functional.cross_entropy(self(rows), targets, reduction="sum")
 
 
+def use_own_products(model: nn.Module) -> None:
+    """Have another library's linear layers take their products as ours do."""
+    for layer in model.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = Linear
+
+
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     large = input.numel() * len(weight) >= _WORTH_A_CALL
-    if not (_AVAILABLE and large and input.is_cpu and input.dtype == torch.float32):
+    if not (HAS_ONEDNN and large and input.is_cpu and input.dtype == torch.float32):
         return nn.functional.linear(input, weight, bias)
     rows = input.flatten(0, -2)
     count = len(rows)

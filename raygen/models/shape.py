@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,6 +34,18 @@ class TextShape:
     vocabulary: int
     width: int
     dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class FineTunedShape:
+    name: str
+    revision: str
+    files: dict[str, str]  # its configuration and tokeniser, as transformers saves them
+    markers: list[str]
+    opening: int
+    lora: dict[str, Any] | None = None
+    dropout: float | None = None
+    max_length: int = 0  # in tokens
 
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:

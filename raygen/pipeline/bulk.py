@@ -153,7 +153,7 @@ def _claim(plan: Plan, cluster: Cluster, options: Options) -> tuple[Claim, int]:
     """The workers to begin with, and the most to grow to."""
     least, most = options.resources.min_workers, options.resources.max_workers
     claim = cluster.claim(least, options.resources.gpus)
-    cluster.require_shared(plan.spec.location, plan.folder.location)
+    cluster.require_shared(*plan.spec.locations, plan.folder.location)
     if least is None and most is not None:
         claim = replace(claim, workers=1 if cluster.joined else min(claim.workers, most))
     return claim, most or claim.workers

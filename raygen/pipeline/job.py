@@ -6,7 +6,7 @@ from typing import Any
 
 from raygen import __version__
 from raygen.cluster.session import Cluster
-from raygen.config import Job
+from raygen.config import Generate, Job
 from raygen.errors import Refused, suggest
 from raygen.pipeline import bulk
 from raygen.pipeline.compare import compare
@@ -17,6 +17,7 @@ from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
 from raygen.storage.tables.files import find_files
 from raygen.tasks.systems import open_system
+from raygen.tasks.writer import WriterSpec
 
 __all__ = ["Cluster", "ModelBuilder", "Result", "run"]
 
@@ -55,11 +56,17 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             reuse=corpus.reuse,
             limit=corpus.limit,
         )
-        spec = open_system(source, system=corpus.system)
+        spec = _open(source, corpus)
         result.corpus = bulk.generate(
             spec, corpus.input, corpus.output, cluster=cluster, options=options
         )
     return result
+
+
+def _open(model: str, corpus: Generate) -> WriterSpec:
+    return open_system(
+        model, system=corpus.system, method=corpus.method, decode=corpus.decode.given()
+    )
 
 
 def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
@@ -72,7 +79,7 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
         find_files(Location.of(corpus.input))
         OutputFolder(Location.of(corpus.output)).strangers()
         if corpus.model:
-            open_system(corpus.model, system=corpus.system)
+            _open(corpus.model, corpus)
         elif corpus.system and corpus.system not in builder.plan.systems:
             known = suggest(corpus.system, builder.plan.systems)
             raise Refused(f"generate.system: the job has no system {corpus.system!r}; {known}")

@@ -1,19 +1,28 @@
 """What every task's plan is made of: presets, and the steps that a job's settings call for."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from raygen.config import Data, Job, Method, PartSettings, Space, System, SystemEntry
+from raygen.config import Data, Decode, Job, Method, PartSettings, Space, System, SystemEntry
 from raygen.errors import Refused, suggest
 from raygen.metrics import PROTOCOLS, unavailable
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import Source
+from raygen.tasks.finetuning import pinned
 from raygen.tasks.splits import read_options
 from raygen.tasks.steps import Compute, Results, Scorer, Search, Step, Train
 
-SEARCH_KEYS = {"beam_size", "length_penalty", "max_new_tokens", "n_best", "samples", "seed"}
+SEARCH_KEYS = {
+    "beam_size",
+    "length_penalty",
+    "max_new_tokens",
+    "n_best",
+    "samples",
+    "seed",
+    "precision",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,17 @@ class Settings:
         if method not in self.keys:
             raise Refused(f"{self.task} have no {method} method; choose {' or '.join(self.keys)}")
         return self.keys[method]
+
+    def used(self, method: Method, decode: Decode) -> dict[str, Any]:
+        keys = self.of(method)
+        return {"method": method} | {k: v for k, v in decode.model_dump().items() if k in keys}
+
+    def require_effect(self, method: Method, keys: Iterable[str]) -> None:
+        known = self.of(method)
+        for key in keys:
+            if key not in known:
+                other = self.first_method_with(key)
+                raise Refused(f"{key} has no effect on the {method} method: add --method {other}")
 
     def first_method_with(self, key: str) -> Method:
         methods = [method for method, keys in self.keys.items() if key in keys]
@@ -112,7 +132,8 @@ class Planner:
     ) -> str:
         """The part's name. An entry with speaker settings of its own has a speaker of its own."""
         own = entry.speaker.given() if entry.speaker else {}
-        name = f"speaker-of-{entry.name}" if own else name
+        role = "second-speaker" if name == "second-speaker" else "speaker"
+        name = f"{role}-of-{entry.name}" if own else name
         return self.train(name, build, [source], "speaker", {**changes, **own}).name
 
     def train(
@@ -134,12 +155,18 @@ class Planner:
             needs=tuple(needs),
             recipe=name,
             build=build,
-            settings=getattr(self._job, kind).updated(changes),
+            settings=pinned(self._settings_of(kind, changes)),
             seed=int(fingerprint([self._job.seed, name]), 16) % 2**31,
             space=space,
             trials=self._job.tune.trials,
         )
         return self.parts.setdefault(name, step)
+
+    def _settings_of(self, kind: str, changes: Mapping[str, Any]) -> PartSettings:
+        """A system with a pretrained speaker of its own takes nothing from the job's other one."""
+        usual: PartSettings = getattr(self._job, kind)
+        apart = changes.get("pretrained") and not usual.pretrained
+        return PartSettings.parse(changes) if apart else usual.updated(changes)
 
     def searches(
         self,

@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import torch
-
 from raygen.config import Method, System
-from raygen.errors import Failed, Refused, suggest
+from raygen.errors import Failed, Refused, require_extra, suggest
 from raygen.models import restore
 from raygen.storage.location import Location
 from raygen.storage.model_folder import Manifest, ModelFolder
 from raygen.tasks.known import TASKS
-from raygen.tasks.records.checker import RecordChecker
-from raygen.tasks.records.codec import Codec
+from raygen.tasks.parts import Parts
 from raygen.tasks.writer import Writer, WriterSpec
 
 
@@ -26,13 +22,15 @@ class _Spec:
     system: System
     check_column: str | None
 
+    @property
+    def locations(self) -> list[Location]:
+        return [self.location]
+
     def identity(self) -> dict[str, Any]:
         if self.check_column:
             return {"model": self.fingerprint, "text_column": self.check_column}
-        method, settings = self.system.method, self.system.decode.model_dump()
-        keys = TASKS[self.task].settings.of(method)
-        used = {key: value for key, value in settings.items() if key in keys}
-        return {"model": self.fingerprint, "method": method} | used
+        settings = TASKS[self.task].settings
+        return {"model": self.fingerprint} | settings.used(self.system.method, self.system.decode)
 
     def load(self, device: str = "cpu") -> Writer:
         folder = ModelFolder.open(self.location)
@@ -40,17 +38,16 @@ class _Spec:
         if not same_parts or folder.fingerprint(self.system) != self.fingerprint:
             raise Failed(f"the model in {self.location} was replaced after this run began")
 
-        def load_part(name: str) -> Any:
-            part = folder.manifest.parts[name]
-            return restore(part.kind, part.config, folder.weights(name)).to(device)
+        task, stored = TASKS[self.task], folder.manifest.parts
 
-        task, codec = TASKS[self.task], folder.manifest.codec
-        if self.check_column:
-            listener = partial(load_part, self.system.parts["listener"])
-            return RecordChecker(Codec.model_validate(codec), self.check_column, listener)
-        return task.writer(
-            task.codec.model_validate(codec), self.system, load_part, torch.device(device)
-        )
+        def load_part(name: str) -> Any:
+            return restore(stored[name].kind, stored[name].config, folder.weights(name))
+
+        codec = task.codec.model_validate(folder.manifest.codec)
+        parts = Parts.to_decode(self.system, lambda name: stored[name].kind, load_part, device)
+        if self.check_column and task.checker:
+            return task.checker(codec, self.check_column, parts)
+        return task.writer(codec, self.system, parts)
 
 
 def open_system(
@@ -62,27 +59,30 @@ def open_system(
     check_column: str | None = None,
 ) -> WriterSpec:
     """With `check_column`, the writer judges the texts in that column in place of writing any."""
+    if decode and decode.get("n_best") and decode.get("samples"):
+        raise Refused("--n-best and --samples both fill `candidates`: give one of them")
+    if model.startswith("hf:"):
+        if system or check_column:
+            raise Refused(
+                f"{model} has no systems and no fact check: train a model folder for them"
+            )
+        require_extra("pretrained")
+        from raygen.tasks.prompted.spec import open_prompted
+
+        return open_prompted(model, method, decode or {})
     folder = ModelFolder.open(Location.of(model))
     task = folder.manifest.task
     if task not in TASKS:
         raise Refused(f"{folder.location} is a model for {task}: upgrade raygen to open it")
-    if check_column and task != "records":
+    if check_column and not TASKS[task].checker:
         raise Refused(f"the fact check is for records, and this is a model for {task}")
     chosen, settings = _choose(folder.manifest, system, method), TASKS[task].settings
-    keys = settings.of(method or chosen.method)
+    settings.require_effect(method or chosen.method, decode or {})
     if method is not None and method != chosen.method:
         chosen = _by_method(chosen, method, folder.manifest)
-    for key in decode or {}:
-        if key not in keys:
-            other = settings.first_method_with(key)
-            raise Refused(
-                f"{key} has no effect on the {chosen.method} method: add --method {other}"
-            )
     # A method that is asked for by name ranks by its own equation.
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
     chosen = chosen.model_copy(update={"decode": chosen.decode.updated(changes)})
-    if chosen.decode.n_best and chosen.decode.samples:
-        raise Refused("--n-best and --samples both fill `candidates`: give one of them")
     return _Spec(folder.location, task, folder.fingerprint(chosen), chosen, check_column)
 
 

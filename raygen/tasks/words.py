@@ -21,9 +21,9 @@ _JOINERS = frozenset("-–:")  # "coffee-shop" repeats "coffee shop"
 _YES_NO = {"true": "yes", "y": "yes", "yes": "yes", "false": "no", "n": "no", "no": "no"}
 
 
-def split(text: str) -> list[str]:
-    """Each word starts with a space if it follows one, as the first is taken to."""
-    words = _WORD.findall(" " + unicodedata.normalize("NFC", text).strip())
+def split(text: str, *, spaced: bool = True) -> list[str]:
+    """Each word starts with a space if it follows one, as the first does if `spaced`."""
+    words = _WORD.findall(" " * spaced + unicodedata.normalize("NFC", text).strip())
     return [" " + word.lstrip() if word[0].isspace() else word for word in words]
 
 

@@ -80,8 +80,8 @@ class WriterSpec(Protocol):
     """A small, picklable recipe for a writer: what the driver sends to its workers."""
 
     @property
-    def location(self) -> Location:
-        """The model folder, which workers must be able to read."""
+    def locations(self) -> list[Location]:
+        """The model's folders, which workers must be able to read."""
 
     def identity(self) -> dict[str, Any]:
         """All that decides the texts, one entry for the model and one for each setting."""

@@ -92,7 +92,10 @@ def test_values_are_found_where_they_are_meant(corpus, values, text, expected):
 def test_a_fact_is_paired_only_with_texts_that_state_it(corpus):
     codec = corpus.codec
     for facts, tokens in corpus.training:
-        text, stated = codec.text(tokens, {}), codec.table.stated(facts)
+        text, stated = (
+            codec.text([codec.vocabulary[token] for token in tokens], {}),
+            codec.table.stated(facts),
+        )
         assert ("gearbox" in stated) == ("shifts" in text or "clutch" in text)
         assert ("serviced" in stated) == ("serviced" in text)
         assert ("band" in stated) == ("tax band" in text)

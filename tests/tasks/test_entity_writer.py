@@ -14,6 +14,7 @@ from raygen.models import InjType, ListShape
 from raygen.tasks.entities.codec import Codec
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.writer import EntityWriter
+from raygen.tasks.parts import Parts
 from tests.fixtures.news import NAMES, SENTENCES, news
 from tests.tasks.test_writer import texts, write
 
@@ -59,7 +60,9 @@ def test_any_speaker_places_every_entity_once_and_in_order(lists, seed, tokenise
     model = InjType(ListShape(codec.features, len(codec.vocabulary), 4, look_ahead=True)).eval()
     model.output.bias.data *= 10  # some can hardly stop talking, and some can hardly start
     system = System(method=method, parts={"speaker": ""}, decode=Decode.parse(decode))
-    writer = EntityWriter(codec, system, lambda _: model, torch.device("cpu"))
+    writer = EntityWriter(
+        codec, system, Parts({"speaker": ""}, lambda _: model, torch.device("cpu"))
+    )
     requests = [writer.request(listed) for listed in lists]
     outcomes = map(writer.render, requests, writer.decode([request.key for request in requests]))
     for listed, outcome in zip(lists, outcomes, strict=True):

@@ -110,7 +110,7 @@ def test_a_or_an(phrase):
 def test_a_value_comes_out_as_typed(words, value, text):
     vocabulary = [word for word in words if word[0] != "<"]
     codec = Codec(attributes=[Attribute(name="x", copied=True, placeholders=1)], words=vocabulary)
-    assert codec.text(codec.tokens(words), {0: value}) == text
+    assert codec.text(words, {0: value}) == text
 
 
 def test_a_value_that_texts_also_use_loosely_is_told_from_one_that_they_do_not():
@@ -169,4 +169,4 @@ def test_a_value_is_found_in_its_usual_forms(value, text):
 def test_a_value_stays_as_typed_and_no_sign_is_doubled(words, values, text):
     attributes = [Attribute(name=name, copied=True, placeholders=1) for name in "ab"]
     codec = Codec(attributes=attributes, words=[" £", "%"])
-    assert codec.text(codec.tokens(words), dict(enumerate(values))) == text
+    assert codec.text(words, dict(enumerate(values))) == text

@@ -10,6 +10,7 @@ from raygen.errors import BadRow
 from raygen.metrics import coverage
 from raygen.metrics.text import tidy
 from raygen.pipeline.evaluate import columns
+from raygen.storage.tables import longest_column
 from raygen.tasks.entities import protocol as entities
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.records.notation import Record
@@ -71,8 +72,7 @@ class _Summary(Protocol):
     """Chen and Bansal's, with one sentence a line."""
 
     def known_inputs(self, table: pa.Table, file: str) -> list[str]:
-        sample = table.slice(0, 1000)
-        return [max(table.column_names, key=lambda n: sum(map(len, columns.texts_of(sample, n))))]
+        return [longest_column(table)]
 
     def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
         cells = zip(*(map(tidy, columns.texts_of(table, name)) for name in names), strict=True)

@@ -1,7 +1,16 @@
 """The one place that reads users' tables: CSV, TSV, JSON Lines and Parquet."""
 
-from raygen.storage.tables.columns import as_text, find_column
+from raygen.storage.tables.columns import as_text, find_column, longest_column
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
 from raygen.storage.tables.source import Source, read_table
 
-__all__ = ["MAX_ROW_SIZE", "Chunk", "ReadOptions", "Source", "as_text", "find_column", "read_table"]
+__all__ = [
+    "MAX_ROW_SIZE",
+    "Chunk",
+    "ReadOptions",
+    "Source",
+    "as_text",
+    "find_column",
+    "longest_column",
+    "read_table",
+]

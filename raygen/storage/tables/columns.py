@@ -85,3 +85,9 @@ def as_text(cell: object, between: str) -> str:
     if isinstance(cell, list):
         return between.join(str(item) for item in cell if item is not None)
     return "" if cell is None else str(cell)
+
+
+def longest_column(table: pa.Table) -> str:
+    """The one with the most text in its first rows."""
+    sample = table.slice(0, 1000).to_pydict()
+    return str(max(sample, key=lambda name: sum(len(as_text(c, " ")) for c in sample[name])))

@@ -74,22 +74,20 @@ class Codec(BaseModel):
             earlier_words.update(words)
         return tuple(entities)
 
-    def pieces(self, tokens: Tokens, listed: Sequence[Named]) -> Iterator[str | Named]:
-        """The words and entities that a speaker's tokens stand for."""
+    def pieces(self, tokens: Tokens) -> Iterator[str | Named | int]:
+        """What a speaker's tokens stand for: words, known entities, and places in its list."""
         placed = 0
         for token in tokens:
             mention = token - len(self.vocabulary)
             if token == ENTITY:
-                yield listed[placed]
+                yield placed
                 placed += 1
             elif mention < 0:
                 yield self.vocabulary[token]
+            elif mention < self.spoken_mentions:  # a baseline says the mention itself
+                yield self.mentions[mention]
             else:
-                # A baseline says the mention itself, which comes out as the list has it.
-                copied = mention - self.spoken_mentions
-                said = self.mentions[mention] if copied < 0 else listed[copied]
-                same = (e for e in listed if spelling(e.mention) == spelling(said.mention))
-                yield next(same, said)
+                yield mention - self.spoken_mentions
 
     def text(self, pieces: Sequence[str | Named]) -> tuple[str, list[dict[str, Any]]]:
         """The readable text, and where each entity is in it."""

@@ -4,17 +4,22 @@ from functools import partial
 from typing import Any
 
 from raygen.config import Data, Job, PartSettings, System, SystemEntry
+from raygen.errors import Refused
 from raygen.models import InjType, ListSeq2Seq, ListShape
 from raygen.storage.location import Location
 from raygen.tasks.entities.prepare import Corpus, prepare
 from raygen.tasks.entities.scorer import DevelopmentScorer
+from raygen.tasks.entities.voices import MARKERS, spell
+from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, schedule
 from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
 from raygen.tasks.steps import Plan, Results
 from raygen.training import Objective, Schedule
 
 _COMMON = SEARCH_KEYS | {"word_bonus", "no_repeat"}
-SETTINGS = Settings("entities", {"base": _COMMON, "distractor": _COMMON | {"alpha", "belief"}})
+SETTINGS = Settings(
+    "entities", {"base": _COMMON, "distractor": _COMMON | {"alpha", "belief", "plausible"}}
+)
 
 _PUBLISHED: dict[str, Any] = {"mention_weight": 2.0, "nlu_weight": 2.0}
 # Each part's model, and how its shape differs from the plain one.
@@ -53,6 +58,8 @@ def plan(job: Job) -> Plan:
         part = planner.preset(entry).parts.get("speaker", "speaker")
         build = partial(_speaker, part, planner.first.name)
         name = planner.train_speaker(entry, part, build, planner.first)
+        if part != "speaker" and planner.parts[name].settings.pretrained:
+            raise Refused(f"systems: {part} is a model of its own, and cannot be pretrained")
         return planner.system(entry, {"speaker": name})
 
     systems = {entry.name: system(entry) for entry in job.systems}
@@ -69,7 +76,14 @@ def _speaker(
     part: str, source: str, results: Results, settings: PartSettings
 ) -> tuple[Objective, Schedule]:
     corpus, (model, own) = Corpus.load(results[source]), _PARTS[part]
-    codec, training = corpus.codec, corpus.training
+    codec = corpus.codec
+    if settings.pretrained:
+        spelled = partial(spell, codec)
+        return fine_tuning(settings, MARKERS, corpus.training, corpus.validation, spelled)
+    training, validation = (
+        [(codec.encode(listed), tokens) for listed, tokens in pairs]
+        for pairs in (corpus.training, corpus.validation)
+    )
     if model is ListSeq2Seq:
         own = own | {"spoken_mentions": codec.spoken_mentions}
     else:
@@ -84,5 +98,5 @@ def _speaker(
         dropout=0.3 if settings.dropout is None else settings.dropout,
         **own,
     )
-    objective = Likelihood(model(shape), training, corpus.validation, per_token=True)
+    objective = Likelihood(model(shape), training, validation, per_token=True)
     return objective, schedule(len(training), settings, steps=3000, epochs=6)

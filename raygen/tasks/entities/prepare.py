@@ -1,21 +1,20 @@
 """The first step: from a job's tables to a codec and pairs of ids."""
 
-import json
 import logging
 import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from raygen.config import Data
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow, Refused
 from raygen.metrics.text import tidy
-from raygen.models.list_decoder import Entities, Entity
 from raygen.storage.location import Location
 from raygen.storage.tables import read_table
 from raygen.tasks.articles import is_english
+from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import Span, find_in_order, spelling
@@ -27,7 +26,6 @@ from raygen.tasks.splits import (
     need_column,
     read_options,
 )
-from raygen.tasks.steps import CODEC_FILE
 from raygen.tasks.treebank import is_tokenised
 from raygen.tasks.words import common_words, split
 
@@ -44,32 +42,16 @@ class Example(NamedTuple):
 
 
 class Pair(NamedTuple):
-    entities: Entities
+    listed: tuple[Named, ...]
     tokens: Tokens
 
 
 @dataclass(frozen=True)
-class Corpus:
+class Corpus(SavedCorpus):
     codec: Codec
     training: list[Pair]
     validation: list[Pair]
     references: list[tuple[list[Named], list[str]]]  # each development input's texts
-
-    def save(self, folder: Location) -> None:
-        (folder / CODEC_FILE).write_json(self.codec.model_dump())
-        content = [self.training, self.validation, self.references]
-        (folder / "pairs.json").write_bytes(json.dumps(content).encode())
-
-    @classmethod
-    def load(cls, folder: Location) -> Self:
-        *splits, references = (folder / "pairs.json").read_json()
-        training, validation = (
-            [Pair(tuple(Entity(*e) for e in entities), tuple(tokens)) for entities, tokens in pairs]
-            for pairs in splits
-        )
-        references = [([Named(*e) for e in listed], texts) for listed, texts in references]
-        codec = Codec.model_validate((folder / CODEC_FILE).read_json())
-        return cls(codec, training, validation, references)
 
 
 def prepare(data: Data, seed: int) -> Corpus:
@@ -90,7 +72,7 @@ def prepare(data: Data, seed: int) -> Corpus:
     if not development:
         raise Refused("every development row has a type that no training row has")
     pairs = [
-        [Pair(codec.encode(e.listed), codec.tokens(_words(e, codec.tokenised))) for e in examples]
+        [Pair(e.listed, codec.tokens(_words(e, codec.tokenised))) for e in examples]
         for examples in (training, development)
     ]
     references = [(list(g[0].listed), [e.text for e in g]) for g in _by_input(development)]

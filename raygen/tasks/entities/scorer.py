@@ -9,7 +9,8 @@ from raygen.metrics import Evaluator
 from raygen.tasks.entities.prepare import Corpus
 from raygen.tasks.entities.protocol import as_scored, placed
 from raygen.tasks.entities.writer import EntityWriter
-from raygen.tasks.steps import Results, load_trained
+from raygen.tasks.parts import Parts
+from raygen.tasks.steps import Results
 
 
 class DevelopmentScorer:
@@ -22,8 +23,8 @@ class DevelopmentScorer:
         device: torch.device,
     ) -> None:
         corpus = Corpus.load(results[source])
-        self._codec, self._system, self._device = corpus.codec, system, device
-        self._speaker = load_trained(results[system.parts["speaker"]]).to(device)
+        self._codec, self._system = corpus.codec, system
+        self._parts = Parts.trained(system, results, device)
         self._lists = [listed for listed, _ in corpus.references]
         self._mentions = [[mention for mention, _ in listed] for listed in self._lists]
         references = [
@@ -34,7 +35,7 @@ class DevelopmentScorer:
 
     def __call__(self, decode: Decode) -> dict[str, float]:
         system = self._system.model_copy(update={"decode": decode})
-        writer = EntityWriter(self._codec, system, lambda _: self._speaker, self._device)
+        writer = EntityWriter(self._codec, system, self._parts)
         requests = [writer.request(listed) for listed in self._lists]
         drafts = writer.decode([request.key for request in requests])
         texts = [outcome.generated_text or "" for outcome in map(writer.render, requests, drafts)]

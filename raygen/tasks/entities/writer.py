@@ -2,31 +2,36 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
-import torch
 
 from raygen.config import System
 from raygen.decoding.batches import in_batches
-from raygen.decoding.choice import Sampled, seed_of, top_k
+from raygen.decoding.choice import choice_of
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.interfaces import Hypothesis, Speaker
 from raygen.decoding.pacing import Paced
-from raygen.decoding.quotas import Quota, Rationed
 from raygen.decoding.search import beam_search
 from raygen.errors import BadRow, Refused
-from raygen.models import InjType
-from raygen.models.list_decoder import Entities, Entity
+from raygen.models import ListSeq2Seq
 from raygen.tasks.entities.codec import FIRST_WORD, Codec
 from raygen.tasks.entities.lists import COLUMN, Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import spelling
+from raygen.tasks.entities.voices import Piece, voice_of
+from raygen.tasks.parts import Parts
 from raygen.tasks.writer import Binding, Outcome, Request, Status, candidates_field
 
-Draft = list[list[Hypothesis]]  # the best texts, each as one hypothesis a group
+
+class _Text(NamedTuple):
+    pieces: tuple[Piece, ...]
+    whole: bool
+    hypothesis: Hypothesis
+
+
+Draft = list[list[_Text]]  # the best texts, each in one part a group
 
 _SPAN = [
     ("start", pa.int32()),
@@ -39,26 +44,17 @@ _CANDIDATES = candidates_field(_SPANS)
 
 
 class EntityWriter:
-    def __init__(
-        self, codec: Codec, system: System, load_part: Callable[[str], Any], device: torch.device
-    ) -> None:
+    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
         self._codec = codec
         self._system = system
-        self._load_part = load_part
-        self._device = device
+        self._parts = parts
         decode = system.decode
+        self._voice = voice_of(codec, parts, decode)
         self._wanted = decode.n_best or decode.samples
         self._beam_size = max(decode.beam_size, self._wanted or 1)
         self._max_length = decode.max_new_tokens or codec.max_length
         self.expected_columns = [codec.input_column]
         self.extra_fields = [_SPANS, _CANDIDATES] if self._wanted else [_SPANS]
-
-    @cached_property
-    def speaker(self) -> Any:
-        model = self._load_part(self._system.parts["speaker"])
-        if self._system.method == "distractor" and not isinstance(model, InjType):
-            raise Refused("the distractor method needs an InjType speaker, not a baseline")
-        return model
 
     def bind(self, sample: pa.Table) -> Binding:
         column = find_entities(sample, self._codec.input_column, "the input")
@@ -73,12 +69,13 @@ class EntityWriter:
         count = math.ceil(len(listed) / min(self._codec.widest, self._max_length))
         size = math.ceil(len(listed) / count)
         groups = [listed[start : start + size] for start in range(0, len(listed), size)]
-        return Request(tuple(map(self._codec.encode, groups)), groups)
+        return Request(tuple(map(self._voice.key, groups)), groups)
 
     def decode(self, keys: Sequence[Any]) -> list[Draft]:
         groups = [group for key in keys for group in key]
-        search = partial(self._search, self.speaker)
-        found = iter(in_batches(search, groups, len, self._beam_size, self._device))
+        if isinstance(self._parts["speaker"], ListSeq2Seq) and self._system.method == "distractor":
+            raise Refused("the distractor method needs an InjType speaker, not a baseline")
+        found = iter(in_batches(self._search, groups, len, self._voice.fit(self._beam_size)))
         drafts = []
         for key in keys:
             pools = [next(found) for _ in key]
@@ -87,7 +84,7 @@ class EntityWriter:
         return drafts
 
     def render(self, request: Request, draft: Draft) -> Outcome:
-        candidates = [self._candidate(request.content, hypotheses) for hypotheses in draft]
+        candidates = [self._candidate(request.content, texts) for texts in draft]
         best = candidates[0]
         listed = [spelling(mention) for group in request.content for mention, _ in group]
         said = [spelling(span["mention"]) for span in best[_SPANS.name]]
@@ -95,7 +92,7 @@ class EntityWriter:
         detail = None
         if said != listed:
             status, detail = "unfaithful", _difference(listed, said)
-        elif not all(hypothesis.finished for hypothesis in draft[0]):
+        elif not all(text.whole for text in draft[0]):
             status, detail = "truncated", f"the text reached the limit of {self._max_length} tokens"
         return Outcome(
             generated_text=best["text"],
@@ -121,30 +118,32 @@ class EntityWriter:
             f"{longer:,} longer lists will be written in groups."
         ]
 
-    def _search(self, model: Any, groups: Sequence[Entities]) -> list[list[Hypothesis]]:
-        decode = self._system.decode
-        speaker: Speaker[Any] = model
-        inputs: Sequence[Any] = groups
+    def _search(self, keys: Sequence[Any]) -> list[list[_Text]]:
+        decode, voice = self._system.decode, self._voice
+        speaker: Speaker[Any] = self._parts["speaker"]
+        inputs = list(map(voice.source, keys))
         if self._system.method == "distractor":
-            speaker = Contrasting(speaker, decode.alpha, decode.belief)
-            inputs = [(group, tuple(Entity(type=e.type) for e in group)) for group in groups]
-        # Never the unknown word; and the baselines, which are not bound to the list, no `ENTITY`.
-        counts = [(0, 0, len(group) if isinstance(model, InjType) else 0) for group in groups]
-        speaker = Paced(speaker, FIRST_WORD, decode.word_bonus, decode.no_repeat)
-        return beam_search(
-            Rationed(speaker, deadline=self._max_length),
-            [(source, Quota(count, count)) for source, count in zip(inputs, counts, strict=True)],
+            speaker = Contrasting(speaker, decode.alpha, decode.belief, decode.plausible)
+            inputs = list(zip(inputs, (voice.source(k, masked=True) for k in keys), strict=True))
+        bound = voice.bind(Paced(speaker, FIRST_WORD, decode.word_bonus, decode.no_repeat), keys)
+        found = beam_search(
+            bound.speaker,
+            list(zip(inputs, bound.rules, strict=True)),
             beam_size=self._beam_size,
-            max_length=self._max_length,
+            max_length=bound.max_length,
             length_penalty=decode.length_penalty,
-            choose=Sampled([seed_of(decode.seed, g) for g in groups]) if decode.samples else top_k,
+            choose=choice_of(keys, decode.seed if decode.samples else None),
         )
+        return [
+            [_Text(*voice.read(each, key), each) for each in hypotheses[: self._wanted or 1]]
+            for key, hypotheses in zip(keys, found, strict=True)
+        ]
 
     def _candidate(
-        self, groups: Sequence[Sequence[Named]], hypotheses: Sequence[Hypothesis]
+        self, groups: Sequence[Sequence[Named]], texts: Sequence[_Text]
     ) -> dict[str, Any]:
-        parts = zip(hypotheses, groups, strict=True)
-        pieces = [piece for h, group in parts for piece in self._codec.pieces(h.tokens, group)]
+        parts, hypotheses = zip(texts, groups, strict=True), [each.hypothesis for each in texts]
+        pieces = [_filled(piece, group) for each, group in parts for piece in each.pieces]
         text, spans = self._codec.text(pieces)
         return {
             "text": text,
@@ -152,6 +151,13 @@ class EntityWriter:
             "speaker_logprob": sum(h.logprob for h in hypotheses),
             "score": sum(h.normalised(self._system.decode.length_penalty) for h in hypotheses),
         }
+
+
+def _filled(piece: Piece, listed: Sequence[Named]) -> str | Named:
+    """A mention that a baseline says itself comes out as the list has it, too."""
+    if isinstance(piece, Named):
+        return next((e for e in listed if spelling(e.mention) == spelling(piece.mention)), piece)
+    return listed[piece] if isinstance(piece, int) else piece
 
 
 def _difference(listed: Sequence[str], said: Sequence[str]) -> str:

@@ -1,15 +1,14 @@
 """Verdicts for texts that someone else wrote, through the same bulk path."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
-from raygen.models import AttributeListener
 from raygen.models.shape import Facts
+from raygen.tasks.parts import Parts
 from raygen.tasks.records.alignment import align
 from raygen.tasks.records.binding import RowReader
 from raygen.tasks.records.codec import Codec
@@ -17,7 +16,7 @@ from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
 from raygen.tasks.records.verdict import NUMBER, Ear, Verdict, judge
 from raygen.tasks.records.writer import VERDICT_FIELDS
-from raygen.tasks.words import is_numeral, key, split
+from raygen.tasks.words import split
 from raygen.tasks.writer import Binding, Outcome, Request
 
 MAX_CHECKED_WORDS = 2000
@@ -40,7 +39,7 @@ def claim(codec: Codec, values: Values, text: str) -> Claim:
     alignment = align(codec, values, words)
     facts = codec.table.audible(alignment.facts)
     tokens = codec.tokens(alignment.words)
-    stray = any(is_numeral(word) and key(word) not in codec.numerals for word in alignment.words)
+    stray = codec.has_stray_number(alignment.words)
     foreign = alignment.foreign | {NUMBER} if stray else alignment.foreign
     return Claim(facts, tokens, foreign, alignment.unplaced)
 
@@ -60,17 +59,11 @@ def check(ear: Ear, claims: Sequence[Claim]) -> list[tuple[Verdict, float]]:
 class RecordChecker:
     extra_fields = VERDICT_FIELDS
 
-    def __init__(
-        self, codec: Codec, text_column: str, load_listener: Callable[[], AttributeListener]
-    ) -> None:
+    def __init__(self, codec: Codec, text_column: str, parts: Parts) -> None:
         self._codec = codec
         self._reader = RowReader(codec, {_TEXT: text_column})
-        self._load_listener = load_listener
+        self._parts = parts
         self.expected_columns = self._reader.expected_columns
-
-    @cached_property
-    def _ear(self) -> Ear:
-        return Ear(self._codec, self._load_listener())
 
     def bind(self, sample: pa.Table) -> Binding:
         return self._reader.bind(sample)
@@ -82,7 +75,7 @@ class RecordChecker:
         return Request(claim(self._codec, values, text), [text, sorted(values.items())])
 
     def decode(self, keys: Sequence[Claim]) -> list[tuple[Verdict, float]]:
-        return check(self._ear, keys)
+        return check(Ear(self._codec, self._parts["listener"]), keys)
 
     def render(self, request: Request, draft: tuple[Verdict, float]) -> Outcome:
         verdict, logprob = draft

@@ -64,6 +64,9 @@ class Codec(BaseModel):
     def tokens(self, words: Sequence[str]) -> Tokens:
         return tuple(self._ids.get(word, UNKNOWN) for word in words)
 
+    def has_stray_number(self, words: Sequence[str]) -> bool:
+        return any(is_numeral(word) and key(word) not in self.numerals for word in words)
+
     def to_state(self, values: Values) -> dict[str, Value]:
         """Those of a row's values that a text is to state."""
         return {
@@ -88,11 +91,11 @@ class Codec(BaseModel):
         marks = _NULLS | _NO_NUMBER if is_number(attribute.commonest) else _NULLS
         return value.lower() in marks and value not in attribute.habits.telltale
 
-    def text(self, tokens: Tokens, fillers: Mapping[int, str]) -> str:
+    def text(self, words: Sequence[str], fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""
         text, glued, after_value = "", False, False
-        for token in tokens:
-            word, value = self.vocabulary[token], fillers.get(token - FIRST_PLACEHOLDER)
+        for word in words:
+            value = fillers.get(self._ids.get(word, UNKNOWN) - FIRST_PLACEHOLDER)
             if value is None:
                 if word != GLUE and not (after_value and _repeats(text[-1], word)):
                     text += word

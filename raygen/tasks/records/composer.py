@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from raygen.config import MAX_BEAM_SIZE, Decode, Method
 from raygen.decoding.consensus import Consensus
-from raygen.decoding.interfaces import Tokens
 from raygen.decoding.rescoring import combined_score
 from raygen.models.shape import Facts
 from raygen.tasks.records.codec import Codec
@@ -29,7 +28,7 @@ _MIN_RETRY_BEAM = 24
 class Draft:
     """A text with its placeholders still in."""
 
-    tokens: Tokens
+    words: tuple[str, ...]
     finished: bool
     verdict: Verdict
     speaker_logprob: float
@@ -168,7 +167,7 @@ def choose(
         )
         drafts.append(
             Draft(
-                tokens=tuple(token for part in parts for token in part.hypothesis.tokens),
+                words=tuple(word for part in parts for word in part.words),
                 finished=all(part.hypothesis.finished for part in parts),
                 verdict=verdict,
                 speaker_logprob=sum(part.hypothesis.logprob for part in parts),

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from raygen.config import PartSettings
 from raygen.models import Shape
 from raygen.models.shape import ABSENT
+from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, schedule
 from raygen.tasks.records.corpus import Corpus, Pair
+from raygen.tasks.records.voice import markers, spell
 from raygen.tasks.steps import Results
 from raygen.training import Objective, Schedule
 
@@ -27,6 +30,9 @@ def speaker(
         pair if number % 5 else pair._replace(facts=table.audible(pair.facts))
         for number, pair in enumerate(_rare_repeated(corpus.training))
     ]
+    if settings.pretrained:
+        spelled = partial(spell, corpus.codec)
+        return fine_tuning(settings, markers(corpus.codec), training, corpus.validation, spelled)
     objective = Likelihood(model(shape), training, corpus.validation, per_token=True)
     return objective, schedule(len(training), settings, steps=2500, epochs=_MIN_EPOCHS)
 

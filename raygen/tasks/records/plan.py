@@ -23,6 +23,7 @@ _FAITHFUL_FLOOR = {"faithful": 99.5}
 def plan(job: Job) -> Plan:
     assert job.data is not None
     planner = Planner(job, SETTINGS, PRESETS, _prepare, "e2e", own_metrics=FACT_METRICS)
+    planner.refuse_keys("listener", ["pretrained"])
     planner.refuse_keys("extractor")
     planner.refuse_keys("actor_critic")
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
@@ -52,7 +53,7 @@ def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> Sys
     build = partial(objectives.speaker, TGenSpeaker if tgen else AttributeSpeaker, corpus.name)
     parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
     if preset.method == "ensemble":
-        planner.train(parts["rescorer"], build, [corpus], "speaker")
+        parts["rescorer"] = planner.train_speaker(entry, parts["rescorer"], build, corpus)
     system = planner.system(entry, parts)
     parse_setting(system.decode.distractor)
     return system

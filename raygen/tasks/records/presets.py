@@ -13,7 +13,7 @@ SETTINGS = Settings(
         "base": _COMMON,
         "reconstructor": _COMMON | {"lambda"},
         "ensemble": _COMMON | {"lambda"},
-        "distractor": _COMMON | {"alpha", "belief", "distractor"},
+        "distractor": _COMMON | {"alpha", "belief", "distractor", "plausible"},
     },
 )
 

@@ -1,6 +1,6 @@
 """One search for each record, with every candidate heard and judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,17 +9,19 @@ import torch
 
 from raygen.config import Decode, Method
 from raygen.decoding.batches import in_batches
-from raygen.decoding.choice import Sampled, seed_of, top_k
+from raygen.decoding.choice import choice_of
 from raygen.decoding.consensus import Consensus, consult
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.interfaces import Hypothesis, Speaker
 from raygen.decoding.quotas import Quota, Rationed
 from raygen.decoding.rescoring import SecondSpeaker
 from raygen.decoding.search import beam_search
-from raygen.models.shape import ABSENT, Facts
+from raygen.models.shape import ABSENT, UNKNOWN, Facts
+from raygen.tasks.parts import Parts
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.schema import PLACED
-from raygen.tasks.records.verdict import Ear, Verdict, judge
+from raygen.tasks.records.verdict import NUMBER, Ear, Verdict, judge
+from raygen.tasks.records.voice import PretrainedVoice, Voice
 
 
 class Brief(NamedTuple):
@@ -32,6 +34,7 @@ class Brief(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Candidate:
     hypothesis: Hypothesis
+    words: tuple[str, ...]
     heard: Facts
     foreign: set[str]  # copied attributes of which it spells out some training row's value
     loose: bool  # it uses such a value as an everyday word, which a reader may take for a fact
@@ -53,9 +56,8 @@ class Candidate:
 @dataclass(frozen=True)
 class Proposer:
     codec: Codec
-    parts: Mapping[str, Any]  # by role: speaker, listener, and perhaps rescorer
+    parts: Parts  # by role: speaker, listener, and perhaps rescorer
     method: Method
-    device: torch.device
 
     def propose(
         self, briefs: Sequence[Brief], decode: Decode, *, hold_end: bool = False
@@ -65,32 +67,39 @@ class Proposer:
         def propose(batch: Sequence[Brief]) -> list[list[Candidate]]:
             return self._assess(batch, self._search(batch, decode, hold_end), decode)
 
-        return in_batches(propose, briefs, _absent, decode.beam_size, self.device)
+        fit = self._voice("speaker").fit(decode.beam_size, self.parts.device)
+        return in_batches(propose, briefs, _absent, fit)
 
     def consult(self, briefs: Sequence[Brief], draws: int) -> list[Consensus]:
-        def draw(batch: Sequence[Brief]) -> list[Consensus]:
-            facts, longest = [brief.facts for brief in batch], self.codec.max_length
-            return consult(self.parts["speaker"], facts, draws=draws, max_length=longest)
+        voice = self._voice("speaker")
 
-        return in_batches(draw, briefs, _absent, draws, self.device)
+        def draw(batch: Sequence[Brief]) -> list[Consensus]:
+            facts = [brief.facts for brief in batch]
+            return consult(voice, facts, draws=draws, max_length=voice.max_length)
+
+        return in_batches(draw, briefs, _absent, voice.fit(draws, self.parts.device))
+
+    def _voice(self, role: str) -> Voice:
+        kind = PretrainedVoice if self.parts.is_pretrained(role) else Voice
+        return kind(self.parts[role], self.codec)
 
     def _search(
         self, briefs: Sequence[Brief], decode: Decode, hold_end: bool
     ) -> list[list[Hypothesis]]:
-        speaker: Speaker[Any] = self.parts["speaker"]
+        voice = self._voice("speaker")
+        speaker: Speaker[Any] = voice
         inputs: list[Any] = [brief.facts for brief in briefs]
         if any(brief.distractor for brief in briefs):
-            speaker = Contrasting(speaker, decode.alpha, decode.belief)
+            speaker = Contrasting(speaker, decode.alpha, decode.belief, decode.plausible)
             inputs = [(facts, distractor or facts) for facts, distractor in briefs]
         quota = partial(self._quota, hold_end=hold_end, once=decode.verify)
-        seeds = [seed_of(decode.seed, brief.facts) for brief in briefs]
         found = beam_search(
             Rationed(speaker),
             [(source, quota(brief.facts)) for source, brief in zip(inputs, briefs, strict=True)],
             beam_size=decode.beam_size,
-            max_length=decode.max_new_tokens or self.codec.max_length,
+            max_length=decode.max_new_tokens or voice.max_length,
             length_penalty=decode.length_penalty,
-            choose=Sampled(seeds) if decode.samples else top_k,
+            choose=choice_of([b.facts for b in briefs], decode.seed if decode.samples else None),
         )
         if decode.max_new_tokens is None:
             # A text longer than any in training is a runaway, and only ever a last resort.
@@ -117,30 +126,32 @@ class Proposer:
         table, ear = self.codec.table, Ear(self.codec, self.parts["listener"])
         owners = [at for at, hypotheses in enumerate(found) for _ in hypotheses]
         hypotheses = [hypothesis for each in found for hypothesis in each]
-        texts = [hypothesis.tokens for hypothesis in hypotheses]
+        voice = self._voice("speaker")
+        said = [voice.words(hypothesis.tokens) for hypothesis in hypotheses]
+        texts = list(map(self.codec.tokens, said))
         audible = [table.audible(brief.facts) for brief in briefs]
         expected = [audible[at] for at in owners]
         hearings = ear.hear(expected, texts)
 
         rescores = [hearing.logprob for hearing in hearings]
         if self.method == "ensemble":
-            second = SecondSpeaker(self.parts["rescorer"], decode.length_penalty)
-            rescores = second.score([briefs[at].facts for at in owners], texts).tolist()
+            second = SecondSpeaker(self._voice("rescorer"), decode.length_penalty)
+            facts = [briefs[at].facts for at in owners]
+            rescores = second.score(facts, [each.tokens for each in hypotheses]).tolist()
         elif self.method == "reconstructor" and "rescorer" in self.parts:
             rescores = self.parts["rescorer"].score(expected, texts).tolist()
 
         pools: list[list[Candidate]] = [[] for _ in briefs]
-        for at, hypothesis, hearing, rescore in zip(
-            owners, hypotheses, hearings, rescores, strict=True
+        for at, hypothesis, words, tokens, hearing, rescore in zip(
+            owners, hypotheses, said, texts, hearings, rescores, strict=True
         ):
-            words = [self.codec.vocabulary[token] for token in hypothesis.tokens]
             foreign, loose = self.codec.finder.spelled_out(words)
+            # Only a pretrained speaker can say a word that training's texts lack.
+            if UNKNOWN in tokens and self.codec.has_stray_number(words):
+                foreign = foreign | {NUMBER}
             verdict = judge(table, audible[at], [hearing.facts], foreign=foreign)
-            pools[at].append(
-                Candidate(
-                    hypothesis, hearing.facts, foreign, loose, verdict, hearing.logprob, rescore
-                )
-            )
+            heard = hearing.facts, foreign, loose, verdict, hearing.logprob
+            pools[at].append(Candidate(hypothesis, words, *heard, rescore))
         return pools
 
 

@@ -68,6 +68,12 @@ class Slot:
     def value(self, worded_class: int) -> str:
         return self.worded[worded_class - _FIRST_WORDED]
 
+    def describe(self, facts_class: int) -> str:
+        """For a prompt, where a placed value is only "X"."""
+        if facts_class >= self.audible_classes:
+            return f"X ({self.bending[facts_class - self.audible_classes]})"
+        return "X" if facts_class == PLACED else self.value(facts_class) or "?"
+
     def placed_class(self, item: str) -> int:
         if self.bending and canonical(item) in self.bending:
             return self.audible_classes + self.bending.index(canonical(item))

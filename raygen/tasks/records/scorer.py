@@ -1,7 +1,6 @@
 """Score a system's settings on the development set, decoding only when more than λ changes."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from statistics import fmean
 
 import torch
@@ -9,10 +8,11 @@ import torch
 from raygen.config import Decode, System
 from raygen.errors import BadRow, Failed
 from raygen.metrics import E2E_METRICS, Evaluator
+from raygen.tasks.parts import Parts
 from raygen.tasks.records.composer import Outline, choose
 from raygen.tasks.records.corpus import Corpus
 from raygen.tasks.records.writer import RecordWriter
-from raygen.tasks.steps import Results, load_trained
+from raygen.tasks.steps import Results
 from raygen.tasks.writer import Request
 
 # By the fact check, in percent: rows with no fault, and facts that are stated.
@@ -31,10 +31,7 @@ class DevelopmentScorer:
         corpus = Corpus.load(results[source])
         self._codec = corpus.codec
         self._system = system
-        self._device = device
-        self._parts = {
-            name: load_trained(results[name]).to(device) for name in system.parts.values()
-        }
+        self._parts = Parts.trained(system, results, device)
         self._records, references, fault = [], [], ""
         for values, texts in corpus.references:
             try:
@@ -48,10 +45,7 @@ class DevelopmentScorer:
             references.append(texts)
         if not references:
             raise Failed(f"no development input can be written: {fault}")
-        self._started = ExitStack()
-        self._evaluator = self._started.enter_context(
-            Evaluator(references, [name for name in metrics if name in E2E_METRICS])
-        )
+        self._evaluator = Evaluator(references, [name for name in metrics if name in E2E_METRICS])
         self._searched: Decode | None = None
         self._requests: list[Request] = []
         self._outlines: list[Outline] = []
@@ -63,7 +57,7 @@ class DevelopmentScorer:
         for request, outline in zip(self._requests, self._outlines, strict=True):
             brief, fillers = request.content
             best = choose(codec, brief.facts, outline, self._system.method, decode)[0]
-            texts.append(codec.text(best.tokens, dict(fillers)))
+            texts.append(codec.text(best.words, dict(fillers)))
             sound.append(not best.verdict.faults)
             facts += len(codec.table.stated(brief.facts))
             unstated += len(best.verdict.missing) + len(best.verdict.wrong)
@@ -71,13 +65,13 @@ class DevelopmentScorer:
         return self._evaluator.score(texts) | by_check
 
     def close(self) -> None:
-        self._started.close()
+        self._evaluator.close()
 
     def _search(self, decode: Decode) -> None:
         if self._searched is not None and decode.model_dump() == self._searched.model_dump():
             return
         system = self._system.model_copy(update={"decode": decode})
-        writer = RecordWriter(self._codec, system, self._parts.__getitem__, self._device)
+        writer = RecordWriter(self._codec, system, self._parts)
         requests = [writer.request(values, {}) for values in self._records]
         self._outlines = writer.composer.search([request.content[0] for request in requests])
         self._requests, self._searched = requests, decode

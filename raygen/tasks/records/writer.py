@@ -1,13 +1,13 @@
 """A system of a records model, as the bulk path uses it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-import torch
 
 from raygen.config import System
+from raygen.tasks.parts import Parts
 from raygen.tasks.records.binding import RowReader
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.composer import Composer, Draft, choose
@@ -24,13 +24,10 @@ _RIVAL = "(rival)"
 
 
 class RecordWriter:
-    def __init__(
-        self, codec: Codec, system: System, load_part: Callable[[str], Any], device: torch.device
-    ) -> None:
+    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
         self._codec = codec
         self._system = system
-        self._load_part = load_part
-        self._device = device
+        self._parts = parts
         self._distractors = Distractors(codec.table, system.decode.distractor)
         self._contrasts = system.method == "distractor"
         rival = self._distractors.column if self._contrasts else None
@@ -47,9 +44,9 @@ class RecordWriter:
 
     @cached_property
     def composer(self) -> Composer:
-        parts = {role: self._load_part(name) for role, name in self._system.parts.items()}
-        proposer = Proposer(self._codec, parts, self._system.method, self._device)
-        return Composer(proposer, self._system.decode)
+        return Composer(
+            Proposer(self._codec, self._parts, self._system.method), self._system.decode
+        )
 
     def bind(self, sample: pa.Table) -> Binding:
         return self._reader.bind(sample)
@@ -65,6 +62,7 @@ class RecordWriter:
 
     def decode(self, keys: Sequence[Brief]) -> list[list[Draft]]:
         method, decode = self._system.method, self._system.decode
+        self._parts.load()
         return [
             choose(self._codec, brief.facts, outline, method, decode)
             for brief, outline in zip(keys, self.composer.search(keys), strict=True)
@@ -72,7 +70,7 @@ class RecordWriter:
 
     def render(self, request: Request, draft: list[Draft]) -> Outcome:
         fillers, best = dict(request.content[1]), draft[0]
-        texts = [self._codec.text(each.tokens, fillers) for each in draft]
+        texts = [self._codec.text(each.words, fillers) for each in draft]
         extra: dict[str, Any] = {
             kind: list(names) for kind, names in best.verdict._asdict().items()
         }

@@ -7,12 +7,13 @@ import torch
 
 from raygen.config import Decode, PartSettings
 from raygen.models import Abstractor, Extractor, TextShape
+from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, Pair, schedule
 from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.summary.actor_critic import ActorCritic
 from raygen.tasks.summary.prepare import Corpus
 from raygen.tasks.summary.rewriter import Rewriter
-from raygen.tasks.summary.voices import voice_of
+from raygen.tasks.summary.voices import MARKERS, spell, voice_of
 from raygen.training import Objective, Schedule
 
 CORPUS = "pairs"
@@ -26,11 +27,14 @@ def abstractor(
     results: Results, settings: PartSettings, *, reverse: bool = False
 ) -> tuple[Objective, Schedule]:
     corpus = Corpus.load(results[CORPUS])
-    voice = voice_of(Abstractor(_shape(corpus, settings)), corpus.codec)
-    training, validation = (
-        [voice.pair(*pair[:: -1 if reverse else 1]) for each in examples for pair in each.pairs()]
+    sentences, held_out = (
+        [(pair[1], pair[0]) if reverse else pair for each in examples for pair in each.pairs()]
         for examples in (corpus.training, corpus.validation)
     )
+    if settings.pretrained:
+        return fine_tuning(settings, MARKERS, sentences, held_out, spell)
+    voice = voice_of(Abstractor(_shape(corpus, settings)), corpus.codec)
+    training, validation = ([voice.pair(*pair) for pair in each] for each in (sentences, held_out))
     objective = Likelihood(voice.model, training, validation, per_token=True, length=_words)
     return objective, schedule(len(training), settings, steps=3000, epochs=3)
 

@@ -12,7 +12,7 @@ import torch
 
 from raygen.config import Decode, Method
 from raygen.decoding.batches import in_batches
-from raygen.decoding.choice import Diverse, top_k
+from raygen.decoding.choice import choice_of
 from raygen.decoding.combination import Option, best_combinations, shortlist_size
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.interfaces import Hypothesis, Speaker
@@ -59,7 +59,8 @@ class Rewriter:
             for pair in zip(extract, [*extract[:1], *extract], strict=False)
         ]
         search = partial(self._search, decode)
-        pools = in_batches(search, pairs, lambda pair: len(pair[0]), decode.beam_size, self.device)
+        fit = self.speaker.fit(decode.beam_size, self.device)
+        pools = in_batches(search, pairs, lambda pair: len(pair[0]), fit)
         if self.rescorer:
             pools = self._rescored(self.rescorer, [sentence for sentence, _ in pairs], pools)
         each = iter(pools)
@@ -79,7 +80,7 @@ class Rewriter:
             beam_size=decode.beam_size,
             max_length=decode.max_new_tokens or voice.max_length,
             length_penalty=decode.length_penalty,
-            choose=Diverse(decode.diversity) if decode.diversity else top_k,
+            choose=choice_of(inputs, None, decode.diversity),
         )
         pools = []
         for (sentence, _), hypotheses in zip(pairs, found, strict=True):

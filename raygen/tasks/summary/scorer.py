@@ -6,7 +6,8 @@ import torch
 
 from raygen.config import Decode, System
 from raygen.metrics import Evaluator
-from raygen.tasks.steps import Results, load_trained
+from raygen.tasks.parts import Parts
+from raygen.tasks.steps import Results
 from raygen.tasks.summary.prepare import Corpus
 from raygen.tasks.summary.rewriter import Pool
 from raygen.tasks.summary.writer import SummaryWriter
@@ -23,8 +24,8 @@ class DevelopmentScorer:
         device: torch.device,
     ) -> None:
         corpus = Corpus.load(results[source])
-        self._codec, self._system, self._device = corpus.codec, system, device
-        self._parts = {n: load_trained(results[n]).to(device) for n in system.parts.values()}
+        self._codec, self._system = corpus.codec, system
+        self._parts = Parts.trained(system, results, device)
         self._documents = [example.sentences for example in corpus.validation]
         references = [["\n".join(example.summary)] for example in corpus.validation]
         self._evaluator = Evaluator(references, metrics, "summary")
@@ -37,7 +38,7 @@ class DevelopmentScorer:
 
     def texts(self, decode: Decode) -> list[str]:
         system = self._system.model_copy(update={"decode": decode})
-        writer = SummaryWriter(self._codec, system, self._parts.__getitem__, self._device)
+        writer = SummaryWriter(self._codec, system, self._parts)
         if decode.sentences not in self._extracts:
             self._extracts[decode.sentences] = writer.extract(self._documents)
         extracts, searched = self._extracts[decode.sentences], decode.updated({"lambda": 0})

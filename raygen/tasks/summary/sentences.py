@@ -42,6 +42,10 @@ def words(sentence: str) -> list[str]:
     return _WORD.findall(" " + sentence)
 
 
+def clipped(sentence: str) -> str:
+    return "".join(words(sentence)[:MAX_WORDS]).strip()
+
+
 def keys(sentence: str) -> list[str]:
     return list(map(key, words(sentence)))
 

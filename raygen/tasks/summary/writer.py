@@ -1,17 +1,16 @@
 """A system of a summary model, as the bulk path uses it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import torch
 
 from raygen.config import System
-from raygen.decoding.batches import in_batches
+from raygen.decoding.batches import by_beams, in_batches
 from raygen.errors import BadRow, Refused
 from raygen.storage.tables import as_text, find_column
+from raygen.tasks.parts import Parts
 from raygen.tasks.summary.codec import Codec
 from raygen.tasks.summary.rewriter import Pool, Rewriter, Rewriting, choose
 from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, detokenised, sentences, words
@@ -34,19 +33,12 @@ class Draft(NamedTuple):
 
 
 class SummaryWriter:
-    def __init__(
-        self, codec: Codec, system: System, load_part: Callable[[str], Any], device: torch.device
-    ) -> None:
+    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
         self._codec = codec
         self._system = system
-        self._load_part = load_part
-        self._device = device
+        self._parts = parts
         self.expected_columns = [codec.input_column]
         self.extra_fields = [_SOURCES, candidates_field()] if system.decode.n_best else [_SOURCES]
-
-    @cached_property
-    def _parts(self) -> dict[str, Any]:
-        return {role: self._load_part(name) for role, name in self._system.parts.items()}
 
     def bind(self, sample: pa.Table) -> Binding:
         names, wanted = sample.column_names, self._codec.input_column
@@ -78,7 +70,9 @@ class SummaryWriter:
         def extract(batch: Sequence[Sequence[str]]) -> Any:
             return extractor.extract(list(map(self._codec.document, batch)), count)
 
-        return in_batches(extract, documents, len, _BEAMS_LIKE_A_DOCUMENT, self._device)
+        return in_batches(
+            extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self._parts.device)
+        )
 
     def propose(
         self, documents: Sequence[Sequence[str]], extracts: Sequence[list[int]]
@@ -90,7 +84,7 @@ class SummaryWriter:
         rescorer = voice_of(self._parts[role], self._codec) if role else None
         speaker = voice_of(self._parts["speaker"], self._codec)
         picked = [[each[at] for at in ats] for each, ats in zip(documents, extracts, strict=True)]
-        return Rewriter(speaker, rescorer, method, self._device).propose(picked, decode)
+        return Rewriter(speaker, rescorer, method, self._parts.device).propose(picked, decode)
 
     def draft(self, extract: list[int], pools: Sequence[Pool]) -> Draft:
         system = self._system

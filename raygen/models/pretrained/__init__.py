@@ -1,0 +1,1 @@
+"""Hugging Face models as speakers. These modules need the `pretrained` extra."""

@@ -1,0 +1,133 @@
+"""A model on the hub or in a folder, pinned to one revision.
+
+Only JSON, text and safetensors are ever fetched, and no code of the model's own is run.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import transformers
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
+from raygen.errors import Failed, Refused
+from raygen.models.pretrained.network import Network, family_of
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
+_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
+
+transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+transformers.logging.disable_progress_bar()
+disable_progress_bars()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str  # on the hub, or an absolute path
+    revision: str  # a commit, or a digest of the folder's files
+
+    @classmethod
+    def find(cls, name: str, revision: str | None = None) -> Self:
+        """Raises `Refused` for a model that could not be run."""
+        if (folder := Path(name).expanduser()).is_dir():
+            found = cls(str(folder.absolute()), _digest(folder))
+            if not any(folder.glob("model*.safetensors")):
+                raise Refused(_only_safetensors(name))
+        else:
+            with _opening(name, Refused):
+                config = hf_hub_download(name, "config.json", revision=revision)
+            found = cls(name, Path(config).parent.name)
+        with _opening(name, Refused):
+            family_of(found.config)
+        return found
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    @cached_property
+    def config(self) -> Any:
+        return read_config(self.folder(weights=False))
+
+    def folder(self, *, weights: bool) -> Path:
+        """The hub's cache locks each file, so a node downloads it once for all of its workers."""
+        if self.is_local:
+            if weights and _digest(Path(self.name)) != self.revision:
+                raise Failed(f"the model in {self.name} is gone, or is no longer the same")
+            return Path(self.name)
+        patterns = _SMALL_FILES + _WEIGHTS * weights
+        with _opening(self.name, Failed):
+            found = snapshot_download(
+                self.name, revision=self.revision, allow_patterns=patterns, ignore_patterns="*/*"
+            )
+        return Path(found)
+
+    def tokenizer(self) -> Any:
+        with _opening(self.name, Refused):
+            return read_tokenizer(self.folder(weights=False))
+
+    def generation_settings(self) -> dict[str, Any]:
+        """Older models keep theirs in `config.json`."""
+        folder = self.folder(weights=False)
+        name = "generation_config.json"
+        name = name if (folder / name).exists() else "config.json"
+        with _opening(self.name, Refused):
+            given, _ = transformers.PreTrainedConfig.get_config_dict(folder / name)
+        known = transformers.GenerationConfig().to_dict()  # type: ignore[no-untyped-call]
+        return {key: value for key, value in given.items() if key in known and value is not None}
+
+    def network(self) -> Network:
+        folder, family = self.folder(weights=True), family_of(self.config)
+        if not any(folder.glob("model*.safetensors")):
+            raise Refused(_only_safetensors(self.name))
+        with _opening(self.name, Refused):
+            model, loaded = family.auto.from_pretrained(
+                folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+        if missing := loaded["missing_keys"]:
+            raise Refused(f"{self.name} is not a whole language model: it lacks {min(missing)}")
+        return family(model)
+
+
+def read_config(folder: Path) -> Any:
+    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def read_tokenizer(folder: Path) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(file for kind in _SMALL_FILES + _WEIGHTS for file in folder.glob(kind)):
+        with file.open("rb") as content:
+            digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def _only_safetensors(name: str) -> str:
+    return f"{name} has no safetensors weights, and other kinds can run code as they are loaded"
+
+
+@contextmanager
+def _opening(name: str, kind: type[Failed]) -> Iterator[None]:
+    """The libraries raise errors of many unrelated types, with pages of advice."""
+    try:
+        yield
+    except Failed:
+        raise
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise kind(f"{name} needs code of its own, which raygen never runs") from error
+        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise kind(f"cannot open the model {name}: {reason}") from error

@@ -1,0 +1,80 @@
+"""Text as a model's prompt: through its chat template, and within its length."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from raygen.decoding.interfaces import Tokens
+from raygen.errors import BadRow
+
+_UNSTATED_LIMIT = 4096
+_CHARACTERS_A_TOKEN = 24  # more than any text averages, so a huge cell is not tokenised whole
+
+
+@dataclass(frozen=True)
+class Prompter:
+    tokenizer: Any
+    config: Any
+
+    @cached_property
+    def positions(self) -> int:
+        """The longest text that the model can read, every token seeing all before it."""
+        config = self.config
+        windowed = getattr(config, "use_sliding_window", True)
+        limits = [
+            getattr(config, "max_position_embeddings", None),
+            getattr(config, "sliding_window", None) if windowed else None,
+            self.tokenizer.model_max_length,
+        ]
+        return min((n for n in limits if n and n < 1e9), default=_UNSTATED_LIMIT)
+
+    def room(self, new_tokens: int) -> int:
+        """The longest prompt."""
+        return self.positions - (0 if self.config.is_encoder_decoder else new_tokens)
+
+    def tokens(self, text: str) -> Tokens:
+        """Never empty."""
+        tokenizer, text = self.tokenizer, self.plain(text)
+        if tokenizer.chat_template and not self.config.is_encoder_decoder:
+            chat = [{"role": "user", "content": text}]
+            return tuple(
+                tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+            )
+        first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        return tuple(tokenizer.encode(text)) or (first,)
+
+    def bare(self, text: str) -> Tokens:
+        return tuple(self.tokenizer.encode(self.plain(text), add_special_tokens=False))
+
+    def continuation(self, text: str, prompt: int) -> Tokens:
+        """As much of `text` as the model can say after a prompt of so many tokens."""
+        follows = not (self.config.is_encoder_decoder or self.tokenizer.chat_template)
+        room = self.room(prompt) - 2
+        return self.bare(" " * follows + text[: room * _CHARACTERS_A_TOKEN])[:room]
+
+    def fitted(
+        self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
+    ) -> tuple[Tokens, bool]:
+        """The prompt, with the ends of its longest values cut to fit; and whether any was."""
+        kept = [value[: room * _CHARACTERS_A_TOKEN] for value in values]
+        while (excess := len(tokens := self.tokens(fill(kept))) - room) > 0:
+            if not any(kept):
+                raise BadRow(f"the prompt is over the model's {room} tokens before it is filled in")
+            at = max(range(len(kept)), key=lambda at: len(kept[at]))
+            spans = self.tokenizer(kept[at], add_special_tokens=False, return_offsets_mapping=True)
+            starts = [0, *(start for start, _ in spans["offset_mapping"])]
+            # Not below half at a time, so that two long values share the room.
+            kept[at] = kept[at][: starts[max(len(starts) - excess, len(starts) // 2)]].rstrip()
+        return tokens, kept != list(values)
+
+    def plain(self, text: str) -> str:
+        """A user's `</s>` is parted by a space, so that it stays text and ends no turn."""
+        return self._control.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+
+    @cached_property
+    def _control(self) -> re.Pattern[str]:
+        added = self.tokenizer.added_tokens_decoder.values()
+        control = [token.content for token in added if token.special and len(token.content) > 1]
+        return re.compile("|".join(map(re.escape, control)) or "(?!)")

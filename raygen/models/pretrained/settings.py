@@ -1,0 +1,83 @@
+"""A model's own generation settings."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from transformers import GenerationConfig
+
+from raygen.errors import Refused
+
+_USUAL_NEW_TOKENS = 128
+_MOST_NEW_TOKENS = 1024
+_HONOURED = {
+    *("num_beams", "length_penalty", "early_stopping", "no_repeat_ngram_size"),
+    *("max_length", "max_new_tokens", "min_length", "min_new_tokens"),
+    *("forced_bos_token_id", "forced_eos_token_id", "suppress_tokens", "begin_suppress_tokens"),
+    *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
+}
+# These change no text: some only shape sampling, which is itself refused.
+_INERT = {
+    *(
+        "temperature",
+        "top_k",
+        "top_p",
+        "top_h",
+        "min_p",
+        "typical_p",
+        "epsilon_cutoff",
+        "eta_cutoff",
+    ),
+    *("use_cache", "cache_implementation", "cache_config", "compile_config", "disable_compile"),
+    *("output_attentions", "output_hidden_states", "output_scores", "output_logits"),
+    *("return_dict_in_generate", "transformers_version", "_from_model_config"),
+}
+
+
+@dataclass(frozen=True)
+class GenerationSettings:
+    given: Mapping[str, Any]
+    encoder_decoder: bool
+
+    def refuse_unsupported(self, ignored: Collection[str]) -> None:
+        usual = GenerationConfig._get_default_generation_params()
+        odd = {
+            key: value
+            for key, value in self.given.items()
+            if key not in {*_HONOURED, *_INERT, *ignored} and value != usual.get(key)
+        }
+        if self.given.get("early_stopping") == "never" and "early_stopping" not in ignored:
+            odd["early_stopping"] = "never"
+        if odd:
+            asked = ", ".join(f"{key}={str(value)[:40]}" for key, value in odd.items())
+            raise Refused(
+                f"the model asks for {asked}, which raygen does not support: to go without, add "
+                + " ".join(f"--ignore-setting {key}" for key in odd)
+            )
+
+    def decode(self) -> dict[str, Any]:
+        """Those that are keys of `decode`, which a user may change."""
+        given = self.given
+        # For a decoder alone, `max_length` counts the prompt, and is often its whole context.
+        whole = given.get("max_length") if self.encoder_decoder else None
+        new_tokens = given.get("max_new_tokens") or (whole - 1 if whole else _USUAL_NEW_TOKENS)
+        return {
+            "beam_size": given.get("num_beams", 1),
+            "length_penalty": given.get("length_penalty", 1.0),
+            "no_repeat": given.get("no_repeat_ngram_size", 0),
+            "max_new_tokens": min(new_tokens, _MOST_NEW_TOKENS),
+        }
+
+    def tokens(self, key: str) -> list[int]:
+        value = self.given.get(key, [])
+        return [value] if isinstance(value, int) else list(value)
+
+    @property
+    def opening(self) -> int:
+        """The first token that an encoder-decoder is fed."""
+        return [*self.tokens("decoder_start_token_id"), *self.tokens("bos_token_id"), 0][0]
+
+    def least(self, fed: int) -> int:
+        """The fewest tokens before the end, when the decoder was first fed so many."""
+        least: int = self.given.get("min_new_tokens", self.given.get("min_length", 0) - fed)
+        return least

@@ -1,0 +1,79 @@
+"""A pretrained model as the speaker of any task, which need only spell its pairs out."""
+
+import logging
+import random
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from raygen.config import PartSettings
+from raygen.errors import BadRow, Refused, require_extra
+from raygen.tasks.objectives import Likelihood, Pair
+from raygen.training import Objective, Schedule
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Spelled = tuple[str, Sequence[str | int]]  # a prompt, and its text with markers
+
+_MOST_VALIDATION_PAIRS = 256
+_BATCH_SIZE = 16
+_EPOCHS = 3
+
+
+def pinned(settings: PartSettings) -> PartSettings:
+    """With the revision of today, so that a newer model makes another fingerprint."""
+    if settings.pretrained is None:
+        return settings
+    require_extra("pretrained")
+    from raygen.models.pretrained.checkpoint import Checkpoint
+
+    found = Checkpoint.find(settings.pretrained, settings.revision)
+    return settings.updated({"pretrained": found.name, "revision": found.revision})
+
+
+def fine_tuning(
+    settings: PartSettings,
+    markers: Sequence[str],
+    training: Sequence[T],
+    validation: Sequence[T],
+    spell: Callable[[T], Spelled],
+) -> tuple[Objective, Schedule]:
+    """`markers` has a word for each of the task's first tokens."""
+    from raygen.models.pretrained.checkpoint import Checkpoint
+    from raygen.models.pretrained.finetuned import FineTuned
+
+    assert settings.pretrained
+    assert settings.revision
+    model = FineTuned.of(
+        Checkpoint(settings.pretrained, settings.revision),
+        markers,
+        lora=settings.lora and settings.lora.model_dump(),
+        dropout=settings.dropout,
+    )
+    pairs, held_out = (
+        _encoded(model, [spell(each) for each in _some(examples, most)])
+        for examples, most in ((training, settings.pairs), (validation, _MOST_VALIDATION_PAIRS))
+    )
+    model.limit_to(max(len(text) for _, text in pairs) + 10)
+    objective = Likelihood(model, pairs, held_out, True, lambda pair: sum(map(len, pair)))
+    learning_rate = settings.learning_rate or (5e-4 if settings.lora else 2e-4)
+    batch_size = settings.batch_size or _BATCH_SIZE
+    return objective, Schedule(settings.epochs or _EPOCHS, batch_size, learning_rate)
+
+
+def _some(examples: Sequence[T], most: int | None) -> Sequence[T]:
+    return random.Random(0).sample(examples, most) if most and most < len(examples) else examples
+
+
+def _encoded(model: Any, spelled: Sequence[Spelled]) -> list[Pair]:
+    pairs = []
+    for prompt, pieces in spelled:
+        with suppress(BadRow):
+            pair = model.prompt(prompt), model.tokens(pieces)
+            pairs += [pair] * model.fits(pair[0], len(pair[1]) + 1)
+    if not pairs:
+        raise Refused("every pair is longer than the pretrained model can read")
+    if len(pairs) < len(spelled):
+        log.warning("Left out %d pairs, too long for the model", len(spelled) - len(pairs))
+    return pairs

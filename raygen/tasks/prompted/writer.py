@@ -1,0 +1,147 @@
+"""A prompted model, as the bulk path uses it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from raygen.config import Decode, Method
+from raygen.decoding.interfaces import Hypothesis, Tokens
+from raygen.decoding.rescoring import combined_score
+from raygen.errors import BadRow, Refused, suggest
+from raygen.storage.tables import find_column, longest_column
+from raygen.tasks.prompted.distractors import Distractors, Passage, Values
+from raygen.tasks.prompted.model import Model
+from raygen.tasks.prompted.template import Template
+from raygen.tasks.records.rows import read_cell
+from raygen.tasks.writer import SCORES, Binding, Outcome, Request, candidates_field
+
+_LONGEST = "(longest column)"
+_RIVAL = "(rival)"
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    speaker_logprob: float
+    score: float
+    limits: tuple[str, ...]  # that were hit
+    listener_logprob: float | None = None
+
+
+class PromptedWriter:
+    def __init__(self, speaker: Model, listener: Model, method: Method, decode: Decode) -> None:
+        self.speaker, self._listener, self._method, self._decode = speaker, listener, method, decode
+        self._prompt = Template.parse(decode.prompt or f"{{{_LONGEST}}}", "--prompt")
+        self._reverse = Template.parse(decode.reverse_prompt or "{text}", "--reverse-prompt")
+        if self._reverse.names != ("text",):
+            raise Refused("--reverse-prompt takes only {text}, which stands for a candidate")
+        self._distractors = Distractors(decode.distractor, self._prompt.names)
+        self._wanted = decode.n_best or decode.samples
+        self.expected_columns = self._prompt.names if decode.prompt else ()
+        self.extra_fields = [candidates_field()] if self._wanted else []
+
+    def bind(self, sample: pa.Table) -> Binding:
+        def column(name: str) -> str:
+            found = longest_column(sample) if name == _LONGEST else find_column(name, names)
+            if found is None:
+                raise Refused(f"the input has no column {name!r}; {suggest(name, names)}")
+            return found
+
+        names = sample.column_names
+        columns = {name: column(name) for name in self._prompt.names}
+        read = list(columns.values())
+        self._distractors.check(list(zip(*(map(_text, sample[n].to_pylist()) for n in read))))  # noqa: B905
+        if self._distractors.column:
+            columns[_RIVAL] = column(self._distractors.column)
+        return Binding(columns, read, [name for name in names if name not in read], [])
+
+    def parse(self, row: Mapping[str, Any]) -> Request:
+        values = tuple(_text(row[name]) for name in self._prompt.names)
+        if not any(values):
+            raise BadRow("the row has nothing to fill the prompt with")
+        passages: tuple[Passage, ...] = (Passage(values),)
+        if self._method == "distractor":
+            passages = self._distractors.passages(values, _text(row.get(_RIVAL)))
+        return Request(passages, passages)
+
+    def decode(self, keys: Sequence[Sequence[Passage]]) -> list[list[list[Text]]]:
+        passages = [passage for key in keys for passage in key]
+        fitted = [[self._fitted(values) for values in each if values] for each in passages]
+        found = self.speaker.search([[tokens for tokens, _ in each] for each in fitted])
+        pools = [
+            [self._as_text(hypothesis, cut=each[0][1]) for hypothesis in hypotheses]
+            for each, hypotheses in zip(fitted, found, strict=True)
+        ]
+        if self._method == "reconstructor":
+            pools = self._reranked([" ".join(each.values) for each in passages], pools)
+        best = (pool[: self._wanted or 1] for pool in pools)
+        return [[next(best) for _ in key] for key in keys]
+
+    def render(self, request: Request, draft: list[list[Text]]) -> Outcome:
+        places = range(max(map(len, draft)))
+        candidates = [_joined([pool[at % len(pool)] for pool in draft]) for at in places]
+        if not candidates[0]["text"]:
+            raise BadRow("the model wrote nothing")
+        limits = dict.fromkeys(limit for pool in draft for limit in pool[0].limits)
+        return Outcome(
+            generated_text=candidates[0]["text"],
+            status="truncated" if limits else "ok",
+            detail="; ".join(limits) or None,
+            **{name: candidates[0][name] for name in SCORES},
+            extra={"candidates": candidates} if self._wanted else {},
+        )
+
+    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        cut = sum(any(self._fitted(p.values)[1] for p in self.parse(row).content) for row in rows)
+        return [f"{cut:,} rows are longer than the model reads, and will be truncated."]
+
+    def _fitted(self, values: Values) -> tuple[Tokens, bool]:
+        prompter = self.speaker.prompter
+        return prompter.fitted(self._prompt.fill, values, prompter.room(self.speaker.max_length))
+
+    def _as_text(self, hypothesis: Hypothesis, *, cut: bool) -> Text:
+        speaker, limits = self.speaker, []
+        if cut:
+            room = speaker.prompter.room(speaker.max_length)
+            limits.append(f"the input was cut to the {room} tokens that the model reads")
+        forced_end = speaker.speaker.settings.tokens("forced_eos_token_id")
+        if not hypothesis.finished or (forced_end and hypothesis.length == speaker.max_length):
+            limits.append(f"the text reached the limit of {speaker.max_length} tokens")
+        score = hypothesis.normalised(self._decode.length_penalty)
+        return Text(speaker.text(hypothesis), hypothesis.logprob, score, tuple(limits))
+
+    def _reranked(self, inputs: Sequence[str], pools: Sequence[list[Text]]) -> list[list[Text]]:
+        """The listener is asked for as much of the input as fits beside any candidate."""
+        prompter, decode = self._listener.prompter, self._decode
+        pairs = []
+        for source, pool in zip(inputs, pools, strict=True):
+            room = prompter.room(prompter.positions // 2)
+            prompts = [prompter.fitted(self._reverse.fill, [t.text], room)[0] for t in pool]
+            said = prompter.continuation(source, max(map(len, prompts)))
+            pairs += [(prompt, said) for prompt in prompts]
+        heard = zip(self._listener.score(pairs), pairs, strict=True)
+
+        def rescored(text: Text) -> Text:
+            logprob, (_, said) = next(heard)
+            rescore = logprob / (len(said) + 1) ** decode.length_penalty
+            score = combined_score(text.score, rescore, weight=decode.lambda_)
+            return replace(text, listener_logprob=logprob, score=score)
+
+        return [sorted(map(rescored, pool), key=lambda text: -text.score) for pool in pools]
+
+
+def _text(cell: Any) -> str:
+    value = cell.strip() if isinstance(cell, str) else read_cell(cell)
+    return value if isinstance(value, str) else ", ".join(value)
+
+
+def _joined(texts: Sequence[Text]) -> dict[str, Any]:
+    heard = [text.listener_logprob for text in texts if text.listener_logprob is not None]
+    return {
+        "text": "\n".join(filter(None, (text.text for text in texts))),
+        "speaker_logprob": sum(text.speaker_logprob for text in texts),
+        "listener_logprob": sum(heard) if heard else None,
+        "score": sum(text.score for text in texts),
+    }
