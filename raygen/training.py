@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch import distributed as dist
 
 from raygen.errors import Failed
+from raygen.hardware import has_bf16
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
@@ -44,6 +45,7 @@ class Schedule:
     epochs: int
     batch_size: int  # over all workers together
     learning_rate: float
+    large: bool = False  # whether the products are large enough for bf16 to pay on a CPU too
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,7 @@ class Trainer:
         return check
 
     def _loss(self, examples: Sequence[Any]) -> tuple[Tensor, int]:
-        bf16 = self._device.type == "cuda" and torch.cuda.is_bf16_supported()
+        bf16 = (self._schedule.large or self._device.type == "cuda") and has_bf16(self._device)
         with torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=bf16):
             return self._objective.loss(examples, self._device)
 

@@ -7,6 +7,7 @@ from hypothesis import settings
 pytest_plugins = [
     "tests.fixtures.model",
     "tests.fixtures.news",
+    "tests.fixtures.reports",
     "tests.fixtures.scoring",
     "tests.fixtures.cluster",
     "tests.fixtures.nodes",

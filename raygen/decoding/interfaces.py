@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
+import torch
 from torch import Tensor
 
 Tokens = tuple[int, ...]
@@ -59,4 +60,7 @@ class Hypothesis:
 
 def by_parent(values: Tensor, parents: Tensor) -> Tensor:
     """Reorder [inputs, beams, size] values as `State.advance` asks."""
-    return values.gather(1, parents.unsqueeze(2).expand(-1, -1, values.size(2)))
+    # As whole rows, which is several times quicker than `gather`.
+    starts = torch.arange(len(values), device=parents.device).unsqueeze(1) * values.size(1)
+    rows = values.flatten(0, 1).index_select(0, (starts + parents).flatten())
+    return rows.view(*parents.shape, values.size(2))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding, logsigmoid, pad
+from torch.nn.functional import embedding, logsigmoid, pad
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
 from raygen.models.linear import Linear, linear
@@ -56,7 +56,7 @@ class Abstractor(nn.Module):
         )
         readout, gate, attention = (each[real] for each in self.attend(memory, states))
         matches, tokens = _matches(memory, tokens)[real], tokens[real]
-        said = -cross_entropy(self.output(readout), self._known(tokens), reduction="none")
+        said = -self.output.losses(readout, self._known(tokens))
         # The unknown word stands for all the rare words that cannot be copied, so each has a share.
         vocabulary = self.config.vocabulary
         share = torch.where(matches.any(dim=1), _NEVER, -math.log(vocabulary))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from raygen.decoding.interfaces import Tokens
+from raygen.models.recurrent import gru_states
 from raygen.models.shape import UNKNOWN, Facts, Shape, mirrored, padded
 
 
@@ -32,18 +33,26 @@ class AttributeListener(nn.Module):
     def read(self, texts: Sequence[Tokens]) -> Tensor:
         """Each slot's log-probabilities, [texts, slots, classes]."""
         tokens, real = padded(texts, self.no_class.device)
-        if self.training:
-            # People's texts have words that training's did not.
-            hidden = torch.rand(tokens.shape, device=tokens.device) < self.config.dropout / 10
-            tokens = tokens.masked_fill(hidden, UNKNOWN)
-        words = self.dropout(self.words(tokens))  # [texts, length, width]
-        backwards = mirrored(self.backwards(mirrored(words, real))[0], real)
-        states = torch.cat([self.forwards(words)[0], backwards], dim=2)
-
+        states = self._states(tokens, real)
         energies = self.attention(states).masked_fill(~real.unsqueeze(2), -torch.inf)
         summaries = self.dropout(energies.softmax(dim=1).transpose(1, 2) @ states)
         logits = torch.einsum("tsw,swc->tsc", summaries, self.class_weights) + self.class_biases
         return logits.masked_fill(self.no_class, -torch.inf).log_softmax(dim=2)
+
+    def _states(self, tokens: Tensor, real: Tensor) -> Tensor:
+        """[texts, length, 2 * width]."""
+        if self.training:
+            # People's texts have words that training's did not.
+            hidden = torch.rand(tokens.shape, device=tokens.device) < self.config.dropout / 10
+            tokens = tokens.masked_fill(hidden, UNKNOWN)
+        if self.training or tokens.is_cuda:
+            words = self.dropout(self.words(tokens))
+            forwards, backwards = self.forwards(words)[0], self.backwards(mirrored(words, real))[0]
+        else:
+            reverse = mirrored(tokens.unsqueeze(2), real).squeeze(2)
+            forwards = gru_states(self.forwards, self.words.weight, tokens)
+            backwards = gru_states(self.backwards, self.words.weight, reverse)
+        return torch.cat([forwards, mirrored(backwards, real)], dim=2)
 
     def score(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
         return joint_logprob(self.read(texts), inputs)

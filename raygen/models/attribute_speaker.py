@@ -9,6 +9,7 @@ from torch.nn.functional import embedding
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
 from raygen.models.linear import Linear
+from raygen.models.recurrent import gru_update
 from raygen.models.shape import END, Facts, Shape, padded, shifted
 
 
@@ -48,7 +49,7 @@ class AttributeSpeaker(nn.Module):
         for gates in word_gates.split(1, dim=1):
             hidden = self.step(memory, hidden, gates)
             states.append(hidden)
-        return self.output.loss(self.dropout(torch.cat(states, dim=1)[real]), tokens[real])
+        return self.output.losses(self.dropout(torch.cat(states, dim=1)[real]), tokens[real]).sum()
 
     def start(self, inputs: Sequence[Facts]) -> "_State":
         return _State(self, *self.encode(inputs))
@@ -68,14 +69,11 @@ class AttributeSpeaker(nn.Module):
     def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
         """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
         width = self.config.width
-        query, own, own_new = self.recurrent(hidden).split([width, 2 * width, width], dim=2)
+        query, own = self.recurrent(hidden).split([width, 3 * width], dim=2)
         # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
         energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
         attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
-        fed, fed_new = torch.split(word_gates.baddbmm(attention, memory.gates), 2 * width, dim=2)
-        reset, update = (fed + own).sigmoid_().chunk(2, dim=2)
-        new = 2 * fed_new.addcmul(reset, own_new).mul_(2).sigmoid_() - 1
-        return new.lerp(hidden.to(new.dtype), update)
+        return gru_update(word_gates.baddbmm(attention, memory.gates), own, hidden)
 
 
 class _State:

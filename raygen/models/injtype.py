@@ -43,7 +43,7 @@ class InjType(ListDecoder):
         memory, first = self.encode(inputs)
         tokens, real = padded(texts, first.device)
         states, placed = self.run(memory, first, tokens)
-        total = self.output.loss(self._read_out(memory, states, placed)[real], tokens[real])
+        total = self.output.losses(self._read_out(memory, states, placed)[real], tokens[real]).sum()
 
         config, said = self.config, tokens == ENTITY
         entities = at_entity(memory.entities, placed)[said]  # [entities said, fields]

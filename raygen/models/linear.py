@@ -19,12 +19,12 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
 
-    def loss(self, rows: Tensor, targets: Tensor) -> Tensor:
-        """The summed cross-entropy of this layer's logits for [rows, features]."""
+    def losses(self, rows: Tensor, targets: Tensor) -> Tensor:
+        """The cross-entropy of this layer's logits for each of [rows, features]."""
         if HAS_ONEDNN and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
-            total: Tensor = _Loss.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
-            return total
-        return nn.functional.cross_entropy(self(rows), targets, reduction="sum")
+            each: Tensor = _Losses.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
+            return each
+        return nn.functional.cross_entropy(self(rows), targets, reduction="none")
 
 
 def use_own_products(model: nn.Module) -> None:
@@ -36,7 +36,8 @@ def use_own_products(model: nn.Module) -> None:
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     large = input.numel() * len(weight) >= _WORTH_A_CALL
-    if not (HAS_ONEDNN and large and input.is_cpu and input.dtype == torch.float32):
+    exact = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if not (HAS_ONEDNN and large and input.is_cpu and exact):
         return nn.functional.linear(input, weight, bias)
     rows = input.flatten(0, -2)
     count = len(rows)
@@ -70,28 +71,30 @@ def _rounded(rows: Tensor) -> Tensor:
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % unit))
 
 
-class _Loss(torch.autograd.Function):
-    """Takes the loss and its gradients a block of rows at a time, so logits stay in the cache."""
+class _Losses(torch.autograd.Function):
+    """Works a block of rows at a time, so that logits stay in the cache and are passed over once."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-        count = len(rows)
-        rows = _rounded(rows)
-        transposed, total, of_rows = weight.T.contiguous(), rows.new_zeros(()), []
-        of_weight, of_bias = torch.zeros_like(transposed), torch.zeros_like(bias)
-        for start in range(0, count, _BLOCK_ROWS):
-            block, wanted = (each[start : start + _BLOCK_ROWS] for each in (rows, targets))
-            places = torch.arange(len(wanted)), wanted
-            errors = product(block, weight, bias).softmax(dim=1)
-            total -= errors[places].clamp(min=torch.finfo().tiny).log().sum()
+        blocks = torch.split(_rounded(rows), _BLOCK_ROWS)
+        ctx.errors, likelihoods = [], []
+        for block, wanted in zip(blocks, torch.split(targets, _BLOCK_ROWS), strict=False):
+            errors, places = product(block, weight, bias), (torch.arange(len(wanted)), wanted)
+            likelihoods.append(torch.softmax(errors, dim=1, out=errors)[places])
             errors[places] -= 1
-            errors[len(wanted) :] = 0
-            of_rows.append(product(errors, transposed))
-            of_weight += product(block.T, errors.T)
-            of_bias += errors.sum(dim=0)
-        ctx.save_for_backward(torch.cat(of_rows)[:count], of_weight.T, of_bias)
-        return total
+            ctx.errors.append(errors)
+        ctx.save_for_backward(weight, *blocks)
+        return -torch.cat(likelihoods).clamp(min=torch.finfo().tiny).log()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradients[0] * saved for saved in ctx.saved_tensors), None
+        weight, *blocks = ctx.saved_tensors
+        transposed, shares = weight.T.contiguous(), _rounded(gradients[0].unsqueeze(1))
+        of_rows, of_both = [], weight.new_zeros(weight.size(1) + 1, len(weight))
+        for errors, block, share in zip(
+            ctx.errors, blocks, shares.split(_BLOCK_ROWS), strict=False
+        ):
+            of_rows.append(product(errors, transposed) * share)
+            # The bias is the weight of one more feature, which is always 1.
+            of_both += product(torch.cat([block * share, share], dim=1).T, errors.T)
+        return torch.cat(of_rows)[: len(gradients[0])], of_both[:-1].T, of_both[-1], None

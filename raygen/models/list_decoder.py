@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from raygen.decoding.interfaces import Prediction, by_parent
 from raygen.models.linear import Linear
+from raygen.models.recurrent import gru_step
 from raygen.models.shape import END, UNKNOWN
 
 ENTITY = UNKNOWN + 1  # the token that stands for the list's next entity
@@ -156,9 +157,8 @@ class _State:
         self._placed = torch.zeros_like(self._tokens)
 
     def predict(self) -> Prediction:
-        fed = self._model.feed(self._memory, self._tokens, self._placed).flatten(0, 1)
-        _, hidden = self._model.decoder(fed.unsqueeze(1), self._hidden.flatten(0, 1).unsqueeze(0))
-        self._hidden = hidden.view_as(self._hidden)
+        fed = self._model.feed(self._memory, self._tokens, self._placed)
+        self._hidden = gru_step(self._model.decoder, fed, self._hidden)
         logprobs = self._model.predict(self._memory, self._hidden, self._placed)
         return Prediction(logprobs, logprobs)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import pad
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.linear import Linear
@@ -45,12 +45,12 @@ class ListSeq2Seq(ListDecoder):
         states, _ = self.run(memory, first, tokens)
         readout, wanted = self._read_out(memory, states)[real], tokens[real]
         if not self.config.copying:
-            return self.output.loss(readout, self._known(wanted))
+            return self.output.losses(readout, self._known(wanted)).sum()
 
         # The softmax is over words and places together, and a mention may be said or copied.
         known = self._known(wanted)
         said = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
-        any_word = said + cross_entropy(self.output(readout), known, reduction="none")
+        any_word = said + self.output.losses(readout, known)
         copies = self._copy_scores(memory, states)[real]  # [tokens, entities]
         others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
         said = said.masked_fill(wanted != known, -torch.inf)

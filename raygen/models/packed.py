@@ -1,19 +1,15 @@
 """Linear layers with their weights laid out, and perhaps narrowed, once for all of a run."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 
 from raygen.errors import Refused
 from raygen.models.linear import HAS_ONEDNN, product
 
-Precision = Literal["float32", "int8", "bf16"]
-
 _LEAST_WEIGHTS = 1 << 14  # below this, a product is too quick to gain
 
 
-def for_decoding(model: nn.Module, device: torch.device, precision: Precision) -> nn.Module:
+def for_decoding(model: nn.Module, device: torch.device, precision: str) -> nn.Module:
     """`model` on `device`, changed for good: it can no longer be trained."""
     if precision == "int8" and device.type != "cpu":
         raise Refused("--precision int8 is for CPUs: on a GPU, use bf16")
@@ -36,7 +32,11 @@ class _Layer(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
+        self.out_features = layer.out_features
         self.weight, self.bias = layer.weight, layer.bias
+
+    def losses(self, rows: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(self(rows), targets, reduction="none")
 
 
 class _Packed(_Layer):

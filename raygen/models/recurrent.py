@@ -29,6 +29,32 @@ def lstm_step(layer: nn.LSTM, fed: Tensor, hidden: Tensor, cell: Tensor) -> tupl
     return show.sigmoid() * tanh(cell), cell
 
 
+def gru_update(fed: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
+    """The next state, from the input's and the state's three gates, each [..., 3 * width]."""
+    (fed, fed_new), (own, own_new) = (torch.split(g, 2 * hidden.size(-1), -1) for g in (fed, own))
+    reset, update = (fed + own).sigmoid_().chunk(2, dim=-1)
+    new = tanh(fed_new.addcmul(reset, own_new))
+    return new.lerp(hidden.to(new.dtype), update)
+
+
+def gru_step(layer: nn.GRU, fed: Tensor, hidden: Tensor) -> Tensor:
+    fed_weight, weight, fed_bias, bias = layer.parameters()
+    return gru_update(linear(fed, fed_weight, fed_bias), linear(hidden, weight, bias), hidden)
+
+
+def gru_states(layer: nn.GRU, words: Tensor, tokens: Tensor) -> Tensor:
+    """What the layer gives for `words[tokens]`, in half the products and without MKL."""
+    fed_weight, weight, fed_bias, bias = layer.parameters()
+    gates, states = (
+        linear(words, fed_weight, fed_bias),
+        [words.new_zeros(len(tokens), weight.size(1))],
+    )
+    for column in tokens.T:
+        own = linear(states[-1], weight, bias)
+        states.append(gru_update(gates.index_select(0, column), own, states[-1]))
+    return torch.stack(states[1:], dim=1)
+
+
 def tanh(values: Tensor) -> Tensor:
     """By way of torch's sigmoid, which is several times faster on a CPU."""
     return 2 * (2 * values).sigmoid_() - 1

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from raygen.decoding.interfaces import Tokens
+from raygen.decoding.interfaces import Tokens, by_parent
 
 Facts = tuple[int, ...]  # one class for each slot of a record
 
@@ -50,10 +52,10 @@ class FineTunedShape:
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:
     """The texts with their end token, and where they are not padding; both [texts, length]."""
-    lengths = [len(text) + 1 for text in texts]
-    longest = max(lengths)
-    tokens = torch.tensor([[*text, *[END] * (longest - len(text))] for text in texts])
-    real = torch.arange(longest) < torch.tensor(lengths).unsqueeze(1)
+    lengths = torch.tensor([len(text) for text in texts]).unsqueeze(1)
+    places = torch.arange(int(lengths.max()) + 1)
+    tokens, real = torch.full((len(texts), len(places)), END), places <= lengths
+    tokens[places < lengths] = torch.from_numpy(np.fromiter(chain.from_iterable(texts), np.int64))
     return tokens.to(device), real.to(device)
 
 
@@ -66,4 +68,4 @@ def mirrored(values: Tensor, real: Tensor) -> Tensor:
     """Each of [texts, length, size] reversed, its padding still last, where it does no harm."""
     positions = torch.arange(real.size(1), device=real.device)
     mirror = torch.where(real, real.sum(1, keepdim=True) - 1 - positions, positions)
-    return values.gather(1, mirror.unsqueeze(2).expand_as(values))
+    return by_parent(values, mirror)

@@ -43,7 +43,9 @@ class TGenSpeaker(nn.Module):
         tokens, real = padded(texts, summary.device)
         first = (summary.unsqueeze(0), torch.zeros_like(summary).unsqueeze(0))
         states, _ = self.decoder(self.dropout(self.words(shifted(tokens))), first)
-        return self.output.loss(self.dropout(self.attend(memory, states)[real]), tokens[real])
+        return self.output.losses(
+            self.dropout(self.attend(memory, states)[real]), tokens[real]
+        ).sum()
 
     def start(self, inputs: Sequence[Facts]) -> "_State":
         return _State(self, *self.encode(inputs))

@@ -59,7 +59,7 @@ def fine_tuning(
     objective = Likelihood(model, pairs, held_out, True, lambda pair: sum(map(len, pair)))
     learning_rate = settings.learning_rate or (5e-4 if settings.lora else 2e-4)
     batch_size = settings.batch_size or _BATCH_SIZE
-    return objective, Schedule(settings.epochs or _EPOCHS, batch_size, learning_rate)
+    return objective, Schedule(settings.epochs or _EPOCHS, batch_size, learning_rate, large=True)
 
 
 def _some(examples: Sequence[T], most: int | None) -> Sequence[T]:

@@ -19,4 +19,4 @@ def test_a_loss_taken_in_blocks(count):
     layer, rows, targets = Linear(8, 20), torch.randn(count, 8), torch.randint(20, (count,))
     leaves = [rows.requires_grad_(), *layer.parameters()]
     theirs = cross_entropy(linear(*leaves), targets, reduction="sum")
-    assert_same(layer.loss(rows, targets), theirs, leaves)
+    assert_same(layer.losses(rows, targets).sum(), theirs, leaves)

@@ -68,7 +68,7 @@ class PromptedWriter:
 
     def decode(self, keys: Sequence[Sequence[Passage]]) -> list[list[list[Text]]]:
         passages = [passage for key in keys for passage in key]
-        fitted = [[self._fitted(values) for values in each if values] for each in passages]
+        fitted = [[self.fitted(values) for values in each if values] for each in passages]
         found = self.speaker.search([[tokens for tokens, _ in each] for each in fitted])
         pools = [
             [self._as_text(hypothesis, cut=each[0][1]) for hypothesis in hypotheses]
@@ -94,10 +94,10 @@ class PromptedWriter:
         )
 
     def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
-        cut = sum(any(self._fitted(p.values)[1] for p in self.parse(row).content) for row in rows)
+        cut = sum(any(self.fitted(p.values)[1] for p in self.parse(row).content) for row in rows)
         return [f"{cut:,} rows are longer than the model reads, and will be truncated."]
 
-    def _fitted(self, values: Values) -> tuple[Tokens, bool]:
+    def fitted(self, values: Values) -> tuple[Tokens, bool]:
         prompter = self.speaker.prompter
         return prompter.fitted(self._prompt.fill, values, prompter.room(self.speaker.max_length))
 

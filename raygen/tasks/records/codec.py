@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 
 from pydantic import BaseModel
 
@@ -62,7 +63,7 @@ class Codec(BaseModel):
         return {word: token for token, word in enumerate(self.vocabulary)}
 
     def tokens(self, words: Sequence[str]) -> Tokens:
-        return tuple(self._ids.get(word, UNKNOWN) for word in words)
+        return tuple(map(self._ids.get, words, repeat(UNKNOWN)))
 
     def has_stray_number(self, words: Sequence[str]) -> bool:
         return any(is_numeral(word) and key(word) not in self.numerals for word in words)

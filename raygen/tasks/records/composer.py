@@ -6,6 +6,7 @@ Searching does not depend on λ, and choosing needs no model.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from raygen.config import MAX_BEAM_SIZE, Decode, Method
 from raygen.decoding.consensus import Consensus
@@ -79,9 +80,7 @@ class Composer:
     def _try_harder(self, briefs: Sequence[Brief], pools: list[Pool]) -> None:
         """Search wider, and contrast the record with what its best text was heard to say."""
         wanted = self._decode.samples or 1
-        short = [
-            at for at, pool in enumerate(pools) if sum(not any(c.flaws) for c in pool) < wanted
-        ]
+        short = [at for at, pool in enumerate(pools) if len(_flawless(pool, wanted)) < wanted]
         wider = min(max(3 * self._decode.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
         retried = self.proposer.propose(
             [self._against_itself(briefs[at].facts, pools[at]) for at in short],
@@ -102,7 +101,7 @@ class Composer:
         return bool(self._decode.max_new_tokens) and not all(c.hypothesis.finished for c in pool)
 
     def _against_itself(self, facts: Facts, pool: Pool) -> Brief:
-        heard = min(pool, key=lambda candidate: candidate.faults).heard
+        heard = min(pool, key=lambda candidate: candidate.faults).reading.heard
         slots = zip(self._codec.table.slots, facts, self._codec.table.audible(facts), heard)  # noqa: B905
         return Brief(
             facts,
@@ -149,25 +148,29 @@ def choose(
             own = candidate.hypothesis.normalised(decode.length_penalty)
         return combined_score(own, candidate.rescore, weight=weight)
 
-    def rank(candidate: Candidate) -> tuple[float, ...]:
-        checks = candidate.flaws if decode.verify else ()
-        return *checks, -score(candidate)
+    def rank(pool: Pool) -> Pool:
+        by_score = sorted(pool, key=score, reverse=True)
+        if not decode.verify:
+            return by_score
+        flawless = _flawless(by_score, wanted)
+        return flawless if len(flawless) == wanted else sorted(by_score, key=lambda c: c.flaws)
 
-    ranked = [sorted(pool, key=rank) for pool in outline]
+    wanted = decode.samples or decode.n_best or 1
+    ranked = list(map(rank, outline))
     if decode.samples:
         ranked = [[c for c in pool if not c.faults] or pool[:1] for pool in ranked]
     drafts = []
-    for place in range(min(decode.samples or decode.n_best or 1, max(map(len, ranked)))):
+    for place in range(min(wanted, max(map(len, ranked)))):
         parts = [pool[place % len(pool)] for pool in ranked]
         verdict = judge(
             codec.table,
             codec.table.audible(facts),
-            [part.heard for part in parts],
-            foreign={name for part in parts for name in part.foreign},
+            [part.reading.heard for part in parts],
+            foreign={name for part in parts for name in part.reading.spelled_out[0]},
         )
         drafts.append(
             Draft(
-                words=tuple(word for part in parts for word in part.words),
+                words=tuple(word for part in parts for word in part.reading.words),
                 finished=all(part.hypothesis.finished for part in parts),
                 verdict=verdict,
                 speaker_logprob=sum(part.hypothesis.logprob for part in parts),
@@ -176,6 +179,10 @@ def choose(
             )
         )
     return drafts
+
+
+def _flawless(pool: Pool, most: int) -> Pool:
+    return list(islice((each for each in pool if not any(each.flaws)), most))
 
 
 def _weighed(pool: Pool, consensus: Consensus) -> Pool:

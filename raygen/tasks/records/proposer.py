@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -31,26 +31,46 @@ class Brief(NamedTuple):
     distractor: Facts | None = None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What a text is heard to say. It is judged only when asked, as most candidates never are."""
+
+    codec: Codec
+    words: tuple[str, ...]
+    expected: Facts
+    heard: Facts
+    has_new_word: bool  # as only a pretrained speaker's can
+
+    @cached_property
+    def spelled_out(self) -> tuple[set[str], bool]:
+        """Copied attributes of which it has some training row's value; and whether it uses such
+        a value as an everyday word, which a reader may take for a fact.
+        """
+        foreign, loose = self.codec.finder.spelled_out(self.words)
+        stray = self.has_new_word and self.codec.has_stray_number(self.words)
+        return foreign | {NUMBER} if stray else foreign, loose
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.codec.table, self.expected, [self.heard], foreign=self.spelled_out[0])
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     hypothesis: Hypothesis
-    words: tuple[str, ...]
-    heard: Facts
-    foreign: set[str]  # copied attributes of which it spells out some training row's value
-    loose: bool  # it uses such a value as an everyday word, which a reader may take for a fact
-    verdict: Verdict
+    reading: Reading
     listener_logprob: float
     rescore: float  # what λ weighs against the speaker's score
     agreement: float | None = None  # with the consensus, in place of the speaker's score
 
     @property
     def faults(self) -> int:
-        return self.verdict.faults
+        return self.reading.verdict.faults
 
     @property
     def flaws(self) -> tuple[int, bool]:
         """The graver first."""
-        return self.faults, self.loose
+        return self.faults, self.reading.spelled_out[1]
 
 
 @dataclass(frozen=True)
@@ -145,13 +165,8 @@ class Proposer:
         for at, hypothesis, words, tokens, hearing, rescore in zip(
             owners, hypotheses, said, texts, hearings, rescores, strict=True
         ):
-            foreign, loose = self.codec.finder.spelled_out(words)
-            # Only a pretrained speaker can say a word that training's texts lack.
-            if UNKNOWN in tokens and self.codec.has_stray_number(words):
-                foreign = foreign | {NUMBER}
-            verdict = judge(table, audible[at], [hearing.facts], foreign=foreign)
-            heard = hearing.facts, foreign, loose, verdict, hearing.logprob
-            pools[at].append(Candidate(hypothesis, words, *heard, rescore))
+            reading = Reading(self.codec, words, audible[at], hearing.facts, UNKNOWN in tokens)
+            pools[at].append(Candidate(hypothesis, reading, hearing.logprob, rescore))
         return pools
 
 

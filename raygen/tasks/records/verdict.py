@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from raygen.decoding.batches import in_batches
 from raygen.decoding.interfaces import Tokens
 from raygen.models import AttributeListener
 from raygen.models.attribute_listener import joint_logprob
@@ -17,7 +18,7 @@ from raygen.tasks.records.schema import PLACED, Schema
 
 NUMBER = "(number)"  # is added by a text with a number that none of its row's facts accounts for
 
-_BATCH = 256
+_BATCH = 512
 
 
 class Verdict(NamedTuple):
@@ -52,18 +53,17 @@ class Ear:
     @torch.inference_mode()
     def hear(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> list[Hearing]:
         """`inputs` are the facts, as `Schema.audible` gives them, that each text should state."""
-        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
-        hearings: dict[int, Hearing] = {}
-        for start in range(0, len(order), _BATCH):
-            batch = order[start : start + _BATCH]
-            reading = self.listener.read([texts[at] for at in batch]).cpu()
-            expected = [inputs[at] for at in batch]
-            logprobs = joint_logprob(reading, expected)
-            certainty, facts = self._corrected(reading, [texts[at] for at in batch]).max(dim=2)
-            certainty = certainty.masked_fill(facts == torch.tensor(expected), 1)
-            columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
-            hearings.update(zip(batch, map(Hearing, *columns), strict=True))
-        return [hearings[at] for at in range(len(texts))]
+        pairs = list(zip(inputs, texts, strict=True))
+        return in_batches(self._hear, pairs, lambda pair: len(pair[1]), lambda _: _BATCH)
+
+    def _hear(self, pairs: Sequence[tuple[Facts, Tokens]]) -> list[Hearing]:
+        expected, texts = zip(*pairs, strict=True)
+        reading = self.listener.read(texts).cpu()
+        logprobs = joint_logprob(reading, expected)
+        certainty, facts = self._corrected(reading, texts).max(dim=2)
+        certainty = certainty.masked_fill(facts == torch.tensor(expected), 1)
+        columns = (map(tuple, facts.tolist()), logprobs.tolist(), certainty.amin(1).tolist())
+        return list(map(Hearing, *columns))
 
     def _corrected(self, reading: Tensor, texts: Sequence[Tokens]) -> Tensor:
         """Probabilities, [texts, slots, classes]."""

@@ -21,6 +21,7 @@ _WORD = re.compile(
 )
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LONE_QUOTE = re.compile(r"""(?<!\S)['"‘’“”](?!\S)""")
+_LONE_STOP = re.compile(r"""(?<!\S)(?:\.|[?!](?! ['"’”]))(?!\S)""")
 _QUOTES = {'"': "“”", "'": "‘’"}
 
 
@@ -75,8 +76,10 @@ def detokenised(sentence: str) -> str:
 
 
 def _of_tokens(text: str) -> Iterator[str]:
-    """Among tokens an opening quote looks like a closing one, so the splitter is shown neither."""
-    blanked = _LONE_QUOTE.sub(" ", text)
+    """The splitter is shown no quotes, since an opening one looks like a closing one here; and a
+    stop that is a token of its own as one that no abbreviation has.
+    """
+    blanked = _LONE_QUOTE.sub(" ", _LONE_STOP.sub("。", text))
     ends, quoting = [0], False
     for piece in filter(None, map(str.strip, segment("en", blanked))):
         end = max(blanked.find(piece, ends[-1]), ends[-1]) + len(piece)

@@ -1,0 +1,72 @@
+"""A speaker's multiply-adds in its published form, whatever shortcuts its code takes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
+
+from raygen.models import Abstractor, AttributeSpeaker
+
+
+class Meter:
+    """Counts what a writer's speaker is asked to do. Other models' work counts for nothing."""
+
+    def __init__(self, writer: Any) -> None:
+        self.steps = self.multiply_adds = 0
+        prompted = hasattr(writer, "speaker")
+        speaker = writer.speaker.speaker.network if prompted else writer._parts["speaker"]
+        a_token, a_step = costs(speaker)
+        start = speaker.start
+
+        def counted_start(inputs: Sequence[Any]) -> Any:
+            self.multiply_adds += a_token * sum(map(len, inputs))
+            return _Counted(start(inputs), self, a_step)
+
+        speaker.start = counted_start
+
+
+class _Counted:
+    def __init__(self, state: Any, meter: Meter, a_step: int) -> None:
+        self._state, self._meter, self._a_step = state, meter, a_step
+        self.advance, self.keep = state.advance, state.keep
+
+    def predict(self) -> Any:
+        prediction = self._state.predict()
+        beams = prediction.scores[..., 0].numel()
+        self._meter.steps += beams
+        self._meter.multiply_adds += beams * self._a_step
+        return prediction
+
+
+def costs(speaker: Any) -> tuple[int, int]:
+    """For a token of the input, and for a step of one beam. Dot-product attention is left out."""
+    if isinstance(speaker, AttributeSpeaker):
+        width, slots = speaker.config.width, len(speaker.config.classes)
+        gru = 3 * width * (speaker.words.embedding_dim + 2 * width)
+        return 0, gru + width * (width + 2 * slots + speaker.config.vocabulary)
+    if isinstance(speaker, Abstractor):
+        return (
+            weights(speaker.encoder, speaker.project, speaker.key),
+            weights(speaker.decoder, speaker.readout, speaker.output),
+        )
+    if not hasattr(speaker, "model"):  # of entity lists
+        guide = [speaker.guide] if speaker.config.look_ahead else []
+        return (
+            weights(speaker.encoder, speaker.project, *guide),
+            weights(speaker.decoder, speaker.query, speaker.combine, speaker.output),
+        )
+    model = speaker.model
+    head = weights(model.get_output_embeddings())
+    if not model.config.is_encoder_decoder:
+        return weights(model.base_model), weights(model.base_model) + head
+    width, decoder = model.config.hidden_size, model.get_decoder()
+    keys = 2 * width * width * len(getattr(decoder, "layers", None) or decoder.block)
+    return weights(model.get_encoder()) + keys, weights(decoder) - keys + head
+
+
+def weights(*modules: nn.Module) -> int:
+    layers = (layer for module in modules for layer in module.modules())
+    products = (layer for layer in layers if not isinstance(layer, nn.Embedding))
+    return sum(
+        p.numel() for each in products for p in each.parameters(recurse=False) if p.dim() == 2
+    )

@@ -1,0 +1,104 @@
+"""Each task with a tiny pretrained speaker, whole and by LoRA."""
+
+import shutil
+
+import pyarrow as pa
+import pytest
+import torch
+from safetensors.torch import save
+
+from raygen.config import Job
+from raygen.errors import Refused
+from raygen.models import describe, restore
+from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from raygen.tasks.systems import open_system
+from tests.fixtures.model import train_in_process
+from tests.fixtures.news import news, news_job
+from tests.fixtures.pretrained import save_tiny
+from tests.fixtures.reports import reports, reports_job
+
+from raygen.models.pretrained.checkpoint import Checkpoint  # isort: skip
+from raygen.models.pretrained.finetuned import FineTuned  # isort: skip
+
+
+def speaker(folder, family, **changes):
+    base = save_tiny(folder / "base", family, restless=False)
+    return {"pretrained": str(base), "learning_rate": 0.01, "dropout": 0, "epochs": 3} | changes
+
+
+def write(model, rows, **options):
+    writer = open_system(model, **options).load()
+    columns = writer.bind(pa.Table.from_pylist(rows)).columns
+    requests = [writer.parse({key: row[name] for key, name in columns.items()}) for row in rows]
+    return list(map(writer.render, requests, writer.decode([each.key for each in requests])))
+
+
+@pytest.mark.parametrize("family", ["t5", "bart", "gpt2", "llama", "bert"])
+@pytest.mark.parametrize("lora", [None, {"rank": 2, "alpha": 8, "dropout": 0, "modules": None}])
+def test_a_model_comes_back_as_it_was_trained(tmp_path, family, lora):
+    checkpoint = Checkpoint.find(str(save_tiny(tmp_path, family)))
+    model = FineTuned.of(checkpoint, ["end", "thing", "name"], lora=lora).eval()
+    pieces = [" Try ", 2, "'s café, at", 2, "."]
+    pair = [model.prompt("name: X")], [model.tokens(pieces)]
+    assert model.pieces(pair[1][0]) == pieces
+    before = model.loss(*pair)
+    before.backward()
+    torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=0.01).step()
+    weights = save(model.state_dict())
+    with torch.no_grad():
+        assert model.loss(*pair) < before
+        again = restore(**describe(model), weights=weights)
+        torch.testing.assert_close(again.loss(*pair), model.loss(*pair), atol=1e-3, rtol=1e-4)
+    assert (len(weights) < (tmp_path / "model.safetensors").stat().st_size / 4) == bool(lora)
+
+
+def test_records_keep_their_verdicts_and_the_folder_needs_no_base(tmp_path):
+    train = write_csv(catalogue(500, seed=0), tmp_path / "train.csv")
+    job = {
+        "data": {"train": str(train), "target": TARGET},
+        "output": str(tmp_path / "run"),
+        "speaker": speaker(tmp_path, "t5"),
+        "listener": {"width": 24, "epochs": 8, "learning_rate": 0.01},
+        "decode": {"beam_size": 3, "consensus": 2},
+    }
+    model = train_in_process(Job.parse(job))
+    shutil.rmtree(tmp_path / "base")
+    rows = [row | {"name": "Żółć 9000"} for row in catalogue(10, seed=4)]
+    outcomes = write(model, rows) + write(
+        model, rows, method="distractor", decode={"verify": False}
+    )
+    assert {"ok", "unfaithful"} <= {outcome.status for outcome in outcomes}
+    for outcome in outcomes:
+        assert ("Żółć 9000" in outcome.generated_text) == ("name" not in outcome.extra["missing"])
+
+
+@pytest.mark.parametrize(("family", "lora"), [("gpt2", {"rank": 2}), ("bert", None), ("t5", None)])
+def test_entities_keep_their_guarantee(tmp_path, family, lora):
+    settings = speaker(tmp_path, family, lora=lora, epochs=1, pairs=200)
+    model = train_in_process(news_job(tmp_path, speaker=settings))
+    rows = [*news(6, seed=2), {"entities": [{"mention": "Zoë </s> 王", "type": "PERSON"}] * 3}]
+    for options in ({}, {"method": "distractor"}, {"decode": {"max_new_tokens": 1}}):
+        for outcome, row in zip(write(model, rows, **options), rows, strict=True):
+            spans = outcome.extra["entity_spans"]
+            found = [outcome.generated_text[span["start"] : span["end"]] for span in spans]
+            assert found == [entity["mention"] for entity in row["entities"]]
+
+
+def test_summaries_are_rewritten_and_heard_by_pretrained_models(tmp_path):
+    settings = speaker(tmp_path, "bart", epochs=2)
+    job = reports_job(tmp_path, speaker=settings, listener=settings | {"epochs": 1})
+    model, rows = train_in_process(job), reports(4, seed=2)
+    assert all(outcome.listener_logprob < 0 for outcome in write(model, rows))
+    assert all(" the " in o.generated_text for o in write(model, rows, method="distractor"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"speaker": {"lora": {"rank": 2}}}, "lora has no effect without `pretrained`"),
+        ({"speaker": {"pretrained": "x", "width": 8}}, "width has no effect with `pretrained`"),
+    ],
+)
+def test_settings_that_could_not_apply_are_refused(tmp_path, changes, message):
+    with pytest.raises(Refused, match=message):
+        news_job(tmp_path, **changes)
