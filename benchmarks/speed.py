@@ -1,6 +1,6 @@
 """Decoding rates side by side: raygen, its peers, and the limit that matrix products set.
 
-    python benchmarks/speed.py MODEL INPUTS --methods base reconstructor distractor --set beam_size=10
+    python benchmarks/speed.py MODEL INPUTS --methods base distractor --set beam_size=10
     python benchmarks/speed.py hf:google-t5/t5-small articles.csv --rows 32 --words 90 --peers \\
         --set 'prompt=summarize: {article}' --set beam_size=10 --set max_new_tokens=48
 

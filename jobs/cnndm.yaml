@@ -1,6 +1,7 @@
 # Shen et al. 2019 on part of CNN/Daily Mail, cut down for two CPU cores.
 task: summary
 data:
+  dataset: cnndm
   root: data/cnndm
   train: train.parquet
   dev: validation.parquet

@@ -1,7 +1,13 @@
 # For one GPU: GPT-2 medium with LoRA, at the settings with which Hu et al. 2021 have BLEU 70.4.
 # This recipe has not been measured. Theirs also smooths labels, and adapts no attention keys.
 task: records
-data: {root: data/e2e, train: trainset.csv, dev: devset.csv, test: testset_w_refs.csv, target: ref}
+data:
+  dataset: e2e
+  root: data/e2e
+  train: trainset.csv
+  dev: devset.csv
+  test: testset_w_refs.csv
+  target: ref
 output: runs/e2e-gpt2-lora
 speaker:
   pretrained: openai-community/gpt2-medium

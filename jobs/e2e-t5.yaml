@@ -1,6 +1,12 @@
 # t5-small fine-tuned on part of E2E, within an hour of two CPU cores.
 task: records
-data: {root: data/e2e, train: trainset.csv, dev: devset.csv, test: testset_w_refs.csv, target: ref}
+data:
+  dataset: e2e
+  root: data/e2e
+  train: trainset.csv
+  dev: devset.csv
+  test: testset_w_refs.csv
+  target: ref
 output: runs/e2e-t5
 speaker: {pretrained: google-t5/t5-small, pairs: 10000, epochs: 1, learning_rate: 0.001, dropout: 0}
 decode: {beam_size: 5, belief: uniform}

@@ -3,6 +3,7 @@
 task: records
 seed: 1
 data:
+  dataset: e2e
   root: data/e2e
   train: trainset.csv
   dev: devset.csv

@@ -1,6 +1,7 @@
 # The pretrained baselines of Dong et al. 2021, on a small part of their Gigaword set.
 task: entities
 data:
+  dataset: entities
   root: data/entities
   train: gig_shuffled_mention_src_train.txt
   dev: gig_shuffled_mention_src_dev.txt

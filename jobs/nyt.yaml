@@ -1,6 +1,7 @@
 # Dong et al. 2021 on their NYT set (github.com/DM2-ND/InjType, dataset/data).
 task: entities
 data:
+  dataset: entities
   root: data/entities
   train: nyt_shuffled_mention_src_train.txt
   dev: nyt_shuffled_mention_src_dev.txt

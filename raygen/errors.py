@@ -42,3 +42,11 @@ def require_extra(extra: str) -> None:
         raise Refused(
             f'this needs the {extra} extra: in a clone of raygen, pip install ".[{extra}]"'
         )
+
+
+def plain(error: BaseException) -> str:
+    """One line on an error; with its type, unless its message was written for the user."""
+    message = " ".join(str(error).split())
+    if isinstance(error, Failed | BadRow):
+        return message
+    return ": ".join(filter(None, [type(error).__name__, message]))

@@ -23,5 +23,5 @@ def keep_freed_memory() -> None:
 def has_bf16(device: torch.device) -> bool:
     """In its own instructions: emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

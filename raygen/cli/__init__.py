@@ -8,10 +8,10 @@ import sys
 from importlib import import_module
 
 from raygen.cli.app import app, settings
-from raygen.errors import Failed
+from raygen.errors import Failed, plain
 
 # Each module adds its commands to `app`; this is their order in the help.
-for _module in ("job", "generate", "evaluate", "submit"):
+for _module in ("setup", "job", "generate", "evaluate", "folders", "submit"):
     import_module(f"raygen.cli.{_module}")
 
 
@@ -22,8 +22,11 @@ def main() -> None:
     log.propagate = False
     try:
         app(prog_name="raygen")
-    except (Failed, OSError) as error:
+    except Exception as error:
         if settings.debug:
             raise
-        print(f"error: {error}", file=sys.stderr)
+        if isinstance(error, Failed | OSError):
+            print(f"error: {error}", file=sys.stderr)
+        else:
+            print(f"error: {plain(error)}\nFor the traceback: raygen --debug ...", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, Failed) else Failed.exit_status)

@@ -58,7 +58,10 @@ def evaluate(
     delimiter: Delimiter = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score texts against references grouped by input."""
+    """Score texts against references grouped by input.
+
+    Example: raygen evaluate texts/ --references test.csv --protocol e2e
+    """
     from raygen.pipeline.evaluate import evaluate
 
     [result] = evaluate(

@@ -98,6 +98,10 @@ def generate(
     precision: Annotated[
         Precision | None, Option(help="Quicker and less exact: int8 on CPUs, bf16 on GPUs.")
     ] = None,
+    classes: Annotated[
+        list[str] | None,
+        Option("--class", metavar="MODULE:NAME", help="A class of yours that the model may use."),
+    ] = None,
     max_failed: Annotated[float, Option(min=0, max=1, metavar="FRACTION", help=_MAX_FAILED)] = 0.01,
     no_cache: Annotated[
         bool, Option("--no-cache", help="Decode every row, even those alike to the model.")
@@ -148,7 +152,9 @@ def generate(
         "precision": precision,
     }
     given = {key: value for key, value in decode.items() if value is not None}
-    spec = bulk.open_system(model, system=system, method=method, decode=given)
+    spec = bulk.open_system(
+        model, system=system, method=method, decode=given, classes=classes or ()
+    )
     options = bulk.Options(
         resources=_resources(workers, gpus),
         read=bulk.ReadOptions(encoding, delimiter),

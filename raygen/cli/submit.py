@@ -32,7 +32,10 @@ def submit(
     overwrite: Overwrite = False,
     wait_timeout: WaitTimeout = 600.0,
 ) -> None:
-    """Run a job on a Ray cluster, and exit with its status."""
+    """Run a job on a Ray cluster, and exit with its status.
+
+    Example: raygen submit job.yaml --address http://127.0.0.1:8265
+    """
     from raygen.config import load_job
 
     job = load_job(job_file, overrides or ())
@@ -48,7 +51,10 @@ def submit(
 
 @jobs_app.command("list")
 def list_jobs(address: Url) -> None:
-    """Print each job's id, status, start and exit status, oldest first."""
+    """Print each job's id, status, start and exit status, oldest first.
+
+    Example: raygen jobs list --address http://127.0.0.1:8265
+    """
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:
@@ -58,7 +64,10 @@ def list_jobs(address: Url) -> None:
 
 @jobs_app.command()
 def status(job_id: JobId, address: Url) -> None:
-    """Print one job's line of `list`."""
+    """Print one job's line of `list`.
+
+    Example: raygen jobs status nightly --address http://127.0.0.1:8265
+    """
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:
@@ -73,7 +82,10 @@ def logs(
         bool, Option("--follow", help="Go on until the job ends, and exit with its status.")
     ] = False,
 ) -> None:
-    """Print a job's log."""
+    """Print a job's log.
+
+    Example: raygen jobs logs nightly --follow --address http://127.0.0.1:8265
+    """
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:
@@ -85,7 +97,10 @@ def logs(
 
 @jobs_app.command()
 def stop(job_id: JobId, address: Url) -> None:
-    """Stop a job. Submitting it again resumes it."""
+    """Stop a job. Submitting it again resumes it.
+
+    Example: raygen jobs stop nightly --address http://127.0.0.1:8265
+    """
     from raygen.cluster.jobs import open_jobs
 
     with open_jobs(address) as jobs:

@@ -8,9 +8,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from raygen.pipeline.audit import ALTERATIONS, Findings
-from raygen.pipeline.bulk import printable
 from raygen.pipeline.demo import Demo
 from raygen.pipeline.job import Result
+from raygen.progress import printable
 
 _DEMO_ROWS = 4
 _FAULTS = {"missing": "omitted", "wrong": "contradicted", "added": "added"}
@@ -32,6 +32,8 @@ def print_result(result: Result) -> None:
         print(f"model: {result.model}")
     for name, folder in result.generated.items():
         print(f"Parquet of {name}: {folder}")
+    if result.report:
+        print(f"report: {result.report}")
     if result.corpus:
         print(result.corpus)
 

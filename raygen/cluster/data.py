@@ -18,8 +18,8 @@ import ray.data
 from raygen.cluster.probes import live_nodes
 from raygen.cluster.session import Claim, Cluster
 from raygen.cluster.settings import muted
-from raygen.cluster.workers import outwait_lost_nodes, plain, take_device, wait_for_room
-from raygen.errors import Failed
+from raygen.cluster.workers import outwait_lost_nodes, take_device, wait_for_room
+from raygen.errors import Failed, plain
 from raygen.generation.attempts import Site
 from raygen.generation.worker import Assignment, Worker
 

@@ -64,7 +64,7 @@ def _join(backend: str) -> None:
     elif context.get_local_world_size() == workers:
         address = Path(context.get_storage().local_working_directory, uuid.uuid4().hex).as_uri()
     else:
-        host = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        host = ray.util.get_node_ip_address()
         with socket.create_server((host, 0)) as free:
             address = f"tcp://{host}:{free.getsockname()[1]}"
     dist.init_process_group(

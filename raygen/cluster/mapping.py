@@ -1,6 +1,7 @@
 """Ray Data's part in preparing a corpus: each shard of one step becomes a shard of the next."""
 
 from collections.abc import Callable
+from functools import partial
 
 import ray.data
 
@@ -27,8 +28,7 @@ def map_shards(
     items = ray.data.from_items(pending, override_num_blocks=len(pending))
     items.context.enable_progress_bars = items.context.print_on_execution_start = False
     mapped = items.map(
-        _map_one,
-        fn_args=(step.run, source / SHARDS, target),
+        partial(_map_one, step.run, source / SHARDS, target),
         compute=ray.data.TaskPoolStrategy(size=claim.workers),
     )
     with Progress(step.name, len(shards), "shards") as progress:
@@ -37,7 +37,7 @@ def map_shards(
 
 
 def _map_one(
-    row: dict[str, str], run: Callable[[bytes], bytes], source: Location, target: Location
+    run: Callable[[bytes], bytes], source: Location, target: Location, row: dict[str, str]
 ) -> dict[str, str]:
     (target / row["name"]).write_bytes(run((source / row["name"]).read_bytes()))
     return row

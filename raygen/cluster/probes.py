@@ -23,7 +23,7 @@ SHARE_ADVICE = "use storage that every node reaches, such as an s3:// URI"
 
 
 def live_nodes() -> list[NodeInfo]:
-    return [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [node for node in ray.nodes() if node["Alive"]]
 
 
 def ask_growth() -> Growth:

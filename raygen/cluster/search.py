@@ -19,11 +19,9 @@ from raygen.cluster.workers import build_trainer, in_words
 from raygen.config import PartSettings, TrainResources
 from raygen.errors import Failed, suggest
 from raygen.storage.location import Location
-from raygen.tasks.steps import WINNER_FILE, Results, Scorer, Search, Train
+from raygen.tasks.steps import TRIALS_FILE, WINNER_FILE, Results, Scorer, Search, Train
 
 log = logging.getLogger(__name__)
-
-TRIALS_FILE = "trials.parquet"
 
 
 def search_decoding(

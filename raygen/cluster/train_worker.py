@@ -7,15 +7,13 @@ import ray.train
 import torch
 from safetensors.torch import load, save
 
-from raygen.cluster.workers import build_trainer, plain
+from raygen.cluster.workers import build_trainer
 from raygen.config import PartSettings
-from raygen.errors import Failed
+from raygen.errors import Failed, plain
 from raygen.models import describe
 from raygen.storage.location import Location
-from raygen.tasks.steps import PART_FILE, WEIGHTS_FILE, Results, Train
+from raygen.tasks.steps import HISTORY_FILE, PART_FILE, WEIGHTS_FILE, Results, Train
 from raygen.training import Trainer
-
-HISTORY_FILE = "history.json"  # the losses at each validation
 
 _SECONDS_BETWEEN_REPORTS = 3.0
 

@@ -16,10 +16,10 @@ from raygen.cluster.workers import (
     bundle,
     library_options,
     outwait_lost_nodes,
-    plain,
     take_device,
     wait_for_room,
 )
+from raygen.errors import plain
 from raygen.progress import Progress
 
 _RETRIES = 2  # of a trial whose worker was lost

@@ -10,7 +10,6 @@ import torch
 
 from raygen.cluster.session import Claim, Cluster
 from raygen.config import PartSettings
-from raygen.errors import Failed
 from raygen.hardware import keep_freed_memory
 from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
@@ -77,9 +76,3 @@ def build_trainer(
     torch.manual_seed(step.seed)  # so that all workers start from the same weights
     objective, schedule = step.build(needs, settings)
     return Trainer(objective, schedule, seed=step.seed, device=device)
-
-
-def plain(error: BaseException) -> str:
-    """One line on an error; with its type, unless its message was written for the user."""
-    message = " ".join(str(error).split())
-    return message if isinstance(error, Failed) else f"{type(error).__name__}: {message}"

@@ -1,7 +1,7 @@
 """The typed job file."""
 
 from raygen.config.job import Data, Generate, Job, SystemEntry
-from raygen.config.load import load_job
+from raygen.config.load import job_from, load_job
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
 from raygen.config.system import MAX_BEAM_SIZE, Decode, Method, Precision, System
@@ -25,5 +25,6 @@ __all__ = [
     "SystemEntry",
     "TrainResources",
     "Tune",
+    "job_from",
     "load_job",
 ]

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from raygen.config.part import PartSettings
+from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import Resources
 from raygen.config.section import Section
 from raygen.config.system import Decode, Method
@@ -12,6 +12,7 @@ from raygen.config.tune import Tune
 
 
 class Data(Section):
+    dataset: str | None = None  # its name in `raygen datasets`, to say how to get a missing file
     root: str = "."
     train: str
     dev: str | None = None
@@ -70,6 +71,12 @@ class Job(Section):
     tune: Tune = Tune()
     resources: Resources = Resources()
     generate: Generate | None = None
+
+    @property
+    def classes(self) -> list[str]:
+        """The user's own, which this job may therefore import."""
+        parts = [*(getattr(self, name) for name in PARTS), *(each.speaker for each in self.systems)]
+        return [part.class_ for part in parts if part and part.class_]
 
     @model_validator(mode="before")
     @classmethod

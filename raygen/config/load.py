@@ -1,6 +1,6 @@
 """From a job file and `--set` options to a job whose paths are all absolute."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +23,29 @@ def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
         raise Refused(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):
         raise Refused(f"{file} is not a job file: it should hold keys such as `task` and `data`")
+    return job_from(values, file.absolute().parent, overrides, str(file))
 
-    folder = str(file.absolute().parent)
+
+def job_from(
+    given: Mapping[str, Any], start: Path, overrides: Sequence[str], source: str = ""
+) -> Job:
+    values, folder = _copied(given), str(start)
     _anchor(values, _PATHS, folder)
-    _anchor_models(values, Path(folder))
+    _anchor_models(values, start)
     for override in overrides:
         _apply(values, override)
     _anchor(values, _PATHS, str(Path.cwd()))
     if isinstance(data := values.get("data"), dict):
         _anchor(values, _SPLITS, str(data.setdefault("root", folder)))
-    return Job.parse(values, source=str(file))
+    return Job.parse(values, source)
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _copied(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_copied, value))
+    return str(value) if isinstance(value, Path) else value
 
 
 def _apply(values: dict[str, Any], override: str) -> None:

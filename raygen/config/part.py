@@ -26,6 +26,7 @@ class PartSettings(Section):
     dropout: float | None = Field(default=None, ge=0, lt=1)
     mention_weight: float | None = Field(default=None, ge=0)  # of InjType's two extra losses
     nlu_weight: float | None = Field(default=None, ge=0)
+    class_: str | None = Field(default=None, alias="class")  # a user's own, as module:Name
     pretrained: str | None = None  # a name on the hub, or a folder
     revision: str | None = None
     lora: Lora | None = None
@@ -33,6 +34,8 @@ class PartSettings(Section):
 
     @model_validator(mode="after")
     def _suit_the_model(self) -> Self:
+        if self.class_ and self.pretrained:
+            raise ValueError("give `class` or `pretrained`, not both")
         own = ("width", "mention_weight", "nlu_weight")
         for key in own if self.pretrained else ("revision", "lora", "pairs"):
             if getattr(self, key) is not None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from raygen.errors import BadRow, Failed, Refused
+from raygen.errors import Failed, Refused, plain
 from raygen.storage.output_folder import as_parquet
 from raygen.tasks.writer import Outcome, Request, Writer
 
@@ -14,7 +14,7 @@ Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; abs
 
 FATAL = (Failed, OSError)  # the model or the storage is at fault, and no row
 
-_ROW_INDEX = pa.field("row_index", pa.int64())
+ROW_INDEX = pa.field("row_index", pa.int64())
 _RESULT_FIELDS = [
     pa.field("generated_text", pa.string()),
     pa.field("status", pa.string()),
@@ -35,7 +35,7 @@ class Layout:
     @classmethod
     def of(cls, schema: pa.Schema, reads: Mapping[str, str], writer: Writer) -> Self:
         results = pa.schema([*_RESULT_FIELDS, *writer.extra_fields])
-        names = _carried_names(schema.names, [_ROW_INDEX.name, *results.names])
+        names = _carried_names(schema.names, [ROW_INDEX.name, *results.names])
         carried = pa.schema(zip(names, schema.types, strict=True))
         for field, name in zip(carried, schema.names, strict=True):
             try:
@@ -49,9 +49,9 @@ class Layout:
         return pa.Table.from_arrays(table.columns, schema=self.carried)
 
     def part(self, start: int, rows: pa.Table, results: Sequence[Result]) -> pa.Table:
-        index = pa.array(range(start, start + len(results)), _ROW_INDEX.type)
+        index = pa.array(range(start, start + len(results)), ROW_INDEX.type)
         own = pa.Table.from_pylist(results, self.results)
-        schema = pa.schema([_ROW_INDEX, *self.carried, *self.results])
+        schema = pa.schema([ROW_INDEX, *self.carried, *self.results])
         return pa.Table.from_arrays([index, *rows.columns, *own.columns], schema=schema)
 
 
@@ -101,8 +101,4 @@ def blame(error: Exception) -> Result:
     """The result of a row that raised `error`. Raises it again if no row can be at fault."""
     if isinstance(error, FATAL):
         raise error
-    return failure(str(error) if isinstance(error, BadRow) else describe(error))
-
-
-def describe(error: BaseException) -> str:
-    return ": ".join(filter(None, [type(error).__name__, str(error)]))
+    return failure(plain(error))

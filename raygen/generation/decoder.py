@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from raygen.errors import Failed
-from raygen.generation.columns import FATAL, Result, blame, describe, parse, result
+from raygen.errors import Failed, plain
+from raygen.generation.columns import FATAL, Result, blame, parse, result
 from raygen.tasks.writer import Request, Writer
 
 BATCH_SIZE = 2048  # a writer divides it further, by what suits its model and device
@@ -119,4 +119,4 @@ class Decoder:
         except FATAL:
             raise
         except Exception as error:
-            raise Failed(f"the model cannot run: {describe(error)}") from error
+            raise Failed(f"the model cannot run: {plain(error)}") from error

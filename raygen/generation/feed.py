@@ -8,7 +8,7 @@ import pyarrow as pa
 from raygen.errors import Failed, Refused
 from raygen.generation.columns import Layout
 from raygen.generation.shards import Shard, cut
-from raygen.generation.summary import printable
+from raygen.progress import printable
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk, ReadOptions, Source
 from raygen.tasks.writer import Binding, Writer

@@ -12,8 +12,8 @@ from raygen.errors import Refused
 from raygen.generation.feed import Feed
 from raygen.generation.reuse import Earlier, keep_good_rows
 from raygen.generation.shards import Shard, shard_file
-from raygen.generation.summary import printable, read_summaries
-from raygen.progress import Progress
+from raygen.generation.summary import read_summaries
+from raygen.progress import Progress, printable
 from raygen.storage.location import Location
 from raygen.storage.output_folder import Manifest, Origin, OutputFolder
 from raygen.storage.tables import ReadOptions

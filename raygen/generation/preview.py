@@ -11,8 +11,8 @@ from raygen.generation.columns import Result, cells, parse, values
 from raygen.generation.decoder import Cache, Decoder
 from raygen.generation.plan import Plan
 from raygen.generation.shards import MIN_ROWS, Shard
-from raygen.generation.summary import Fault, printable
-from raygen.progress import duration
+from raygen.generation.summary import Fault
+from raygen.progress import duration, printable
 from raygen.tasks.writer import Request, Writer
 
 _SHOWN = 3

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from raygen.errors import Failed, TooManyBadRows
 from raygen.generation.columns import Result
+from raygen.progress import printable
 from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.writer import Status
 
@@ -109,8 +110,3 @@ def read_faults(folder: OutputFolder) -> Iterator[Fault]:
         for row in folder.read_part(index, list(Fault.model_fields)).to_pylist():
             if row["status"] in _FAILED:
                 yield Fault(**row)
-
-
-def printable(text: str) -> str:
-    """A user's text on one line, with nothing left in it that a terminal would obey."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

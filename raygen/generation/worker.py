@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from raygen.errors import Failed
+from raygen.errors import Failed, plain
 from raygen.generation.attempts import NO_ROWS, Attempts, Site
-from raygen.generation.columns import FATAL, Layout, Result, cells, describe, failure
+from raygen.generation.columns import FATAL, Layout, Result, cells, failure
 from raygen.generation.decoder import Decoder
 from raygen.generation.shards import Shard
 from raygen.generation.summary import Summary
@@ -89,5 +89,5 @@ class Worker:
         except FATAL:
             raise
         except Exception as error:
-            raise Failed(f"a worker cannot load the model: {describe(error)}") from error
+            raise Failed(f"a worker cannot load the model: {plain(error)}") from error
         return Decoder(writer, cache=self._assignment.cache)

@@ -31,13 +31,13 @@ def lines(texts: Sequence[str]) -> list[Words]:
 
 def international(texts: Sequence[str]) -> list[Words]:
     """As mteval-v14 does it, which parts all punctuation from its words."""
-    split = TokenizerV14International()  # type: ignore[no-untyped-call]
+    split = TokenizerV14International()
     return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 
 def mteval(texts: Sequence[str]) -> list[Words]:
     """As mteval-v13a does it."""
-    split = Tokenizer13a()  # type: ignore[no-untyped-call]
+    split = Tokenizer13a()
     return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 

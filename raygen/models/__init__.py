@@ -1,5 +1,6 @@
 """Torch modules, one a file. Each has a `kind`, and a `config` from which it is built again."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,12 +14,14 @@ from raygen.models.extractor import Extractor
 from raygen.models.injtype import InjType
 from raygen.models.list_decoder import ListShape
 from raygen.models.list_seq2seq import ListSeq2Seq
+from raygen.models.plugins import find_class, name_of
 from raygen.models.shape import FineTunedShape, Shape, TextShape
 from raygen.models.tgen_listener import TGenListener
 from raygen.models.tgen_speaker import TGenSpeaker
 
 __all__ = [
     "FINE_TUNED",
+    "OWN_CLASS",
     "Abstractor",
     "AttributeListener",
     "AttributeSpeaker",
@@ -35,6 +38,7 @@ __all__ = [
 ]
 
 FINE_TUNED = "fine-tuned"
+OWN_CLASS = "own-class"
 
 _RECORDS = (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
 _KINDS: dict[str, tuple[Any, Any]] = {
@@ -44,12 +48,19 @@ _KINDS: dict[str, tuple[Any, Any]] = {
 }
 
 
+_SHAPES = {shape.__name__: shape for _, shape in _KINDS.values()}
+
+
 def describe(model: Any) -> dict[str, Any]:
-    return {"kind": model.kind, "config": asdict(model.config)}
+    config = asdict(model.config)
+    if type(model).__module__.startswith(f"{__name__}."):
+        return {"kind": model.kind, "config": config}
+    own = {"name": name_of(type(model)), "shape": type(model.config).__name__, "values": config}
+    return {"kind": OWN_CLASS, "config": own}
 
 
-def restore(kind: str, config: dict[str, Any], weights: bytes) -> Any:
-    """The model that `describe` described, ready to decode."""
+def restore(kind: str, config: dict[str, Any], weights: bytes, classes: Sequence[str] = ()) -> Any:
+    """The model that `describe` described. Of users' own classes, it imports only `classes`."""
     if kind == FINE_TUNED:
         require_extra("pretrained")
         from raygen.models.pretrained.finetuned import FineTuned
@@ -58,7 +69,11 @@ def restore(kind: str, config: dict[str, Any], weights: bytes) -> Any:
         tuned.load_state_dict(load(weights))
         tuned.merge()
         return tuned.eval()
-    build, shape = _KINDS[kind]
+    if kind == OWN_CLASS:
+        build, shape = find_class(config["name"], classes), _SHAPES[config["shape"]]
+        config = config["values"]
+    else:
+        build, shape = _KINDS[kind]
     model = build(shape(**config))
     model.load_state_dict(load(weights))
     return model.eval()

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
 _WORTH_A_CALL = 1 << 22  # multiply-adds
 # oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
 _ROUNDED_ROWS = 64
@@ -72,7 +72,7 @@ def _rounded(rows: Tensor) -> Tensor:
 
 
 class _Losses(torch.autograd.Function):
-    """Works a block of rows at a time, so that logits stay in the cache and are passed over once."""
+    """A block of rows at a time, so that logits stay in the cache and are passed over once."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -92,7 +92,7 @@ class _Losses(torch.autograd.Function):
         transposed, shares = weight.T.contiguous(), _rounded(gradients[0].unsqueeze(1))
         of_rows, of_both = [], weight.new_zeros(weight.size(1) + 1, len(weight))
         for errors, block, share in zip(
-            ctx.errors, blocks, shares.split(_BLOCK_ROWS), strict=False
+            ctx.errors, blocks, torch.split(shares, _BLOCK_ROWS), strict=False
         ):
             of_rows.append(product(errors, transposed) * share)
             # The bias is the weight of one more feature, which is always 1.

@@ -13,9 +13,9 @@ from raygen.generation.feed import Feed
 from raygen.generation.plan import Options, Plan
 from raygen.generation.preview import preview
 from raygen.generation.shards import MIN_ROWS
-from raygen.generation.summary import Fault, Summary, printable, read_faults, read_summaries
+from raygen.generation.summary import Fault, Summary, read_faults, read_summaries
 from raygen.generation.worker import Assignment, Worker
-from raygen.progress import Progress
+from raygen.progress import Progress, printable
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
@@ -32,7 +32,6 @@ __all__ = [
     "dry_run",
     "generate",
     "open_system",
-    "printable",
 ]
 
 log = logging.getLogger(__name__)

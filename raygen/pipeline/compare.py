@@ -33,7 +33,10 @@ def compare(
         log.info("There is no data.test: these scores are on data.dev, which tuning has seen")
 
     output = model.location.parent
-    specs = {name: open_system(model.location.uri, system=name) for name in model.manifest.systems}
+    specs = {
+        name: open_system(model.location.uri, system=name, classes=job.classes)
+        for name in model.manifest.systems
+    }
     writer = specs[model.manifest.default].load()
     read = ReadOptions(data.encoding, data.delimiter, (data.target, *writer.expected_columns))
     table = read_table(split, read)

@@ -1,10 +1,8 @@
 """Run a job: train, tune, compare the systems on the test split, and write a corpus."""
 
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
-from raygen import __version__
 from raygen.cluster.session import Cluster
 from raygen.config import Generate, Job
 from raygen.errors import Refused, suggest
@@ -12,6 +10,8 @@ from raygen.pipeline import bulk
 from raygen.pipeline.compare import compare
 from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
+from raygen.pipeline.record import record
+from raygen.pipeline.show import report
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
@@ -22,14 +22,12 @@ from raygen.tasks.writer import WriterSpec
 __all__ = ["Cluster", "ModelBuilder", "Result", "run"]
 
 
-_LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
-
-
 @dataclass
 class Result:
     model: Location | None = None
     generated: dict[str, Location] = field(default_factory=dict)  # by system
     evaluations: dict[str, Evaluation] = field(default_factory=dict)
+    report: Location | None = None
     corpus: bulk.Summary | None = None
 
 
@@ -44,7 +42,8 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
         model = builder.tune()
         result.model = model.location
         result.generated, result.evaluations = compare(job, job.data, model, cluster)
-        _record(job, Location.of(job.output), result)
+        record(job, builder, result.generated, result.evaluations)
+        result.report = report(job.output)
     if corpus := job.generate:
         source = corpus.model or (result.model.uri if result.model else "")
         options = bulk.Options(
@@ -56,17 +55,16 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             reuse=corpus.reuse,
             limit=corpus.limit,
         )
-        spec = _open(source, corpus)
+        spec = _open(source, corpus, job)
         result.corpus = bulk.generate(
             spec, corpus.input, corpus.output, cluster=cluster, options=options
         )
     return result
 
 
-def _open(model: str, corpus: Generate) -> WriterSpec:
-    return open_system(
-        model, system=corpus.system, method=corpus.method, decode=corpus.decode.given()
-    )
+def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
+    choice: dict[str, Any] = {"system": corpus.system, "method": corpus.method}
+    return open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
 
 
 def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
@@ -79,7 +77,7 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
         find_files(Location.of(corpus.input))
         OutputFolder(Location.of(corpus.output)).strangers()
         if corpus.model:
-            _open(corpus.model, corpus)
+            _open(corpus.model, corpus, job)
         elif corpus.system and corpus.system not in builder.plan.systems:
             known = suggest(corpus.system, builder.plan.systems)
             raise Refused(f"generate.system: the job has no system {corpus.system!r}; {known}")
@@ -93,26 +91,3 @@ def _check_cluster(job: Job, cluster: Cluster) -> None:
     cluster.claim(generate.min_workers, generate.gpus)
     outputs = filter(None, [job.output, job.generate.output if job.generate else None])
     cluster.require_shared(*map(Location.of, outputs))
-
-
-def _record(job: Job, output: Location, result: Result) -> None:
-    evaluations = result.evaluations
-    (output / "scores.json").write_json({name: each.scores for name, each in evaluations.items()})
-    (output / "comparison.json").write_json({n: each.as_json() for n, each in evaluations.items()})
-    (output / "run.json").write_json(
-        {
-            "job": _without_secrets(job.model_dump(mode="json")),
-            "signatures": next((each.signatures for each in evaluations.values()), {}),
-            "versions": _versions(),
-        }
-    )
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
-    return str(Location.of(value)) if isinstance(value, str) and "://" in value else value
-
-
-def _versions() -> dict[str, str]:
-    return {"raygen": __version__} | {name: version(name) for name in _LIBRARIES}

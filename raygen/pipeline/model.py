@@ -7,6 +7,7 @@ from raygen.cluster.session import Cluster
 from raygen.cluster.steps import Executor
 from raygen.config import Job, System
 from raygen.errors import Refused
+from raygen.pipeline.datasets import require_present
 from raygen.storage.location import Location
 from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
 from raygen.tasks.known import TASKS
@@ -21,6 +22,7 @@ class ModelBuilder:
     def __init__(self, job: Job, cluster: Cluster, *, overwrite: bool = False) -> None:
         if job.data is None or job.output is None:
             raise Refused("this job has no `data` to train on")
+        require_present(job.data)
         output = Location.of(job.output)
         self.location = output / "model"
         self.plan = TASKS[job.task].plan(job)

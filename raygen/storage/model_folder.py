@@ -6,11 +6,12 @@ model or the new one, whole, even on a store that cannot rename.
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from raygen.config import System
 from raygen.errors import Failed, Refused
@@ -38,6 +39,13 @@ class Manifest(BaseModel):
     parts: dict[str, Part]
     codec: dict[str, Any]  # the task's own way from rows to ids and back
     steps: dict[str, str] = {}  # the fingerprint of each step that went into the folder
+
+    @model_validator(mode="after")
+    def _be_whole(self) -> Self:
+        needed = {name for system in self.systems.values() for name in system.parts.values()}
+        if self.default not in self.systems or needed - self.parts.keys():
+            raise ValueError("a system or a part is missing")
+        return self
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,14 @@ class ModelFolder:
             role: self.manifest.parts[name].model_dump() for role, name in system.parts.items()
         }
         return fingerprint([self.manifest.task, self.manifest.codec, parts])
+
+    @contextmanager
+    def reading(self, what: str) -> Iterator[None]:
+        """Around making something of the manifest, which has no checksum of its own."""
+        try:
+            yield
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise Refused(f"{self.location} is damaged: {what} cannot be read") from error
 
     def weights(self, part: str) -> bytes:
         file = self._weights_file(part)

@@ -165,6 +165,14 @@ class OutputFolder:
         with self._open(index) as file:
             return file.read(columns, use_threads=False)
 
+    def read_rows(self, most: int, columns: list[str]) -> pa.Table:
+        """The first rows."""
+        tables: list[pa.Table] = []
+        for index in self.published():
+            if sum(map(len, tables)) < most:
+                tables.append(self.read_part(index, columns))
+        return pa.concat_tables(tables).slice(0, most)
+
     def read_footer(self, index: int) -> tuple[int, dict[str, Any]]:
         """The number of rows in a part, and the notes that it was written with."""
         with self._open(index) as file:

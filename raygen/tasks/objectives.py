@@ -10,6 +10,7 @@ from torch import Tensor
 
 from raygen.config import PartSettings
 from raygen.decoding.interfaces import Tokens
+from raygen.models.plugins import import_class
 from raygen.training import Schedule
 
 Pair = tuple[Any, Tokens]  # an input as its model takes it, and a text
@@ -38,3 +39,7 @@ def schedule(pairs: int, settings: PartSettings, *, steps: int, epochs: int) -> 
     batch_size = settings.batch_size or (64 if pairs >= 10000 else 32 if pairs >= 1000 else 16)
     epochs = min(max(math.ceil(steps * batch_size / pairs), epochs), _MAX_EPOCHS)
     return Schedule(settings.epochs or epochs, batch_size, settings.learning_rate or 0.003)
+
+
+def model_class(settings: PartSettings, usual: Any) -> Any:
+    return import_class(settings.class_) if settings.class_ else usual

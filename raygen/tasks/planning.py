@@ -8,6 +8,7 @@ from typing import Any
 from raygen.config import Data, Decode, Job, Method, PartSettings, Space, System, SystemEntry
 from raygen.errors import Refused, suggest
 from raygen.metrics import PROTOCOLS, unavailable
+from raygen.models.plugins import import_class
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import Source
 from raygen.tasks.finetuning import pinned
@@ -87,7 +88,9 @@ class Planner:
         self.parts: dict[str, Train] = {}
         data = job.data
         splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
-        own = data.model_dump(exclude={"root", "train", "dev", "test"}, exclude_defaults=True)
+        own = data.model_dump(
+            exclude={"dataset", "root", "train", "dev", "test"}, exclude_defaults=True
+        )
         self.first = Compute(
             name=first,
             recipe=[job.task, [split.digest() for split in splits], own, job.seed],
@@ -166,7 +169,10 @@ class Planner:
         """A system with a pretrained speaker of its own takes nothing from the job's other one."""
         usual: PartSettings = getattr(self._job, kind)
         apart = changes.get("pretrained") and not usual.pretrained
-        return PartSettings.parse(changes) if apart else usual.updated(changes)
+        settings = PartSettings.parse(changes) if apart else usual.updated(changes)
+        if settings.class_:
+            import_class(settings.class_)  # to refuse a wrong name before any work
+        return settings
 
     def searches(
         self,

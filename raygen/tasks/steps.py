@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from raygen.config import Decode, PartSettings, Space, System, Tune
-from raygen.models import restore
+from raygen.models import OWN_CLASS, restore
 from raygen.storage.location import Location, fingerprint
 from raygen.training import Objective, Schedule
 
@@ -23,6 +23,8 @@ SHARDS = "shards"  # the folder of a result that a `Map` step reads, or writes
 CODEC_FILE = "codec.json"
 PART_FILE = "part.json"  # {"kind": ..., "config": ...}: what `models.describe` gives
 WEIGHTS_FILE = "weights.safetensors"
+HISTORY_FILE = "history.json"  # the losses at each validation
+TRIALS_FILE = "trials.parquet"
 WINNER_FILE = "winner.json"  # the winning value of each key of the space
 
 
@@ -107,5 +109,7 @@ class Plan:
 
 
 def load_trained(result: Location) -> Any:
-    """The model that a `Train` step left."""
-    return restore(**(result / PART_FILE).read_json(), weights=(result / WEIGHTS_FILE).read_bytes())
+    """The model that a `Train` step left, whose class the job itself named."""
+    part = (result / PART_FILE).read_json()
+    classes = [part["config"]["name"]] if part["kind"] == OWN_CLASS else []
+    return restore(**part, weights=(result / WEIGHTS_FILE).read_bytes(), classes=classes)

@@ -1,12 +1,13 @@
 """Open one system of a model folder, with the changes that a user asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from raygen.config import Method, System
 from raygen.errors import Failed, Refused, require_extra, suggest
-from raygen.models import restore
+from raygen.models import OWN_CLASS, restore
+from raygen.models.plugins import find_class
 from raygen.storage.location import Location
 from raygen.storage.model_folder import Manifest, ModelFolder
 from raygen.tasks.known import TASKS
@@ -21,6 +22,7 @@ class _Spec:
     fingerprint: str
     system: System
     check_column: str | None
+    classes: tuple[str, ...]
 
     @property
     def locations(self) -> list[Location]:
@@ -41,9 +43,12 @@ class _Spec:
         task, stored = TASKS[self.task], folder.manifest.parts
 
         def load_part(name: str) -> Any:
-            return restore(stored[name].kind, stored[name].config, folder.weights(name))
+            part = stored[name]
+            with folder.reading(f"its part {name}"):
+                return restore(part.kind, part.config, folder.weights(name), self.classes)
 
-        codec = task.codec.model_validate(folder.manifest.codec)
+        with folder.reading("its codec"):
+            codec = task.codec.model_validate(folder.manifest.codec)
         parts = Parts.to_decode(self.system, lambda name: stored[name].kind, load_part, device)
         if self.check_column and task.checker:
             return task.checker(codec, self.check_column, parts)
@@ -57,6 +62,7 @@ def open_system(
     method: Method | None = None,
     decode: Mapping[str, Any] | None = None,
     check_column: str | None = None,
+    classes: Sequence[str] = (),
 ) -> WriterSpec:
     """With `check_column`, the writer judges the texts in that column in place of writing any."""
     if decode and decode.get("n_best") and decode.get("samples"):
@@ -83,7 +89,12 @@ def open_system(
     # A method that is asked for by name ranks by its own equation.
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
     chosen = chosen.model_copy(update={"decode": chosen.decode.updated(changes)})
-    return _Spec(folder.location, task, folder.fingerprint(chosen), chosen, check_column)
+    for role, name in chosen.parts.items():
+        part = folder.manifest.parts[name]
+        if part.kind == OWN_CLASS and (role == "listener" or not check_column):
+            find_class(part.config["name"], classes)
+    fingerprint = folder.fingerprint(chosen)
+    return _Spec(folder.location, task, fingerprint, chosen, check_column, tuple(classes))
 
 
 def _choose(manifest: Manifest, name: str | None, method: Method | None) -> System:

@@ -15,9 +15,9 @@ _APART = re.compile(
 
 
 def is_tokenised(texts: Sequence[str]) -> bool:
-    """Whether most commas and full stops follow a space."""
+    """Whether many commas and full stops follow a space; those of abbreviations never do."""
     marks = [before for text in texts for before in re.findall(r"(.)[.,](?:\s|$)", text)]
-    return sum(map(str.isspace, marks)) > len(marks) / 2
+    return sum(map(str.isspace, marks)) > len(marks) / 4
 
 
 def readable(tokens: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:

@@ -22,7 +22,7 @@ from raygen.models.pretrained.network import Network, family_of
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
 _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 
-transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 disable_progress_bars()
 
@@ -79,7 +79,7 @@ class Checkpoint:
         name = name if (folder / name).exists() else "config.json"
         with _opening(self.name, Refused):
             given, _ = transformers.PreTrainedConfig.get_config_dict(folder / name)
-        known = transformers.GenerationConfig().to_dict()  # type: ignore[no-untyped-call]
+        known = transformers.GenerationConfig().to_dict()
         return {key: value for key, value in given.items() if key in known and value is not None}
 
     def network(self) -> Network:

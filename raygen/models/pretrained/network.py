@@ -174,11 +174,11 @@ class EncoderDecoder(Network):
         self, tokens: Tensor, mask: Tensor, cache: SharedCache, encoded: Tensor, *source: Any
     ) -> Tensor:
         logits: Tensor = self.model(
-            encoder_outputs=BaseModelOutput(last_hidden_state=encoded),  # type: ignore[arg-type]
+            encoder_outputs=BaseModelOutput(last_hidden_state=encoded),
             attention_mask=source[0],
             decoder_input_ids=tokens,
             decoder_attention_mask=mask,
-            cache=transformers.EncoderDecoderCache(cache, source[1]),  # type: ignore[no-untyped-call]
+            cache=transformers.EncoderDecoderCache(cache, source[1]),
             use_cache=True,
             slot_positions=cache.positions,
         ).logits
@@ -186,7 +186,7 @@ class EncoderDecoder(Network):
 
 
 class DecoderOnly(Network):
-    auto = transformers.AutoModelForCausalLM
+    auto: ClassVar[Any] = transformers.AutoModelForCausalLM
 
     def start(self, prompts: Sequence[Tokens]) -> Steps:
         tokens, real = self._padded(prompts, "left")

@@ -11,7 +11,7 @@ from raygen.tasks.entities.prepare import Corpus, prepare
 from raygen.tasks.entities.scorer import DevelopmentScorer
 from raygen.tasks.entities.voices import MARKERS, spell
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, schedule
+from raygen.tasks.objectives import Likelihood, model_class, schedule
 from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
 from raygen.tasks.steps import Plan, Results
 from raygen.training import Objective, Schedule
@@ -98,5 +98,7 @@ def _speaker(
         dropout=0.3 if settings.dropout is None else settings.dropout,
         **own,
     )
-    objective = Likelihood(model(shape), training, validation, per_token=True)
+    objective = Likelihood(
+        model_class(settings, model)(shape), training, validation, per_token=True
+    )
     return objective, schedule(len(training), settings, steps=3000, epochs=6)

@@ -10,7 +10,7 @@ from raygen.decoding.dictation import Dictated
 from raygen.decoding.interfaces import Hypothesis, Speaker, Tokens
 from raygen.decoding.quotas import Quota, Rationed
 from raygen.errors import BadRow
-from raygen.models import InjType
+from raygen.models import ListSeq2Seq
 from raygen.models.list_decoder import ENTITY, Entities, Entity
 from raygen.tasks.entities.codec import FIRST_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named
@@ -67,7 +67,7 @@ class _Counting:
 
     def bind(self, speaker: Speaker[Any], keys: Sequence[Entities]) -> Bound:
         # Never the unknown word; and the baselines, which are not bound to the list, no `ENTITY`.
-        held = isinstance(self.parts["speaker"], InjType)
+        held = not isinstance(self.parts["speaker"], ListSeq2Seq)
         counts = [(0, 0, len(key) * held) for key in keys]
         longest = self.decode.max_new_tokens or self.codec.max_length
         return Bound(Rationed(speaker, longest), [Quota(each, each) for each in counts], longest)

@@ -48,7 +48,7 @@ class Distractors:
 
     def passages(self, values: Values, rival: str) -> tuple[Passage, ...]:
         if self._kind == "previous":
-            said = [(sentence,) for sentence in sentences(values[0])] or [values]
+            said: list[Values] = [(sentence,) for sentence in sentences(values[0])] or [values]
             if len(said) > _MAX_SENTENCES:
                 raise BadRow(f"the text is over {_MAX_SENTENCES} sentences")
             return tuple(map(Passage, said, [said[0], *said]))

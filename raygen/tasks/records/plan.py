@@ -17,6 +17,7 @@ from raygen.tasks.records.verdict import Ear
 from raygen.tasks.steps import Compute, Plan, Results, Step, load_trained
 
 _TGEN_WIDTH = 128
+_OURS = {"class": None}
 _FAITHFUL_FLOOR = {"faithful": 99.5}
 
 
@@ -28,7 +29,7 @@ def plan(job: Job) -> Plan:
     planner.refuse_keys("actor_critic")
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
     build = partial(objectives.listener, AttributeListener, planner.first.name)
-    listener = planner.train("listener", build, [planner.first], "listener")
+    listener = planner.train("listener", build, [planner.first], "listener", _OURS)
     mended = Compute(name="mended", needs=(planner.first, listener), run=_mend)
     corpus = mended if job.data.mend else planner.first
 
@@ -49,7 +50,11 @@ def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> Sys
     if tgen:
         changes = {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
         reranker = partial(objectives.listener, TGenListener, planner.first.name)
-        planner.train(parts["rescorer"], reranker, [planner.first], "listener")
+        planner.train(parts["rescorer"], reranker, [planner.first], "listener", _OURS)
+    elif preset.method == "reconstructor" and job.listener.class_:
+        # It ranks the candidates; the verdicts stay with raygen's own listener.
+        own = partial(objectives.listener, AttributeListener, planner.first.name)
+        parts["rescorer"] = planner.train("own-listener", own, [planner.first], "listener").name
     build = partial(objectives.speaker, TGenSpeaker if tgen else AttributeSpeaker, corpus.name)
     parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
     if preset.method == "ensemble":

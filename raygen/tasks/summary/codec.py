@@ -47,7 +47,7 @@ class Codec(BaseModel):
             places.setdefault(token, []).append(at)
 
         def text(tokens: Tokens) -> str:
-            pieces, last = [], -1
+            pieces, last = list[str](), -1
             for token in tokens:
                 usual = self.words[token - FIRST_WORD] if token < self.size else None
                 at = next((at for at in places.get(token, ()) if at > last), None)

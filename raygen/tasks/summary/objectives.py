@@ -8,7 +8,7 @@ import torch
 from raygen.config import Decode, PartSettings
 from raygen.models import Abstractor, Extractor, TextShape
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, Pair, schedule
+from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
 from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.summary.actor_critic import ActorCritic
 from raygen.tasks.summary.prepare import Corpus
@@ -33,7 +33,7 @@ def abstractor(
     )
     if settings.pretrained:
         return fine_tuning(settings, MARKERS, sentences, held_out, spell)
-    voice = voice_of(Abstractor(_shape(corpus, settings)), corpus.codec)
+    voice = voice_of(model_class(settings, Abstractor)(_shape(corpus, settings)), corpus.codec)
     training, validation = ([voice.pair(*pair) for pair in each] for each in (sentences, held_out))
     objective = Likelihood(voice.model, training, validation, per_token=True, length=_words)
     return objective, schedule(len(training), settings, steps=3000, epochs=3)

@@ -57,8 +57,8 @@ def plan(job: Job) -> Plan:
     planner = Planner(job, SETTINGS, _PRESETS, read_documents, "summary", first="documents")
     planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend"])
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
-    planner.refuse_keys("actor_critic", ["width", "dropout", "pretrained"])
-    planner.refuse_keys("extractor", ["pretrained"])
+    planner.refuse_keys("actor_critic", ["width", "dropout", "pretrained", "class"])
+    planner.refuse_keys("extractor", ["pretrained", "class"])
     assert job.data is not None
     aligned = Map(name="aligned", needs=(planner.first,), run=align_shard)
     corpus = Compute(name=CORPUS, needs=(aligned,), run=partial(gather, job.data, aligned.name))

@@ -82,7 +82,9 @@ class Pretrained:
 
 
 def voice_of(model: Any, codec: Codec) -> Voice:
-    return Pretrained(model) if model.kind == FINE_TUNED else Copying(model, codec)
+    return (
+        Pretrained(model) if getattr(model, "kind", None) == FINE_TUNED else Copying(model, codec)
+    )
 
 
 def spell(pair: tuple[str, str]) -> Spelled:

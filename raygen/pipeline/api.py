@@ -1,0 +1,87 @@
+"""The Python API, which `raygen` itself exports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from raygen.cluster.session import Cluster
+from raygen.config import Decode, Method, job_from, load_job
+from raygen.generation.inline import InlineWriter, as_table
+from raygen.pipeline import job as jobs
+from raygen.tasks.systems import open_system
+from raygen.tasks.writer import WriterSpec
+
+if TYPE_CHECKING:
+    import ray.data
+
+
+class Model:
+    """One system of a model, with its settings. `load` makes one."""
+
+    def __init__(self, spec: WriterSpec, device: str) -> None:
+        self._spec, self._device = spec, device
+
+    def generate(self, rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """One output row for each row, in order. Runs in this process, and starts no Ray.
+
+        A row that cannot be written has status `error`. Raises `Refused` if the columns do not
+        suit the model.
+        """
+        table = as_table(rows)
+        if not table.num_rows:
+            return []
+        written = self._inline.write(table, self._inline.layout(table))
+        found: list[dict[str, Any]] = written.to_pylist()
+        return found
+
+    def apply(
+        self, dataset: "ray.data.Dataset", *, workers: int = 1, gpus: float = 0
+    ) -> "ray.data.Dataset":
+        """`dataset` with the output columns added, lazily. Each worker holds a CPU and `gpus`."""
+        from raygen.cluster.dataset import apply
+
+        return apply(self._spec, dataset, workers, gpus)
+
+    @cached_property
+    def _inline(self) -> InlineWriter:
+        return InlineWriter(self._spec, self._device)
+
+
+def load(
+    model: str | PathLike[str],
+    *,
+    system: str | None = None,
+    method: Method | None = None,
+    decode: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    classes: Sequence[str] = (),
+) -> Model:
+    """Open a model folder, or `hf:NAME`. Weights are read when they are first needed.
+
+    `decode` changes settings, keyed as in a job file. `classes` names, as `module:Name`, any
+    classes of your own that the model was trained with.
+    """
+    changes = Decode.parse(dict(decode or {}), source="decode").given()
+    spec = open_system(fspath(model), system=system, method=method, decode=changes, classes=classes)
+    return Model(spec, device)
+
+
+def run(
+    job: str | PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    *,
+    overwrite: bool = False,
+    address: str | None = None,
+) -> jobs.Result:
+    """Run a job file, or a mapping of its keys, as `raygen run` does.
+
+    `overrides` are as for `--set`. If Ray is running in this process already, that one is used.
+    """
+    if isinstance(job, Mapping):
+        parsed = job_from(job, Path.cwd(), overrides)
+    else:
+        parsed = load_job(Path(job), overrides)
+    with Cluster(address) as cluster:
+        return jobs.run(parsed, cluster, overwrite=overwrite)

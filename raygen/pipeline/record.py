@@ -1,0 +1,67 @@
+"""What a run leaves beside its model: scores, settings, and all that its report is made from."""
+
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from raygen import __version__
+from raygen.config import Job
+from raygen.pipeline.evaluate import Evaluation
+from raygen.pipeline.masking import masked_coverage
+from raygen.pipeline.model import ModelBuilder
+from raygen.report import COMPARISON, DETAILS, RUN
+from raygen.storage.location import Location
+from raygen.storage.model_folder import ModelFolder
+from raygen.tasks.steps import HISTORY_FILE, TRIALS_FILE, Search
+
+_LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
+
+
+def record(
+    job: Job,
+    builder: ModelBuilder,
+    generated: dict[str, Location],
+    evaluations: dict[str, Evaluation],
+) -> None:
+    output, plan, finished = builder.location.parent, builder.plan, builder.executor.finished
+    (output / "scores.json").write_json({name: each.scores for name, each in evaluations.items()})
+    (output / COMPARISON).write_json({name: each.as_json() for name, each in evaluations.items()})
+    (output / RUN).write_json(
+        {
+            "job": _without_secrets(job.model_dump(mode="json")),
+            "signatures": next((each.signatures for each in evaluations.values()), {}),
+            "versions": {"raygen": __version__} | {name: version(name) for name in _LIBRARIES},
+        }
+    )
+    losses = {
+        name: folder / HISTORY_FILE for name, s in plan.parts.items() if (folder := finished(s))
+    }
+    (output / DETAILS).write_json(
+        {
+            "systems": list(generated),
+            "default": plan.default,
+            "losses": {name: file.read_json() for name, file in losses.items() if file.exists()},
+            "searches": {
+                name: _trials(step, folder)
+                for name, step in plan.searches.items()
+                if (folder := finished(step))
+            },
+            "masked": masked_coverage(
+                ModelFolder.open(builder.location), generated, output / "_steps"
+            ),
+        }
+    )
+
+
+def _trials(step: Search, folder: Location) -> dict[str, Any]:
+    rows = pq.read_table(pa.BufferReader((folder / TRIALS_FILE).read_bytes())).to_pylist()
+    scored = [row for row in rows if row["rank"] is not None]
+    return {"keys": list(step.tune.space or ()), "metric": step.tune.metrics[0], "trials": scored}
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    return str(Location.of(value)) if isinstance(value, str) and "://" in value else value

@@ -1,0 +1,35 @@
+"""A look at an output folder, or at each one that a run folder has."""
+
+from collections.abc import Iterator
+
+from raygen.progress import printable
+from raygen.report.outputs import Output, find_outputs
+from raygen.storage.location import Location
+
+_MAX_CHARACTERS = 300
+
+
+def show(path: str, rows: int, status: str | None) -> Iterator[str]:
+    for name, output in find_outputs(Location.of(path)).items():
+        counts = ", ".join(f"{n:,} {kind}" for kind, n in output.counts.items() if n)
+        state = "" if output.finished else f", unfinished: {output.expected:,} in all"
+        yield f"{printable(name)}: {sum(output.counts.values()):,} rows ({counts or 'none'}){state}"
+        yield from _rows(output, rows, status)
+
+
+def report(path: str) -> Location:
+    from raygen.report.page import write_report  # importing matplotlib takes a while
+
+    return write_report(Location.of(path))
+
+
+def _rows(output: Output, count: int, status: str | None) -> Iterator[str]:
+    for row in output.sample(count, status):
+        facts = ", ".join(f"{name}={value}" for name, value in output.inputs(row).items())
+        more = "..." if len(facts) > _MAX_CHARACTERS else ""
+        yield f"\nrow {row['row_index']}: {printable(facts[:_MAX_CHARACTERS])}{more}"
+        for line in (row["generated_text"] or "").splitlines():
+            yield f"    {printable(line)}"
+        if row["status"] != "ok":
+            yield f"    [{row['status']}: {printable(row['detail'] or '')}]"
+    yield ""

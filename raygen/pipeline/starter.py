@@ -1,0 +1,113 @@
+"""A first job file for a table, with what can be told of it filled in."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+import pyarrow as pa
+
+from raygen.errors import Refused
+from raygen.pipeline.evaluate.columns import find_text, named, texts_of
+from raygen.storage.location import Location
+from raygen.storage.tables import ReadOptions, longest_column, read_table
+from raygen.tasks.entities.lists import find_entities
+
+__all__ = ["ReadOptions", "write_job"]
+
+_DOCUMENT_WORDS = 60  # the least mean length of documents; their summaries have half or less
+_SUMMARY_WORDS = 4
+_SAMPLE_ROWS = 2000
+
+_JOB = """\
+# Run it with: raygen run THIS_FILE. Paths start at this file's folder.
+task: {task}  # records, entities or summary
+data:
+{data}
+output: {output}  # the model, the scores and report.html go here
+
+# The rest is optional, and shows what is most often changed.
+{options}
+# speaker: {{epochs: 10}}  # sizes follow the amount of data
+# speaker: {{pretrained: google-t5/t5-small}}  # or fine-tune a model from the hub
+# resources: {{train: {{workers: 1}}}}
+# generate: {{input: new-rows.csv, output: texts}}  # then write a text for each of these rows
+"""
+_OPTIONS = {
+    "records": "# systems: [base, default]  # to compare with a plain beam search",
+    "entities": "# systems: [injtype, default]  # to compare with the published model",
+    "summary": "# systems: [lead3, default]  # to compare with each document's first sentences",
+}
+_SPLITS = {
+    "dev": (("dev", "valid", "validation", "val"), "to tune on; without it, a tenth of train"),
+    "test": (("test",), "to score each system on"),
+}
+
+
+def write_job(train: str, job_file: Path, target: str | None, options: ReadOptions) -> str:
+    """Returns a line on what it found."""
+    if job_file.exists():
+        raise Refused(f"{job_file} exists already: remove it, or name another with --output")
+    source = Location.of(train)
+    table = read_table(train, options).slice(0, _SAMPLE_ROWS)
+    if not table.num_rows or table.num_columns < 2:
+        raise Refused(f"{source} needs rows with an input and its text, in separate columns")
+    task, column, target = _kind(table, target and named(table, target, str(source)), str(source))
+
+    def path(location: Location) -> str:
+        local = os.path.relpath(location.path, job_file.absolute().parent)
+        return _quoted(local if location.is_local else str(location))
+
+    lines = [f"train: {path(source)}", f"target: {_quoted(target)}  # the column of texts to learn"]
+    if column:
+        lines.append(f"input: {_quoted(column)}")
+    for split, (names, meaning) in _SPLITS.items():
+        others = (source.parent / source.name.replace("train", name) for name in names)
+        found = next((other for other in others if other != source and other.exists()), None)
+        line = f"{split}: {path(found)}" if found else f"# {split}: {split}.csv"
+        lines.append(f"{line}  # {meaning}")
+    if options.encoding != ReadOptions().encoding:
+        lines.append(f"encoding: {_quoted(options.encoding)}")
+    if options.delimiter:
+        lines.append(f"delimiter: {_quoted(options.delimiter)}")
+    if task == "records":
+        others_listed = ", ".join(_quoted(name) for name in table.column_names if name != target)
+        lines.append("# The facts to state are those that the texts express, unless you choose:")
+        lines.append(f"# attributes: [{others_listed}]")
+
+    content = _JOB.format(
+        task=task,
+        data="\n".join(f"  {line}" for line in lines),
+        output=_quoted(f"runs/{job_file.stem}"),
+        options=_OPTIONS[task],
+    )
+    Location.of(job_file).write_bytes(content.encode())
+    return f"wrote {job_file}: a {task} job that learns the texts in {target!r}"
+
+
+def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | None, str]:
+    """The task, its input column if it has just one, and the column of texts."""
+    rest = table.drop_columns([target] if target else [])
+    lists = None
+    with suppress(Refused):
+        lists = find_entities(rest, None, file)
+    if lists:
+        return "entities", lists, target or find_text(table, [lists], file, "--target")
+    longest = longest_column(rest)
+    with suppress(Refused):
+        summary = target or find_text(table, [longest], file, "--target")
+        length = _words(table, summary)
+        if length >= _SUMMARY_WORDS and _words(table, longest) >= max(_DOCUMENT_WORDS, 2 * length):
+            return "summary", longest, summary
+    return "records", None, target or find_text(table, [], file, "--target")
+
+
+def _words(table: pa.Table, column: str) -> float:
+    return fmean(len(text.split()) for text in texts_of(table, column))
+
+
+def _quoted(text: str) -> str:
+    """As YAML reads it back, on one line, whatever it holds."""
+    return json.dumps(text, ensure_ascii=not re.fullmatch(r"[\w -~]*", text))

@@ -1,0 +1,72 @@
+"""Fill the page's template from a run folder, or from one output folder."""
+
+import secrets
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from raygen.errors import Refused
+from raygen.report import COMPARISON, DETAILS, RUN, charts
+from raygen.report.outputs import STATUSES, find_outputs
+from raygen.report.sample import sample
+from raygen.storage.location import Location
+
+_BASELINES = ("base", "greedy", "injtype", "lead3")
+_MOST_SEARCHES = 12
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("raygen.report", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write_report(folder: Location) -> Location:
+    """In an output folder the page's name starts with `_`, so that Parquet readers skip it."""
+    is_run = (folder / DETAILS).exists()
+    try:
+        outputs = find_outputs(folder)
+        figures = _figures(folder) if is_run else {}
+    except (ValueError, KeyError, TypeError) as error:
+        raise Refused(f"the records in {folder} are damaged: run its job again") from error
+    # The default system, and beside it a baseline or else the first of the others.
+    last = figures.get("default") if figures.get("default") in outputs else None
+    others = [name for name in (*_BASELINES, *outputs) if name in outputs and name != last]
+    shown = {name: outputs[name] for name in (*others[:1], last) if name}
+    page = _TEMPLATES.get_template("page.html").render(
+        title=folder.name,
+        nonce=secrets.token_hex(8),
+        statuses=STATUSES,
+        outputs=outputs,
+        figures=figures,
+        shown=list(shown),
+        rows=sample(shown),
+    )
+    file = folder / ("report.html" if is_run else "_report.html")
+    file.write_bytes(page.encode(errors="replace"))
+    return file
+
+
+def _figures(folder: Location) -> dict[str, Any]:
+    run, compared, details = ((folder / name).read_json() for name in (RUN, COMPARISON, DETAILS))
+    coverage = {name: each["coverage"] for name, each in compared.items() if each["coverage"]}
+    masked = details["masked"]
+    grid = {name: coverage[name] for name in ("base",) if name in coverage}
+    grid |= {f"without {name}": shares for name, shares in masked.items()}
+    return {
+        "task": run["job"]["task"],
+        "split": "test" if run["job"]["data"]["test"] else "development",
+        "versions": run["versions"],
+        "signatures": run["signatures"],
+        "compared": compared,
+        "default": details["default"],
+        "coverage": coverage and charts.coverage_bars(coverage),
+        "masked": masked and charts.coverage_grid(grid, list(masked)),
+        "searches": {
+            name: charts.search(**search)
+            for name, search in list(details["searches"].items())[:_MOST_SEARCHES]
+        },
+        "losses": details["losses"] and charts.losses(details["losses"]),
+    }

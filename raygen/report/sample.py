@@ -1,0 +1,77 @@
+"""The rows that the page shows: each input, with a base and a pragmatic text."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from raygen.report.outputs import Output, Row
+
+_ROWS = 150  # spread over the folder
+_FAILED_ROWS = 25  # besides, of each kind
+_MOST_FACTS = 30
+_MOST_CHARACTERS = 1500  # of an input, and of a text
+_FAULTS = ("missing", "wrong", "added")
+_FACT = re.compile(r"([^\[\](),]+)\[([^\[\]]*)\]")
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    status: str
+    detail: str
+    faults: list[tuple[str, str]]  # each kind of fault, with its fact
+
+
+@dataclass(frozen=True)
+class Shown:
+    index: int
+    facts: dict[str, str]
+    texts: list[Text | None]  # one for each system
+
+
+def sample(outputs: Mapping[str, Output]) -> list[Shown]:
+    """The folders hold the same inputs in the same order, as a run's do."""
+    wanted: set[int] = set()
+    for number, output in enumerate(outputs.values()):
+        rows = [] if number else output.sample(_ROWS)
+        for status in ("unfaithful", "error"):
+            rows += output.sample(_FAILED_ROWS, status)
+        wanted.update(row["row_index"] for row in rows)
+    found = [(output, output.at(sorted(wanted))) for output in outputs.values()]
+    shown = []
+    for index in sorted(wanted):
+        facts = next(_facts(output.inputs(rows[index])) for output, rows in found if index in rows)
+        texts = [_text(rows[index], facts) if index in rows else None for _, rows in found]
+        shown.append(Shown(index, facts, texts))
+    return shown
+
+
+def _facts(cells: Row) -> dict[str, str]:
+    facts = {name: _plain(value) for name, value in cells.items()}
+    if len(facts) == 1 and (text := next(iter(facts.values()))).endswith("]"):
+        listed = {name.strip(): value for name, value in _FACT.findall(text[:_MOST_CHARACTERS])}
+        facts = listed if text.count("[") == len(listed) else facts
+    kept = list(facts.items())[:_MOST_FACTS]
+    return {cut(name, 60): cut(value, _MOST_CHARACTERS // len(kept)) for name, value in kept}
+
+
+def _text(row: Row, facts: Mapping[str, str]) -> Text:
+    faults = [
+        (kind, cut(f"{name}: {facts[name]}" if name in facts else name, 80))
+        for kind in _FAULTS
+        if isinstance(row.get(kind), list)
+        for name in row[kind][:_MOST_FACTS]
+    ]
+    detail = "" if faults else cut(row["detail"] or "", 300)
+    return Text(cut(row["generated_text"] or "", _MOST_CHARACTERS), row["status"], detail, faults)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return " · ".join(map(_plain, value.values()))
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
