@@ -1,16 +1,17 @@
 """The time and memory of `raygen generate` as its input grows.
 
-    python benchmarks/bulk.py MODEL E2E_INPUTS_CSV [--rows 100000 1000000] [--uncached 5000]
+    python benchmarks/bulk.py MODEL E2E_INPUTS_CSV [--rows 1 100000 1000000] [--uncached 5000]
 
 Each row is one of the E2E inputs with a name of its own. The model sees only a placeholder for the
 name, so the cache does nearly all of the large runs: they measure reading, rendering and writing.
-The last run has no cache, and gives the rate of decoding. Times include start-up. Memory is the
-peak sum of PSS over the whole process tree, Ray's services included (Linux only).
+The last run has no cache, and is set beside the bare decoder on one thread. Times include start-up.
+Memory is the peak sum of PSS over the whole process tree, Ray's services included (Linux only).
 """
 
 import argparse
 import csv
 import json
+import os
 import random
 import subprocess
 import sys
@@ -19,9 +20,15 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from timeit import repeat
 
 import psutil
+import torch
+from contenders import Raygen, Work
 
+from raygen.generation.shards import MAX_ROWS
+from raygen.hardware import keep_freed_memory
 from raygen.storage.tables import find_column, read_table
 from raygen.tasks.records.notation import Record, format_record, parse_record
 
@@ -99,33 +106,46 @@ def measure(model: str, records: list[Record], rows: int, flags: list[str], cach
         return Run(cache, seconds, peak, len(list(output.glob("part-*"))), summary)
 
 
+def bare_rate(model: str, system: str | None, records: list[Record]) -> float:
+    """Rows a second through parsing, decoding and rendering, a shard at a time."""
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    with tempfile.TemporaryDirectory() as folder:
+        write_input(Path(folder, "input.csv"), records, MAX_ROWS)
+        work = Work.read(model, f"{folder}/input.csv", {}, "cpu", None, None)
+    decoder = Raygen(work, None, system=system)
+    decoder(1, range(64), 0)
+    return MAX_ROWS / median(
+        repeat(lambda: decoder(1, range(MAX_ROWS), 0), "gc.enable()", repeat=3, number=1)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("model", help="a model folder trained on E2E")
     parser.add_argument("inputs", help="an E2E file with a column MR")
-    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[1, 100_000, 1_000_000])
     parser.add_argument("--uncached", type=int, default=5000, help="rows without the cache, or 0")
     parser.add_argument("--system", help="a system other than the model's default")
-    parser.add_argument("--workers")
+    parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     flags = [f"--{key}={value}" for key in ("system", "workers") if (value := vars(options)[key])]
 
     records = read_records(options.inputs)
     runs = [measure(options.model, records, rows, flags, True) for rows in sorted(options.rows)]
-    small, large = runs[0], runs[-1]
     if options.uncached:
         runs.append(measure(options.model, records, options.uncached, flags, False))
 
     print("| Rows | Cache | Seconds | Rows/s | Peak GB | Decoded | Cached | Not ok | Parts |")
     print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
     print(*runs, sep="\n")
-    if large is not small:
+    if options.uncached:
+        bare = bare_rate(options.model, options.system, records)
+        share = options.uncached / runs[-1].seconds / (bare * options.workers)
         print(
-            f"\n{large.summary['rows'] / small.summary['rows']:g} times the rows took "
-            f"{large.seconds / small.seconds:.2f} times as long, "
-            f"with {large.peak_bytes / small.peak_bytes:.2f} times the memory."
+            f"\nThe bare decoder: {bare:.0f} rows/s. With no cache: {share:.0%} of that a worker."
         )
 
 

@@ -45,9 +45,12 @@ class Work:
 class Raygen:
     """All that a worker does to a row: parse, decode, judge and render."""
 
-    def __init__(self, work: Work, method: str, precision: str = "float32") -> None:
+    def __init__(
+        self, work: Work, method: str | None, precision: str = "float32", system: str | None = None
+    ) -> None:
         decode = work.decode | {"precision": precision}
-        self._writer = open_system(work.model, method=method, decode=decode).load(work.device)
+        spec = open_system(work.model, system=system, method=method, decode=decode)
+        self._writer = spec.load(work.device)
         self._rows, self._meter = work.rows, Meter(self._writer)
         self._sides = 2 if method == "distractor" else 1
 

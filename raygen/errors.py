@@ -19,6 +19,10 @@ class Refused(Failed):
     exit_status = 2
 
 
+class Damaged(Refused, ValueError):
+    """A file that raygen wrote can no longer be read."""
+
+
 class TooManyBadRows(Failed):
     """Every row was written, but more of them failed than was allowed."""
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = [
+    "tests.fixtures.cli",
     "tests.fixtures.model",
     "tests.fixtures.news",
     "tests.fixtures.reports",

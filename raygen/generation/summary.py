@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self, get_args
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -11,10 +11,9 @@ from raygen.errors import Failed, TooManyBadRows
 from raygen.generation.columns import Result
 from raygen.progress import printable
 from raygen.storage.output_folder import OutputFolder
-from raygen.tasks.writer import Status
+from raygen.tasks.writer import STATUSES
 
 _FAILED = ("error", "unfaithful")
-_STATUSES = get_args(Status)[::-1]
 _EXAMPLES = 3
 
 
@@ -51,7 +50,7 @@ class Summary(BaseModel):
         failed = [(i, row) for i, row in enumerate(results, start) if row["status"] in _FAILED]
         return cls(
             rows=len(results),
-            status={status: counts[status] for status in _STATUSES},
+            status={status: counts[status] for status in STATUSES},
             decoded=decoded,
             cached=cached,
             reused=reused,
@@ -65,7 +64,7 @@ class Summary(BaseModel):
     def total(cls, parts: Sequence[Self]) -> Self:
         return cls(
             rows=sum(part.rows for part in parts),
-            status={status: sum(part.status[status] for part in parts) for status in _STATUSES},
+            status={status: sum(part.status[status] for part in parts) for status in STATUSES},
             decoded=sum(part.decoded for part in parts),
             cached=sum(part.cached for part in parts),
             reused=sum(part.reused for part in parts),

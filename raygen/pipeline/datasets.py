@@ -8,6 +8,7 @@ from pathlib import Path
 from raygen.config import Data
 from raygen.errors import Failed, Refused, suggest
 from raygen.storage.location import Location
+from raygen.storage.tables.files import find_files
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def download(wanted: DataSet, folder: Path, mirror: str | None = None) -> list[P
 def require_present(data: Data) -> None:
     """For a job that names its data set, a missing file comes with the way to get it."""
     for path in filter(None, [data.train, data.dev, data.test]) if data.dataset else ():
-        if "*" not in path and not Location.of(path).exists():
+        try:
+            find_files(Location.of(path))
+        except Refused as error:
             command = f"Get it with: raygen datasets get {data.dataset} {Location.of(data.root)}"
-            how = find(data.dataset or "").elsewhere or command
-            raise Refused(f"{Location.of(path)} does not exist. {how}")
+            raise Refused(f"{error}. {find(data.dataset or '').elsewhere or command}") from error

@@ -11,8 +11,7 @@ from raygen.errors import Refused
 from raygen.report import DETAILS
 from raygen.storage.location import Location
 from raygen.storage.output_folder import SUMMARY, Manifest, OutputFolder
-
-STATUSES = ("ok", "truncated", "unfaithful", "error")
+from raygen.tasks.writer import STATUSES
 
 Row = dict[str, Any]
 

@@ -7,9 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from raygen.errors import Refused
 from raygen.report import COMPARISON, DETAILS, RUN, charts
-from raygen.report.outputs import STATUSES, find_outputs
+from raygen.report.outputs import find_outputs
 from raygen.report.sample import sample
 from raygen.storage.location import Location
+from raygen.tasks.writer import STATUSES
 
 _BASELINES = ("base", "greedy", "injtype", "lead3")
 _MOST_SEARCHES = 12

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from raygen.errors import Refused
+from raygen.errors import Damaged, Refused
 
 _SCHEMES = ("s3", "gs", "gcs")
 # Paths are taken as typed, as the stores' own tools take them: `%20` is three characters, and `?`
@@ -135,7 +135,10 @@ class Location:
             partial.unlink(missing_ok=True)
 
     def read_json(self) -> Any:
-        return json.loads(self.read_bytes())
+        try:
+            return json.loads(self.read_bytes())
+        except ValueError as error:
+            raise Damaged(f"{self} is damaged") from error
 
     def write_json(self, value: Any) -> None:
         self.write_bytes((json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())

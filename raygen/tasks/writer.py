@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 import pyarrow as pa
 
 from raygen.storage.location import Location
 
 Status = Literal["error", "unfaithful", "truncated", "ok"]
+STATUSES = get_args(Status)[::-1]  # the best first
 SCORES = ("speaker_logprob", "listener_logprob", "score")
 
 

@@ -1,13 +1,10 @@
 """`raygen generate` and `raygen check` with a real model, on inputs small enough to skip Ray."""
 
-import logging
 import subprocess
 import sys
 
 import pytest
 
-from raygen.cli import main
-from raygen.cluster.session import Cluster
 from raygen.pipeline import bulk
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.writer import read_output
@@ -15,24 +12,9 @@ from tests.fixtures.writer import read_output
 PRODUCTS = catalogue(12, seed=3, omit=0)
 
 
-@pytest.fixture
-def raygen(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds in.csv, and gives its status and both streams."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    monkeypatch.setattr(Cluster, "start", lambda _: pytest.fail("a few rows need no Ray"))
+@pytest.fixture(autouse=True)
+def _products(tmp_path):
     write_csv(PRODUCTS, tmp_path / "in.csv")
-    log = logging.getLogger("raygen")
-    monkeypatch.setattr(log, "propagate", log.propagate)
-
-    def run(*arguments):
-        monkeypatch.setattr(log, "handlers", [])
-        monkeypatch.setattr(sys, "argv", ["raygen", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_generate_writes_a_text_for_each_row(raygen, tiny_model):
@@ -51,9 +33,10 @@ def test_only_the_settings_that_are_given_reach_the_system(raygen, toy, monkeypa
     command = "generate", "model", "in.csv", "out", "--dry-run"
     raygen(*command)
     raygen(*command, "--system", "s", "--method", "base", "--lambda", 0, "--no-verify", "--seed", 0)
+    changed = {"lambda": 0, "verify": False, "seed": 0}
     assert asked == [
-        {"system": None, "method": None, "decode": {}},
-        {"system": "s", "method": "base", "decode": {"lambda": 0, "verify": False, "seed": 0}},
+        {"system": None, "method": None, "decode": {}, "classes": ()},
+        {"system": "s", "method": "base", "decode": changed, "classes": ()},
     ]
 
 

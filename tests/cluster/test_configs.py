@@ -69,7 +69,8 @@ def test_gpu_workers_are_spot_and_scale_from_zero(config, tmp_path, monkeypatch)
 
 
 def test_workers_are_asked_for_every_dependency_that_they_import():
-    assert DEPENDENCIES - set(_NEEDED.values()) == {"ray", "typer", "optuna"}
+    drivers = {"typer", "optuna", "jinja2", "matplotlib", "pooch"}
+    assert DEPENDENCIES - set(_NEEDED.values()) == {"ray", *drivers}
 
 
 def test_the_rayjob_runs_a_valid_job_that_fits_its_workers(tmp_path):

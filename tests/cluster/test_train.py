@@ -67,8 +67,7 @@ def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, 
     assert [(event["workers"], event["threads"]) for event in trace.of("build")] == [(2, 1)] * 2
     files = {file.name for file in folder.children()}
     assert files == {"_FINISHED", "history.json", "part.json", "weights.safetensors"}
-    part = {"kind": "toy", "config": {"width": 8, "dropout": 0}}
-    assert (folder / "part.json").read_json() == part
+    assert (folder / "part.json").read_json()["config"]["values"] == {"width": 8, "dropout": 0}
     history = (folder / "history.json").read_json()
     assert [check["step"] for check in history] == [102, 204, 300]
     assert caplog.messages[0] == "net: training on 2 workers"

@@ -32,7 +32,7 @@ def test_running_out_of_memory_halves_the_batch_for_good(toy):
     one = Decoder(replace(toy, fits=100), cache=False)
     assert {result["status"] for result in write(one, ["cafe"] * 300)} == {"ok"}
     write(one, ["cafe"] * 100)
-    assert sizes(toy) == [64, 64, 64, 64, 44, 64, 36]
+    assert sizes(toy) == [75, 75, 75, 75, 75, 25]
 
 
 def test_a_key_that_raises_costs_its_own_rows_and_leaves_the_batch_size(toy):
@@ -41,7 +41,7 @@ def test_a_key_that_raises_costs_its_own_rows_and_leaves_the_batch_size(toy):
     assert [i for i, result in enumerate(results) if result["status"] != "ok"] == [100, 102]
     toy.forget()
     write(one, [f"new {i}" for i in range(300)])
-    assert sizes(toy) == [256, 44]
+    assert sizes(toy) == [300]
 
 
 def test_a_cell_that_python_cannot_hold_costs_one_row(toy):

@@ -1,8 +1,6 @@
 """Whole jobs on the shared Ray."""
 
 import json
-import subprocess
-import sys
 
 import pyarrow.dataset
 import pytest
@@ -153,22 +151,6 @@ def test_the_audit_measures_what_texts_omit(tiny_job, tiny_model, capsys):
         assert 0.5 < found.caught["dropped"] / found.altered["dropped"] < 0.95
     print_audit(findings)
     assert "price omitted:\n  name[" in capsys.readouterr().out
-
-
-def test_help_imports_neither_torch_nor_ray():
-    code = "import sys, raygen.cli; sys.exit(bool({'torch', 'ray'} & sys.modules.keys()))"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-@pytest.mark.slow
-def test_the_demo(tmp_path):
-    command = [sys.executable, "-m", "raygen", "demo", "--output", str(tmp_path / "demo")]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "synthetic" in done.stdout
-    assert "kind: " in done.stdout
-    assert str(tmp_path / "demo" / "generated" / "default") in done.stdout
-    counts = json.loads((tmp_path / "demo" / "comparison.json").read_text())
-    assert counts["default"]["counts"]["unfaithful"] == 0 < counts["base"]["counts"]["unfaithful"]
 
 
 def test_a_model_s_folder_keeps_the_user_s_files(job):

@@ -2,7 +2,6 @@
 
 import shutil
 
-import pyarrow as pa
 import pytest
 import torch
 from safetensors.torch import save
@@ -11,11 +10,11 @@ from raygen.config import Job
 from raygen.errors import Refused
 from raygen.models import describe, restore
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
-from raygen.tasks.systems import open_system
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news, news_job
 from tests.fixtures.pretrained import save_tiny
 from tests.fixtures.reports import reports, reports_job
+from tests.tasks.test_writer import write
 
 from raygen.models.pretrained.checkpoint import Checkpoint  # isort: skip
 from raygen.models.pretrained.finetuned import FineTuned  # isort: skip
@@ -24,13 +23,6 @@ from raygen.models.pretrained.finetuned import FineTuned  # isort: skip
 def speaker(folder, family, **changes):
     base = save_tiny(folder / "base", family, restless=False)
     return {"pretrained": str(base), "learning_rate": 0.01, "dropout": 0, "epochs": 3} | changes
-
-
-def write(model, rows, **options):
-    writer = open_system(model, **options).load()
-    columns = writer.bind(pa.Table.from_pylist(rows)).columns
-    requests = [writer.parse({key: row[name] for key, name in columns.items()}) for row in rows]
-    return list(map(writer.render, requests, writer.decode([each.key for each in requests])))
 
 
 @pytest.mark.parametrize("family", ["t5", "bart", "gpt2", "llama", "bert"])

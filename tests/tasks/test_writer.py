@@ -282,3 +282,12 @@ def test_attributes_that_the_job_leaves_out_are_not_made_up(tiny_job, tmp_path):
     for row, text in zip(ROWS, texts(write(model, ROWS)), strict=True):
         assert not faults(row | unstated, text)
         assert not any(row[name] and row[name] in text.split() for name in ("material", "colour"))
+
+
+def test_sharing_a_search_among_like_rows_is_left_to_the_cache(tiny_model, monkeypatch):
+    writer, searched = open_system(tiny_model, system="base").load(), []
+    speaker = writer._parts["speaker"]
+    start = speaker.start
+    monkeypatch.setattr(speaker, "start", lambda inputs: searched.extend(inputs) or start(inputs))
+    writer.decode([writer.parse(FULL).key] * 5)
+    assert len(searched) == 5

@@ -49,9 +49,14 @@ class Composer:
         return self._in_groups([self._divide(brief, self._codec.widest) for brief in briefs])
 
     def _in_groups(self, groups: Sequence[list[Brief]]) -> list[Outline]:
-        distinct = list(dict.fromkeys(brief for each in groups for brief in each))
-        outlines = dict(zip(distinct, self._outline(distinct), strict=True))
-        return [[pool for brief in each for pool in outlines[brief]] for each in groups]
+        """Records share their groups. Whether whole records are shared is up to the caller."""
+        keyed = [
+            [(brief, None if each[1:] else at) for brief in each] for at, each in enumerate(groups)
+        ]
+        distinct = list(dict.fromkeys(key for each in keyed for key in each))
+        found = self._outline([brief for brief, _ in distinct])
+        outlines = dict(zip(distinct, found, strict=True))
+        return [[pool for key in each for pool in outlines[key]] for each in keyed]
 
     def _outline(self, briefs: Sequence[Brief]) -> list[Outline]:
         pools = self.proposer.propose(briefs, self._decode)

@@ -12,7 +12,7 @@ from raygen.decoding.batches import in_batches
 from raygen.decoding.choice import choice_of
 from raygen.decoding.consensus import Consensus, consult
 from raygen.decoding.distractor import Contrasting
-from raygen.decoding.interfaces import Hypothesis, Speaker
+from raygen.decoding.interfaces import Hypothesis, Listener, Speaker
 from raygen.decoding.quotas import Quota, Rationed
 from raygen.decoding.rescoring import SecondSpeaker
 from raygen.decoding.search import beam_search
@@ -159,7 +159,8 @@ class Proposer:
             facts = [briefs[at].facts for at in owners]
             rescores = second.score(facts, [each.tokens for each in hypotheses]).tolist()
         elif self.method == "reconstructor" and "rescorer" in self.parts:
-            rescores = self.parts["rescorer"].score(expected, texts).tolist()
+            own: Listener[Facts] = self.parts["rescorer"]
+            rescores = own.score(expected, texts).tolist()
 
         pools: list[list[Candidate]] = [[] for _ in briefs]
         for at, hypothesis, words, tokens, hearing, rescore in zip(

@@ -73,5 +73,8 @@ class DevelopmentScorer:
         system = self._system.model_copy(update={"decode": decode})
         writer = RecordWriter(self._codec, system, self._parts)
         requests = [writer.request(values, {}) for values in self._records]
-        self._outlines = writer.composer.search([request.content[0] for request in requests])
+        briefs = [request.content[0] for request in requests]
+        distinct = list(dict.fromkeys(briefs))
+        outlines = dict(zip(distinct, writer.composer.search(distinct), strict=True))
+        self._outlines = [outlines[brief] for brief in briefs]
         self._requests, self._searched = requests, decode

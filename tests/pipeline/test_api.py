@@ -1,0 +1,84 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import raygen
+from raygen.tasks.records.catalogue import catalogue
+from tests.fixtures.model import train_in_process
+
+LISTENER = """
+import torch
+from torch import nn
+
+class Brief(nn.Module):
+    "Hears best what is shortest."
+    def __init__(self, config):
+        super().__init__()
+        self.config, self.weight = config, nn.Parameter(torch.zeros(()))
+    def score(self, inputs, texts):
+        return -100.0 * torch.tensor([len(text) for text in texts])
+    def loss(self, inputs, texts):
+        return self.weight.square()
+"""
+
+
+def test_rows_come_back_in_order_with_their_own_keys(tiny_model):
+    rows = catalogue(3, seed=5)
+    rows[1] = rows[1] | {"price": "free", "note": 7}
+    written = raygen.load(tiny_model, decode={"n_best": 2}).generate(iter(rows))
+    assert [row["status"] for row in written] == ["ok", "error", "ok"]
+    assert [row["note"] for row in written] == [None, 7, None]
+    assert written[2]["generated_text"].startswith(rows[2]["name"])
+    assert len(written[0]["candidates"]) == 2
+    assert raygen.load(tiny_model).generate([]) == []
+
+
+def test_generating_imports_no_ray(tiny_model):
+    code = (
+        f"import sys, raygen; [row] = raygen.load({tiny_model!r}).generate({catalogue(1, seed=5)});"
+        "sys.exit(row['status'] != 'ok' or 'ray' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "message"),
+    [
+        ({"decode": {"beam": 2}}, [], "did you mean 'beam_size'"),
+        ({"method": "reconstructer"}, [], "no reconstructer method"),
+        ({}, ["a lamp"], "must be a mapping"),
+        ({}, [{"name": "A"}, {"name": 1}], "not all of one type"),
+    ],
+)
+def test_mistakes_are_refused(tiny_model, options, rows, message):
+    with pytest.raises(raygen.Refused, match=message):
+        raygen.load(tiny_model, **options).generate(rows)
+
+
+def test_a_user_s_listener_ranks_the_candidates(tiny_job, tmp_path, monkeypatch):
+    (tmp_path / "own_listener.py").write_text(LISTENER)
+    monkeypatch.syspath_prepend(tmp_path)
+    small = {"width": 16, "epochs": 3, "learning_rate": 0.02}
+    changes = {"speaker": small, "listener": small | {"class": "own_listener:Brief"}}
+    job = tiny_job.updated(changes | {"systems": ["reconstructor"], "output": str(tmp_path)})
+    model = raygen.load(train_in_process(job), decode={"n_best": 4}, classes=job.classes)
+    for row in model.generate(catalogue(5, seed=5)):
+        lengths = [len(each["text"].replace(".", " .").split()) for each in row["candidates"]]
+        assert lengths[0] == min(lengths)
+
+
+def test_a_model_folder_imports_nothing(tiny_model, tmp_path, monkeypatch):
+    (tmp_path / "planted.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    file = shutil.copytree(tiny_model, tmp_path / "model") / "systems.json"
+    manifest = json.loads(file.read_text())
+    own = {"name": "planted:Speaker", "shape": "Shape", "values": {}}
+    manifest["parts"]["speaker"] |= {"kind": "own-class", "config": own}
+    file.write_text(json.dumps(manifest))
+    with pytest.raises(raygen.Refused, match="name it with --class"):
+        raygen.load(file.parent).generate(catalogue(1, seed=5))
+    assert not Path(tmp_path / "ran").exists()

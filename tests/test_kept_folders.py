@@ -1,0 +1,79 @@
+"""Folders that each format version wrote must open for ever. Never write those in `kept` again."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.fixtures.writer import read_rows
+
+KEPT = sorted((Path(__file__).parent / "kept").glob("v*/*"))
+
+
+@pytest.fixture(params=KEPT, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def kept(request, tmp_path):
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+@pytest.fixture
+def records(tmp_path):
+    shutil.copytree(Path(__file__).parent / "kept/v1/records", tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def test_every_task_is_kept():
+    assert {folder.name for folder in KEPT} >= {"records", "entities", "summary"}
+
+
+def test_a_kept_model_writes_what_it_wrote_and_unpickles_nothing(raygen, kept, monkeypatch):
+    for module, name in ((torch, "load"), (pickle, "load"), (pickle, "loads")):
+        monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("unpickled"))
+    assert raygen("generate", "model", "input.jsonl", "again", "--max-failed", 1)[0] == 0
+    for now, then in zip(read_rows("again"), read_rows("output"), strict=True):
+        for name, value in then.items():
+            assert now[name] == (pytest.approx(value, abs=1e-3) if type(value) is float else value)
+    for system in json.loads((kept / "model/systems.json").read_text())["systems"]:
+        raygen("generate", "model", "input.jsonl", system, "--system", system)
+        assert all(row["generated_text"] for row in read_rows(system))
+
+
+def test_a_kept_output_is_shown_reused_and_continued(raygen, kept):
+    rows, command = read_rows("output"), ["generate", "model", "input.jsonl"]
+    assert rows[0]["generated_text"].splitlines()[0] in raygen("show", "output")[1]
+    assert raygen("report", "output")[0] == 0
+    raygen(*command, "reused", "--reuse", "output")
+    assert json.loads((kept / "reused/_summary.json").read_text())["reused"] == len(rows)
+    assert raygen(*command, "output", "--max-failed", 1)[0] == 0
+    assert read_rows("output") == rows
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change", "message"),
+    [
+        ("systems.json", lambda b: b.replace(b'_version": 1', b'_version": 99'), "newer raygen"),
+        ("systems.json", lambda b: b[: len(b) // 2], "is damaged"),
+        ("systems.json", lambda b: b.replace(b'"width": ', b'"width": 1'), "is damaged"),
+        ("systems.json", lambda b: b.replace(b'"attributes"', b'"other"'), "is damaged"),
+        ("parts/speaker/*", lambda b: b[:-1] + bytes([b[-1] ^ 1]), "does not match its checksum"),
+    ],
+)
+def test_a_newer_or_damaged_model_is_named(raygen, records, pattern, change, message):
+    [file] = (records / "model").glob(pattern)
+    file.write_bytes(change(file.read_bytes()))
+    status, _, err = raygen("generate", "model", "input.jsonl", "out")
+    assert status in (1, 2)
+    assert message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("command", ["show", "report"])
+@pytest.mark.parametrize("pattern", ["_summary.json", "_raygen/*.json", "part-*"])
+def test_a_damaged_output_is_named(raygen, records, command, pattern):
+    [file] = (records / "output").glob(pattern)
+    file.write_bytes(file.read_bytes()[:20])
+    status, _, err = raygen(command, "output")
+    assert (status in (1, 2), err.count("\n")) == (True, 1)
+    assert "damaged" in err
