@@ -33,6 +33,6 @@ def report(folder: Folder) -> None:
 
     Example: raygen report runs/shop
     """
-    from raygen.pipeline.show import report
+    from raygen.pipeline.report import report
 
     print(f"report: {report(folder)}")

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from raygen.cli.app import app
 from raygen.cli.options import Address, Delimiter, Encoding, Overwrite, WaitTimeout
 from raygen.config import GenerateResources, Method, Precision
+from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
 
 _TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
@@ -116,7 +117,7 @@ def generate(
     workers: Workers = None,
     gpus: Gpus = None,
     address: Address = None,
-    wait_timeout: WaitTimeout = 600,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Write a text for every row of INPUT.
 
@@ -195,7 +196,7 @@ def check(
     workers: Workers = None,
     gpus: Gpus = None,
     address: Address = None,
-    wait_timeout: WaitTimeout = 600,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Check that texts written elsewhere state their rows' facts.
 

@@ -7,11 +7,10 @@ from typer import Option
 
 from raygen.cli.app import app
 from raygen.cli.options import Address, JobFile, Overrides, Overwrite, WaitTimeout
+from raygen.config.resources import WAIT_TIMEOUT
 
 if TYPE_CHECKING:
     from raygen.config import Job
-
-_WAIT = 600.0
 
 
 @app.command()
@@ -37,7 +36,7 @@ def run(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     address: Address = None,
-    wait_timeout: WaitTimeout = _WAIT,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Train, tune, generate and score. Finished steps are skipped.
 
@@ -58,7 +57,7 @@ def train(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     address: Address = None,
-    wait_timeout: WaitTimeout = _WAIT,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Train the job's models and write its model folder.
 
@@ -78,7 +77,7 @@ def tune(
     overrides: Overrides = None,
     overwrite: Overwrite = False,
     address: Address = None,
-    wait_timeout: WaitTimeout = _WAIT,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Search each system's settings on the development set, training first if need be.
 
@@ -97,7 +96,7 @@ def audit(
     job_file: JobFile,
     overrides: Overrides = None,
     address: Address = None,
-    wait_timeout: WaitTimeout = _WAIT,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Show what the training texts omit, contradict or add, and how sharp the fact check is.
 

@@ -17,7 +17,9 @@ app.add_typer(datasets_app, name="datasets", help="Download the shipped jobs' da
 def init(
     train: Annotated[str, Argument(metavar="TRAIN.csv", help="A table of inputs and their texts.")],
     output: Annotated[Path, Option(metavar="FILE", help="The job file.")] = Path("job.yaml"),
-    target: Annotated[str | None, Option(metavar="NAME", help="The column of texts.")] = None,
+    target: Annotated[
+        str | None, Option("--target", "--text-column", metavar="NAME", help="The column of texts.")
+    ] = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
 ) -> None:

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from raygen.cli.app import app
 from raygen.cli.options import JobFile, Overrides, Overwrite, WaitTimeout
+from raygen.config.resources import WAIT_TIMEOUT
 
 Url = Annotated[
     str, Option(envvar="RAY_ADDRESS", metavar="URL", help="The URL of the cluster's dashboard.")
@@ -30,7 +31,7 @@ def submit(
     ] = None,
     wait: Annotated[bool, Option(help="Follow the job to its end, or print its id.")] = True,
     overwrite: Overwrite = False,
-    wait_timeout: WaitTimeout = 600.0,
+    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
     """Run a job on a Ray cluster, and exit with its status.
 

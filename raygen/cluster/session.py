@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from raygen.cluster.capacity import Growth, room
 from raygen.cluster.deadline import deadline
+from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
 from raygen.storage.location import Location
 
@@ -30,7 +31,7 @@ class Claim:
 class Cluster:
     """With no address, a private Ray on this machine. Leaving the `with` block lets go of it."""
 
-    def __init__(self, address: str | None = None, wait_timeout: float = 600.0) -> None:
+    def __init__(self, address: str | None = None, wait_timeout: float = WAIT_TIMEOUT) -> None:
         self.address = None if address in ("", "local") else address
         self.wait_timeout = wait_timeout
         self.joined = self.address is not None

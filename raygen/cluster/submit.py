@@ -16,6 +16,7 @@ from raygen.cluster.jobs import FINGERPRINT, KEY, Jobs, Unreachable, open_jobs
 from raygen.cluster.package import staged_raygen
 from raygen.cluster.settings import on_signal
 from raygen.config import Job
+from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Failed, Refused
 from raygen.storage.location import fingerprint
 
@@ -34,7 +35,7 @@ def submit(
     key: str | None = None,
     wait: bool = True,
     overwrite: bool = False,
-    wait_timeout: float = 600.0,
+    wait_timeout: float = WAIT_TIMEOUT,
 ) -> str:
     """Return the job's id; if `wait`, only once it has succeeded.
 

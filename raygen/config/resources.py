@@ -6,6 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from raygen.config.section import Section
 
+WAIT_TIMEOUT = 600.0  # seconds, for a cluster to have room
+
 _SMALLEST_SHARE = 0.01
 
 

@@ -1,12 +1,13 @@
 """Tables in memory to the same tables with raygen's columns, in the caller's own process."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from raygen.errors import Refused
-from raygen.generation.columns import Layout, cells
+from raygen.generation.columns import ROW_INDEX, Layout, cells
 from raygen.generation.decoder import Decoder
 from raygen.tasks.writer import WriterSpec
 
@@ -25,15 +26,31 @@ class InlineWriter:
         rows = layout.carry(table)
         return layout.part(0, rows, self._decoder.write(cells(rows, layout.reads)))
 
+    def write_rows(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Their own values are carried through untouched, whatever their types."""
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise Refused('each row must be a mapping of names to values, such as {"name": ...}')
+        names = dict.fromkeys(name for row in rows for name in row)
+        table = pa.table({str(name): _column([row.get(name) for row in rows]) for name in names})
+        reads = self._writer.bind(table).columns
+        layout = Layout.of(
+            pa.schema((n, pa.null()) for n in table.column_names), reads, self._writer
+        )
+        results = pa.Table.from_pylist(self._decoder.write(cells(table, reads)), layout.results)
+        carried = dict(zip(layout.carried.names, names, strict=True))
+        return [
+            {ROW_INDEX.name: at} | {new: row.get(old) for new, old in carried.items()} | result
+            for at, (row, result) in enumerate(zip(rows, results.to_pylist(), strict=True))
+        ]
 
-def as_table(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
-    """With every key that any row has, where `Table.from_pylist` takes only the first row's."""
-    listed, columns = list(rows), {}
-    if not all(isinstance(row, Mapping) for row in listed):
-        raise Refused('each row must be a mapping of column names to values, such as {"name": ...}')
-    for name in dict.fromkeys(name for row in listed for name in row):
-        try:
-            columns[str(name)] = pa.array([row.get(name) for row in listed], from_pandas=True)
-        except (pa.ArrowException, OverflowError) as error:
-            raise Refused(f"the values of {name!r} are not all of one type: {error}") from error
-    return pa.table(columns)
+
+def _column(values: list[Any]) -> pa.Array:
+    """Values of several types are read as text, as they would be from JSON Lines."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if _is_empty(value) else str(value) for value in values])
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))

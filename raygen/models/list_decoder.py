@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from raygen.decoding.interfaces import Prediction, by_parent
 from raygen.models.linear import Linear
 from raygen.models.recurrent import gru_step
-from raygen.models.shape import END, UNKNOWN
+from raygen.models.shape import END, UNKNOWN, shifted
 
 ENTITY = UNKNOWN + 1  # the token that stands for the list's next entity
 
@@ -128,7 +127,7 @@ class ListDecoder(nn.Module):
 
     def run(self, memory: Memory, first: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The decoder's state before each of `tokens`, and how many entities it has said."""
-        fed = pad(tokens[:, :-1], (1, 0), value=END)
+        fed = shifted(tokens)
         placed = (fed == ENTITY).cumsum(dim=1)
         states, _ = self.decoder(self.dropout(self.feed(memory, fed, placed)), first.unsqueeze(0))
         return states, placed

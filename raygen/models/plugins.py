@@ -1,7 +1,10 @@
 """A user's own model class, named as `module:Name`."""
 
+import hashlib
+import inspect
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -22,6 +25,11 @@ def import_class(name: str) -> Any:
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise Refused(f"{name} is not a subclass of torch.nn.Module")
     return found
+
+
+def source_digest(name: str) -> str:
+    """Of the class's module, so that weights are not reused once its code has changed."""
+    return hashlib.sha256(Path(inspect.getfile(import_class(name))).read_bytes()).hexdigest()
 
 
 def name_of(kind: type) -> str:

@@ -45,6 +45,7 @@ class FineTunedShape:
     files: dict[str, str]  # its configuration and tokeniser, as transformers saves them
     markers: list[str]
     opening: int
+    tied: bool = True  # whether its output layer is its embeddings, which T5's files do not say
     lora: dict[str, Any] | None = None
     dropout: float | None = None
     max_length: int = 0  # in tokens

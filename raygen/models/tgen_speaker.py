@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from raygen.decoding.interfaces import Prediction, Tokens, by_parent
 from raygen.models.linear import Linear
+from raygen.models.recurrent import lstm_step
 from raygen.models.shape import ABSENT, END, Facts, Shape, padded, shifted
 
 
@@ -82,10 +83,8 @@ class _State:
         self._tokens = torch.full((len(summary), 1), END, device=summary.device)
 
     def predict(self) -> Prediction:
-        model, shape = self._model, self._hidden.shape
-        before = (self._hidden.view(1, -1, shape[2]), self._cell.view(1, -1, shape[2]))
-        _, (hidden, cell) = model.decoder(model.words(self._tokens.view(-1, 1)), before)
-        self._hidden, self._cell = hidden.view(shape), cell.view(shape)
+        model, fed = self._model, self._model.words(self._tokens)
+        self._hidden, self._cell = lstm_step(model.decoder, fed, self._hidden, self._cell)
         logprobs = model.output(model.attend(self._memory, self._hidden)).log_softmax(dim=2)
         return Prediction(logprobs, logprobs)
 

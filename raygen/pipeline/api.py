@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from raygen.cluster.session import Cluster
 from raygen.config import Decode, Method, job_from, load_job
-from raygen.generation.inline import InlineWriter, as_table
+from raygen.generation.inline import InlineWriter
 from raygen.pipeline import job as jobs
+from raygen.storage.location import Location
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
@@ -29,12 +30,8 @@ class Model:
         A row that cannot be written has status `error`. Raises `Refused` if the columns do not
         suit the model.
         """
-        table = as_table(rows)
-        if not table.num_rows:
-            return []
-        written = self._inline.write(table, self._inline.layout(table))
-        found: list[dict[str, Any]] = written.to_pylist()
-        return found
+        listed = list(rows)
+        return self._inline.write_rows(listed) if listed else []
 
     def apply(
         self, dataset: "ray.data.Dataset", *, workers: int = 1, gpus: float = 0
@@ -50,7 +47,7 @@ class Model:
 
 
 def load(
-    model: str | PathLike[str],
+    model: str | PathLike[str] | Location,
     *,
     system: str | None = None,
     method: Method | None = None,
@@ -64,7 +61,8 @@ def load(
     classes of your own that the model was trained with.
     """
     changes = Decode.parse(dict(decode or {}), source="decode").given()
-    spec = open_system(fspath(model), system=system, method=method, decode=changes, classes=classes)
+    name = model.uri if isinstance(model, Location) else fspath(model)
+    spec = open_system(name, system=system, method=method, decode=changes, classes=classes)
     return Model(spec, device)
 
 

@@ -1,6 +1,7 @@
 """Write each system's text for every distinct test input, and score them side by side."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from raygen.cluster.session import Cluster
 from raygen.config import Data, Job
 from raygen.pipeline import bulk
 from raygen.pipeline.evaluate import Evaluation, evaluate
+from raygen.pipeline.model import ModelBuilder
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.output_folder import as_parquet
@@ -18,21 +20,23 @@ from raygen.tasks.systems import open_system
 
 log = logging.getLogger(__name__)
 
-BASELINE = "base"
+_BASELINES = ("base", "greedy", "injtype", "lead3")
+
+
+def baseline_of(systems: Collection[str]) -> str | None:
+    """The system that the others' gains are over."""
+    return next((name for name in _BASELINES if name in systems), None)
 
 
 def compare(
-    job: Job, data: Data, model: ModelFolder, cluster: Cluster
+    job: Job, data: Data, builder: ModelBuilder, cluster: Cluster
 ) -> tuple[dict[str, Location], dict[str, Evaluation]]:
     """Each system's output folder and scores."""
-    split = data.test or data.dev
-    if split is None:
-        log.info("There is no data.test or data.dev, so the systems are not scored")
-        return {}, {}
+    model, output = ModelFolder.open(builder.location), builder.location.parent
+    split = data.test or data.dev or _held_out(job, data, builder)
     if data.test is None:
-        log.info("There is no data.test: these scores are on data.dev, which tuning has seen")
+        log.info("There is no data.test: these scores are on the rows that tuning has seen")
 
-    output = model.location.parent
     specs = {
         name: open_system(model.location.uri, system=name, classes=job.classes)
         for name in model.manifest.systems
@@ -61,20 +65,30 @@ def compare(
         )
         return folders, {}
 
+    baseline = baseline_of(folders)
     evaluations = evaluate(
         [folder.uri for folder in folders.values()],
         split,
         protocol=TASKS[job.task].protocol,
-        baseline=folders[BASELINE].uri if BASELINE in folders else None,
+        baseline=baseline and folders[baseline].uri,
         text_column=target,
         input_columns=columns,
         encoding=data.encoding,
         delimiter=data.delimiter,
     )
     return folders, {
-        name: replace(evaluation, baseline=None) if name == BASELINE else evaluation
+        name: replace(evaluation, baseline=None) if name == baseline else evaluation
         for name, evaluation in zip(folders, evaluations, strict=True)
     }
+
+
+def _held_out(job: Job, data: Data, builder: ModelBuilder) -> str:
+    """The training rows that were kept for development, as a table of their own."""
+    corpus = TASKS[job.task].corpus.load(builder.executor.run(builder.plan.codec))
+    rows = [row | {data.target: text} for row, text in corpus.development()]
+    file = builder.location.parent / "_steps" / "held-out.parquet"
+    file.write_bytes(as_parquet(pa.Table.from_pylist(rows), {}))
+    return file.uri
 
 
 def _distinct(table: pa.Table, columns: list[str]) -> pa.Table:

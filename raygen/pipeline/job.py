@@ -10,8 +10,8 @@ from raygen.pipeline import bulk
 from raygen.pipeline.compare import compare
 from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
-from raygen.pipeline.record import record
-from raygen.pipeline.show import report
+from raygen.pipeline.report import report
+from raygen.pipeline.run_files import write_run_files
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
@@ -39,10 +39,9 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
         _check_later_stages(job, builder)
         if not builder.finished:
             _check_cluster(job, cluster)
-        model = builder.tune()
-        result.model = model.location
-        result.generated, result.evaluations = compare(job, job.data, model, cluster)
-        record(job, builder, result.generated, result.evaluations)
+        result.model = builder.tune().location
+        result.generated, result.evaluations = compare(job, job.data, builder, cluster)
+        write_run_files(job, builder, result.generated, result.evaluations)
         result.report = report(job.output)
     if corpus := job.generate:
         source = corpus.model or (result.model.uri if result.model else "")

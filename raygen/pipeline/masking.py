@@ -3,15 +3,19 @@
 import logging
 from typing import Any
 
+import pyarrow as pa
+
 from raygen.errors import Refused
 from raygen.generation.inline import InlineWriter
 from raygen.metrics import coverage
 from raygen.pipeline.evaluate.columns import records_of
-from raygen.storage.location import Location, fingerprint
+from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.notation import ACT
 from raygen.tasks.systems import open_system
+from raygen.tasks.words import is_yes_or_no
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +26,7 @@ _MOST_ATTRIBUTES = 12
 def masked_coverage(
     model: ModelFolder, generated: dict[str, Location], scratch: Location
 ) -> dict[str, dict[str, float]]:
-    """By the attribute that is masked. Only for raygen's own speakers, which are quick enough."""
+    """Base first, and then each mask. Only raygen's own speakers are quick enough for this."""
     manifest = model.manifest
     name = next((n for n in generated if manifest.systems[n].method == "distractor"), None)
     if manifest.task != "records" or name is None:
@@ -32,23 +36,32 @@ def masked_coverage(
     folder = OutputFolder(generated[name])
     if (made := folder.manifest()) is None:
         raise Refused(f"{folder.location} is not an output folder")
-    saved = scratch / f"masked-{fingerprint(made.origin.model_dump())}.json"
+    saved = scratch / f"masked-{made.origin.fingerprint()}.json"
     if not saved.exists():
         log.info("masking each attribute in turn, for the report")
-        saved.write_json(_measure(model, name, folder, list(made.columns.values())))
+        table = folder.read_rows(_MOST_INPUTS, list(made.columns.values()))
+        saved.write_json(_measure(model, name, table.rename_columns(list(made.columns))))
     found: dict[str, dict[str, float]] = saved.read_json()
     return found
 
 
-def _measure(model: ModelFolder, system: str, folder: OutputFolder, columns: list[str]) -> Any:
-    table = folder.read_rows(_MOST_INPUTS, columns)
-    table = table.rename_columns([name.removeprefix("input_") for name in columns])
+def _measure(model: ModelFolder, system: str, table: pa.Table) -> dict[str, dict[str, float]]:
+    codec = Codec.model_validate(model.manifest.codec)
     values = [record.values for record in records_of(table, table.column_names)]
-    codec, found = Codec.model_validate(model.manifest.codec), {}
-    worded = [a.name for a in codec.attributes if not a.copied and a.name not in codec.ignored]
-    for name in worded[:_MOST_ATTRIBUTES]:
-        spec = open_system(model.location.uri, system=system, decode={"distractor": f"mask:{name}"})
-        writer = InlineWriter(spec, "cpu")
-        texts = writer.write(table, writer.layout(table))["generated_text"].to_pylist()
-        found[name] = coverage(values, [text or "" for text in texts])
-    return found
+    left_out = {ACT, *codec.ignored, *codec.subject[:1]}
+    masked = [each for each in codec.attributes if each.name not in left_out][:_MOST_ATTRIBUTES]
+    # No text says a yes or no word for word.
+    shown = [each.name for each in masked if not is_yes_or_no(each.commonest)]
+
+    def measure(**changes: Any) -> dict[str, float]:
+        writer = InlineWriter(open_system(model.location.uri, system=system, **changes), "cpu")
+        texts = [row["generated_text"] or "" for row in writer.write_rows(table.to_pylist())]
+        shares = coverage(values, texts)
+        return {name: shares[name] for name in shown if name in shares}
+
+    if not (base := measure(method="base")):
+        return {}
+    return {"base": base} | {
+        f"without {each.name}": measure(decode={"distractor": f"mask:{each.name}"})
+        for each in masked
+    }

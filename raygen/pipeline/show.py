@@ -17,12 +17,6 @@ def show(path: str, rows: int, status: str | None) -> Iterator[str]:
         yield from _rows(output, rows, status)
 
 
-def report(path: str) -> Location:
-    from raygen.report.page import write_report  # importing matplotlib takes a while
-
-    return write_report(Location.of(path))
-
-
 def _rows(output: Output, count: int, status: str | None) -> Iterator[str]:
     for row in output.sample(count, status):
         facts = ", ".join(f"{name}={value}" for name, value in output.inputs(row).items())

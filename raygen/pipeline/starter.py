@@ -9,11 +9,13 @@ from statistics import fmean
 
 import pyarrow as pa
 
-from raygen.errors import Refused
+from raygen.errors import BadRow, Refused
 from raygen.pipeline.evaluate.columns import find_text, named, texts_of
 from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, longest_column, read_table
-from raygen.tasks.entities.lists import find_entities
+from raygen.tasks.entities.lists import find_entities, read_entities
+from raygen.tasks.entities.mentions import find_in_order
+from raygen.tasks.records.rows import find_notation
 
 __all__ = ["ReadOptions", "write_job"]
 
@@ -72,7 +74,7 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
         lines.append(f"encoding: {_quoted(options.encoding)}")
     if options.delimiter:
         lines.append(f"delimiter: {_quoted(options.delimiter)}")
-    if task == "records":
+    if task == "records" and not find_notation(table):
         others_listed = ", ".join(_quoted(name) for name in table.column_names if name != target)
         lines.append("# The facts to state are those that the texts express, unless you choose:")
         lines.append(f"# attributes: [{others_listed}]")
@@ -84,17 +86,17 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
         options=_OPTIONS[task],
     )
     Location.of(job_file).write_bytes(content.encode())
-    return f"wrote {job_file}: a {task} job that learns the texts in {target!r}"
+    return f"wrote {job_file}: task {task}, with the texts in {target!r}"
 
 
 def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | None, str]:
     """The task, its input column if it has just one, and the column of texts."""
     rest = table.drop_columns([target] if target else [])
-    lists = None
     with suppress(Refused):
         lists = find_entities(rest, None, file)
-    if lists:
-        return "entities", lists, target or find_text(table, [lists], file, "--target")
+        texts = target or find_text(table, [lists], file, "--target")
+        if fmean(map(_has_entities, table[lists].to_pylist(), texts_of(table, texts))) > 0.5:
+            return "entities", lists, texts
     longest = longest_column(rest)
     with suppress(Refused):
         summary = target or find_text(table, [longest], file, "--target")
@@ -102,6 +104,13 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
         if length >= _SUMMARY_WORDS and _words(table, longest) >= max(_DOCUMENT_WORDS, 2 * length):
             return "summary", longest, summary
     return "records", None, target or find_text(table, [], file, "--target")
+
+
+def _has_entities(cell: object, text: str) -> bool:
+    """A size such as "W: 40 cm, H: 75 cm" looks like a list of them, too."""
+    with suppress(BadRow):
+        return find_in_order([mention for mention, _ in read_entities(cell)], text) is not None
+    return False
 
 
 def _words(table: pa.Table, column: str) -> float:

@@ -46,10 +46,9 @@ def coverage_bars(coverage: Coverage) -> str:
 
 
 @styled
-def coverage_grid(coverage: Coverage, masked: Sequence[str]) -> str:
+def coverage_grid(coverage: Coverage) -> str:
     """Coloured by the gain over the first row."""
-    rows = list(coverage)[:_MOST]
-    attributes = [name for name in _attributes(coverage) if name in masked] or _attributes(coverage)
+    rows, attributes = list(coverage)[:_MOST], _attributes(coverage)
     shares = [[coverage[row].get(name, 0) for name in attributes] for row in rows]
     gains = [[own - first for own, first in zip(row, shares[0], strict=True)] for row in shares]
     reach = 1.6 * max(0.05, *(abs(gain) for row in gains for gain in row))
@@ -79,6 +78,8 @@ def search(keys: Sequence[str], metric: str, trials: Sequence[Mapping[str, Any]]
         axes.scatter(places[:1], scores[:1], s=110, marker="*", color="C3")
         axes.set_xlabel(_LABELS.get(key, key))
         axes.margins(0.12)
+        if all(type(place) is int for place in places):
+            axes.locator_params(axis="x", integer=True)
     panels[0].set_ylabel(metric)
     return _image(figure)
 

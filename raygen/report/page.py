@@ -12,7 +12,6 @@ from raygen.report.sample import sample
 from raygen.storage.location import Location
 from raygen.tasks.writer import STATUSES
 
-_BASELINES = ("base", "greedy", "injtype", "lead3")
 _MOST_SEARCHES = 12
 
 _TEMPLATES = Environment(
@@ -34,7 +33,9 @@ def write_report(folder: Location) -> Location:
         raise Refused(f"the records in {folder} are damaged: run its job again") from error
     # The default system, and beside it a baseline or else the first of the others.
     last = figures.get("default") if figures.get("default") in outputs else None
-    others = [name for name in (*_BASELINES, *outputs) if name in outputs and name != last]
+    others = [
+        name for name in (figures.get("baseline"), *outputs) if name in outputs and name != last
+    ]
     shown = {name: outputs[name] for name in (*others[:1], last) if name}
     page = _TEMPLATES.get_template("page.html").render(
         title=folder.name,
@@ -53,9 +54,6 @@ def write_report(folder: Location) -> Location:
 def _figures(folder: Location) -> dict[str, Any]:
     run, compared, details = ((folder / name).read_json() for name in (RUN, COMPARISON, DETAILS))
     coverage = {name: each["coverage"] for name, each in compared.items() if each["coverage"]}
-    masked = details["masked"]
-    grid = {name: coverage[name] for name in ("base",) if name in coverage}
-    grid |= {f"without {name}": shares for name, shares in masked.items()}
     return {
         "task": run["job"]["task"],
         "split": "test" if run["job"]["data"]["test"] else "development",
@@ -63,8 +61,9 @@ def _figures(folder: Location) -> dict[str, Any]:
         "signatures": run["signatures"],
         "compared": compared,
         "default": details["default"],
+        "baseline": details["baseline"],
         "coverage": coverage and charts.coverage_bars(coverage),
-        "masked": masked and charts.coverage_grid(grid, list(masked)),
+        "masked": details["masked"] and charts.coverage_grid(details["masked"]),
         "searches": {
             name: charts.search(**search)
             for name, search in list(details["searches"].items())[:_MOST_SEARCHES]

@@ -1,18 +1,19 @@
 """The rows that the page shows: each input, with a base and a pragmatic text."""
 
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from raygen.errors import BadRow
 from raygen.report.outputs import Output, Row
+from raygen.tasks.records.rows import RECORD, read_notation
 
 _ROWS = 150  # spread over the folder
 _FAILED_ROWS = 25  # besides, of each kind
 _MOST_FACTS = 30
 _MOST_CHARACTERS = 1500  # of an input, and of a text
 _FAULTS = ("missing", "wrong", "added")
-_FACT = re.compile(r"([^\[\](),]+)\[([^\[\]]*)\]")
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,20 @@ def sample(outputs: Mapping[str, Output]) -> list[Shown]:
     found = [(output, output.at(sorted(wanted))) for output in outputs.values()]
     shown = []
     for index in sorted(wanted):
-        facts = next(_facts(output.inputs(rows[index])) for output, rows in found if index in rows)
+        facts = next(_facts(output, rows[index]) for output, rows in found if index in rows)
         texts = [_text(rows[index], facts) if index in rows else None for _, rows in found]
         shown.append(Shown(index, facts, texts))
     return shown
 
 
-def _facts(cells: Row) -> dict[str, str]:
+def _facts(output: Output, row: Row) -> dict[str, str]:
+    cells, notation = output.inputs(row), output.manifest.columns.get(RECORD)
     facts = {name: _plain(value) for name, value in cells.items()}
-    if len(facts) == 1 and (text := next(iter(facts.values()))).endswith("]"):
-        listed = {name.strip(): value for name, value in _FACT.findall(text[:_MOST_CHARACTERS])}
-        facts = listed if text.count("[") == len(listed) else facts
+    if notation:
+        with suppress(BadRow):
+            facts = {
+                name: _plain(value) for name, value in read_notation(cells.get(notation)).items()
+            }
     kept = list(facts.items())[:_MOST_FACTS]
     return {cut(name, 60): cut(value, _MOST_CHARACTERS // len(kept)) for name, value in kept}
 
@@ -70,7 +74,7 @@ def _text(row: Row, facts: Mapping[str, str]) -> Text:
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
         return " · ".join(map(_plain, value.values()))
-    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+    return ", ".join(map(_plain, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def cut(text: str, most: int) -> str:

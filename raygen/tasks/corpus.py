@@ -1,7 +1,7 @@
 """The training data as steps hand it on. Each task adds its own examples."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -14,6 +14,10 @@ _FILE = "corpus.json"
 @dataclass(frozen=True)
 class SavedCorpus:
     codec: BaseModel
+
+    def development(self) -> list[tuple[dict[str, Any], str]]:
+        """Each development input as a row that the task can read, with a text for it."""
+        raise NotImplementedError
 
     def save(self, folder: Location) -> None:
         (folder / CODEC_FILE).write_json(self.codec.model_dump())

@@ -7,19 +7,23 @@ from typing import Any
 from pydantic import BaseModel
 
 from raygen.config import Job, System
-from raygen.tasks.entities import codec as entities_codec
-from raygen.tasks.entities import plan as entities_plan
+from raygen.tasks.corpus import SavedCorpus
+from raygen.tasks.entities import plan as entities
+from raygen.tasks.entities.codec import Codec as EntitiesCodec
+from raygen.tasks.entities.prepare import Corpus as EntitiesCorpus
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.parts import Parts
 from raygen.tasks.planning import Settings
-from raygen.tasks.records import codec as records_codec
-from raygen.tasks.records import plan as records_plan
+from raygen.tasks.records import plan as records
 from raygen.tasks.records.checker import RecordChecker
+from raygen.tasks.records.codec import Codec as RecordsCodec
+from raygen.tasks.records.corpus import Corpus as RecordsCorpus
 from raygen.tasks.records.presets import SETTINGS
 from raygen.tasks.records.writer import RecordWriter
 from raygen.tasks.steps import Plan
-from raygen.tasks.summary import codec as summary_codec
-from raygen.tasks.summary import plan as summary_plan
+from raygen.tasks.summary import plan as summary
+from raygen.tasks.summary.codec import Codec as SummaryCodec
+from raygen.tasks.summary.prepare import Corpus as SummaryCorpus
 from raygen.tasks.summary.writer import SummaryWriter
 from raygen.tasks.writer import Writer
 
@@ -29,6 +33,7 @@ class Task:
     plan: Callable[[Job], Plan]
     settings: Settings
     codec: type[BaseModel]
+    corpus: type[SavedCorpus]
     writer: Callable[[Any, System, Parts], Writer]
     protocol: str  # by which its systems are compared
     checker: Callable[[Any, str, Parts], Writer] | None = None  # of the texts in a column
@@ -36,12 +41,12 @@ class Task:
 
 TASKS = {
     "records": Task(
-        records_plan.plan, SETTINGS, records_codec.Codec, RecordWriter, "e2e", RecordChecker
+        records.plan, SETTINGS, RecordsCodec, RecordsCorpus, RecordWriter, "e2e", RecordChecker
     ),
     "entities": Task(
-        entities_plan.plan, entities_plan.SETTINGS, entities_codec.Codec, EntityWriter, "entities"
+        entities.plan, entities.SETTINGS, EntitiesCodec, EntitiesCorpus, EntityWriter, "entities"
     ),
     "summary": Task(
-        summary_plan.plan, summary_plan.SETTINGS, summary_codec.Codec, SummaryWriter, "summary"
+        summary.plan, summary.SETTINGS, SummaryCodec, SummaryCorpus, SummaryWriter, "summary"
     ),
 }

@@ -8,7 +8,7 @@ from typing import Any
 from raygen.config import Data, Decode, Job, Method, PartSettings, Space, System, SystemEntry
 from raygen.errors import Refused, suggest
 from raygen.metrics import PROTOCOLS, unavailable
-from raygen.models.plugins import import_class
+from raygen.models.plugins import source_digest
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import Source
 from raygen.tasks.finetuning import pinned
@@ -153,12 +153,13 @@ class Planner:
             for key, values in (self._job.tune.space or {}).items()
             if key.startswith(f"{kind}.")
         }
+        settings = self._settings_of(kind, changes)
         step = Train(
             name=name,
             needs=tuple(needs),
-            recipe=name,
+            recipe=[name, source_digest(settings.class_)] if settings.class_ else name,
             build=build,
-            settings=pinned(self._settings_of(kind, changes)),
+            settings=pinned(settings),
             seed=int(fingerprint([self._job.seed, name]), 16) % 2**31,
             space=space,
             trials=self._job.tune.trials,
@@ -169,10 +170,7 @@ class Planner:
         """A system with a pretrained speaker of its own takes nothing from the job's other one."""
         usual: PartSettings = getattr(self._job, kind)
         apart = changes.get("pretrained") and not usual.pretrained
-        settings = PartSettings.parse(changes) if apart else usual.updated(changes)
-        if settings.class_:
-            import_class(settings.class_)  # to refuse a wrong name before any work
-        return settings
+        return PartSettings.parse(changes) if apart else usual.updated(changes)
 
     def searches(
         self,

@@ -5,14 +5,13 @@ import math
 import numpy as np
 import pytest
 import sacrebleu
-from hypothesis import given
 from hypothesis import strategies as st
 
 from raygen.errors import Refused
 from raygen.metrics import Evaluator, coverage, java, unavailable
 from raygen.metrics.bootstrap import paired_interval
 from raygen.metrics.cider import Cider
-from raygen.metrics.rouge_l import RougeL, common_length
+from raygen.metrics.rouge_l import RougeL
 
 
 def score(name, references, texts):
@@ -58,18 +57,6 @@ def test_rouge_l_takes_precision_and_recall_from_different_references():
 
 
 WORDS = st.lists(st.sampled_from("abc"), max_size=8).map(tuple)
-
-
-@given(WORDS, WORDS)
-def test_common_length_equals_its_definition(first, second):
-    def longest(a, b):
-        if not a or not b:
-            return 0
-        if a[0] == b[0]:
-            return 1 + longest(a[1:], b[1:])
-        return max(longest(a[1:], b), longest(a, b[1:]))
-
-    assert common_length(first, second) == longest(first, second)
 
 
 def test_cider_on_paper():

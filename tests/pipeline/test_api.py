@@ -8,6 +8,7 @@ import pytest
 
 import raygen
 from raygen.tasks.records.catalogue import catalogue
+from raygen.tasks.records.plan import plan
 from tests.fixtures.model import train_in_process
 
 LISTENER = """
@@ -28,10 +29,11 @@ class Brief(nn.Module):
 
 def test_rows_come_back_in_order_with_their_own_keys(tiny_model):
     rows = catalogue(3, seed=5)
-    rows[1] = rows[1] | {"price": "free", "note": 7}
+    rows[1] = rows[1] | {"price": "free", "note": {}, "sku": 7, "status": "new"}
     written = raygen.load(tiny_model, decode={"n_best": 2}).generate(iter(rows))
     assert [row["status"] for row in written] == ["ok", "error", "ok"]
-    assert [row["note"] for row in written] == [None, 7, None]
+    assert [row["note"] for row in written] == [None, {}, None]
+    assert (written[1]["sku"], written[1]["input_status"]) == (7, "new")
     assert written[2]["generated_text"].startswith(rows[2]["name"])
     assert len(written[0]["candidates"]) == 2
     assert raygen.load(tiny_model).generate([]) == []
@@ -51,7 +53,7 @@ def test_generating_imports_no_ray(tiny_model):
         ({"decode": {"beam": 2}}, [], "did you mean 'beam_size'"),
         ({"method": "reconstructer"}, [], "no reconstructer method"),
         ({}, ["a lamp"], "must be a mapping"),
-        ({}, [{"name": "A"}, {"name": 1}], "not all of one type"),
+        ({}, [{}, {}], "none of the model's attributes"),
     ],
 )
 def test_mistakes_are_refused(tiny_model, options, rows, message):
@@ -82,3 +84,18 @@ def test_a_model_folder_imports_nothing(tiny_model, tmp_path, monkeypatch):
     with pytest.raises(raygen.Refused, match="name it with --class"):
         raygen.load(file.parent).generate(catalogue(1, seed=5))
     assert not Path(tmp_path / "ran").exists()
+
+
+def test_a_class_s_code_is_in_the_fingerprint_and_leaves_baselines_alone(
+    tiny_job, tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    job = tiny_job.updated({"speaker": {"class": "edited:Brief"}, "systems": ["base", "tgen"]})
+    plans = []
+    for code in (LISTENER, LISTENER.replace("100", "200")):
+        (tmp_path / "edited.py").write_text(code)
+        plans.append(plan(job).parts)
+    changed = {
+        name for name, step in plans[0].items() if step.fingerprint != plans[1][name].fingerprint
+    }
+    assert changed == {"speaker"}

@@ -16,9 +16,12 @@ from raygen.storage import lease
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from raygen.tasks.records.notation import Record, format_record
 from raygen.tasks.records.plan import plan
 from raygen.tasks.systems import open_system
 from tests.fixtures.model import train_in_process
+from tests.fixtures.news import news_job
+from tests.fixtures.reports import reports_job
 from tests.tasks.test_writer import ROWS, write
 
 TINY = {"width": 16, "epochs": 2, "learning_rate": 0.02}
@@ -181,3 +184,30 @@ def test_a_job_can_reuse_an_earlier_corpus(tiny_model, job, tmp_path):
 
     assert write_corpus("monday", limit=3).rows == 3
     assert write_corpus("tuesday", limit=6, reuse=str(tmp_path / "monday")).reused == 3
+
+
+@pytest.mark.parametrize("kind", ["columns", "notation", "entities", "summary"])
+def test_with_one_table_the_held_out_rows_are_scored(job, tmp_path, monkeypatch, kind):
+    monkeypatch.setenv("PATH", "")  # no Java, which is slow to start
+    rows = [row | {"input_price": row["price"]} for row in catalogue(200, seed=1)]
+    if kind == "notation":
+        facts = [
+            Record({k: v for k, v in row.items() if v and k != TARGET}, "tell") for row in rows
+        ]
+        rows = [
+            {"mr": format_record(f), TARGET: r[TARGET]} for f, r in zip(facts, rows, strict=True)
+        ]
+    data = {"train": str(write_csv(rows, tmp_path / "one.csv")), "target": TARGET, "mend": False}
+    job = job.updated({"data": data, "systems": ["base", "distractor"], "tune": {"space": {}}})
+    if kind == "entities":
+        job = news_job(tmp_path, speaker=TINY, systems=["injtype", "base"])
+    elif kind == "summary":
+        job = reports_job(tmp_path, extractor=TINY, systems=["lead3", "inputs"])
+    train_in_process(job)
+    result = run(job, Cluster())
+    counts = [each.counts for each in result.evaluations.values()]
+    assert all(20 <= each["inputs"] <= 40 and not each["error"] for each in counts)
+    assert [each.baseline is None for each in result.evaluations.values()].count(False) == 1
+    page = result.report.read_bytes().decode()
+    assert "A sample of rows" in page
+    assert ("lacks one attribute" in page) == (job.task == "records")

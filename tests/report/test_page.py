@@ -10,7 +10,7 @@ from selenium.webdriver.common.by import By
 
 from raygen.pipeline import bulk
 from raygen.pipeline.job import run
-from raygen.pipeline.show import report
+from raygen.pipeline.report import report
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.writer import read_rows
 

@@ -1,10 +1,11 @@
 """Each task with a tiny pretrained speaker, whole and by LoRA."""
 
+import json
 import shutil
 
 import pytest
 import torch
-from safetensors.torch import save
+from safetensors.torch import load, save
 
 from raygen.config import Job
 from raygen.errors import Refused
@@ -94,3 +95,21 @@ def test_summaries_are_rewritten_and_heard_by_pretrained_models(tmp_path):
 def test_settings_that_could_not_apply_are_refused(tmp_path, changes, message):
     with pytest.raises(Refused, match=message):
         news_job(tmp_path, **changes)
+
+
+@pytest.mark.parametrize("lora", [None, {"rank": 2, "alpha": 8, "dropout": 0, "modules": None}])
+def test_an_output_layer_of_its_own_is_kept(tmp_path, lora):
+    """As FLAN-T5 has."""
+    config, file = save_tiny(tmp_path, "t5") / "config.json", tmp_path / "model.safetensors"
+    settings = json.loads(config.read_text()) | {"tie_word_embeddings": False}
+    del settings["scale_decoder_outputs"]
+    config.write_text(json.dumps(settings))
+    weights = load(file.read_bytes())
+    file.write_bytes(save(weights | {"lm_head.weight": -weights["shared.weight"]}))
+    checkpoint = Checkpoint.find(str(tmp_path))
+    model = FineTuned.of(checkpoint, ["end", "thing"], lora=lora).eval()
+    again = restore(**describe(model), weights=save(model.state_dict()))
+    given = [(7, 8)], torch.tensor([[9, 10]]), torch.tensor([[True, True]])
+    wanted = checkpoint.network().logits(*given)
+    for each in (model, again):
+        torch.testing.assert_close(each.network.logits(*given)[..., :-2], wanted)

@@ -93,7 +93,7 @@ def test_the_reconstructor_ranks_by_the_input_given_the_text(models):
             model(torch.tensor([tokenizer.encode(c["text"])]), labels=labels).loss
             for c in candidates
         ]
-    assert [-each["score"] for each in candidates] == pytest.approx(
+    assert [-each["listener_logprob"] / labels.numel() for each in candidates] == pytest.approx(
         list(map(float, losses)), abs=1e-4
     )
     assert losses == sorted(losses)
@@ -153,3 +153,15 @@ def test_other_weights_are_another_run(tmp_path):
     assert open_system(f"hf:{tmp_path}").identity() != spec.identity()
     with pytest.raises(Failed, match="no longer the same"):
         spec.load().decode([])
+
+
+def test_the_rival_is_never_taken_for_the_input(models):
+    writer = writer_of(models["t5"], "distractor", distractor="column:rival")
+    row = {"body": "A kettle.", "rival": "A far longer text on a table."}
+    assert writer.bind(pa.Table.from_pylist([row])).expressed == ["body"]
+
+
+@pytest.mark.parametrize("family", ["gpt_oss", "lfm2"])
+def test_a_family_that_attends_in_its_own_way_is_refused(tmp_path, family):
+    with pytest.raises(Refused, match="cannot take raygen's attention"):
+        write(writer_of(save_tiny(tmp_path, family)))

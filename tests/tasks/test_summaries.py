@@ -8,6 +8,7 @@ from raygen.errors import BadRow, Refused
 from raygen.models import Extractor, TextShape
 from raygen.tasks.summary.actor_critic import ActorCritic, discounted, rewards
 from raygen.tasks.summary.codec import Codec
+from raygen.tasks.summary.plan import plan
 from raygen.tasks.summary.prepare import _learn, align
 from raygen.tasks.summary.sentences import detokenised, keys, sentences
 from raygen.tasks.systems import open_system
@@ -25,6 +26,14 @@ from tests.fixtures.reports import FILLER, reports, reports_job
         ['he said " no .', 'never . "', "then he left ."],
         ["she spoke .", "' it is late , ' she said .", "' go home . '", "they went ."],
         ["no stop at all"],
+        ["Sales rose in the '90s.", "Costs fell.", "Then the workers' union struck."],
+        ['It has a 27" screen.', "That is small.", 'Take the 32" one.'],
+        [
+            'He said: "It is late.',
+            *["We have waited here for long enough now."] * 8,
+            'Go."',
+            "I did.",
+        ],
     ],
 )
 def test_sentences_are_found_in_cased_and_in_tokenised_text(wanted):
@@ -49,6 +58,20 @@ def test_a_rewriting_is_spelled_as_its_sentence_is():
     sentence = "The mayor said (on Monday) that McAdam's iPhone broke."
     _, tokens = codec.encode(sentence, "mcadam 's iphone was the mayor 's . monday")
     assert codec.texts([tokens], sentence) == ["McAdam's iPhone was the mayor's. Monday"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "wanted"),
+    [
+        ('He met "Émile Zola" today.', "He met Émile Zola"),
+        ("It cost a lot ($5 million).", "It cost $5 million"),
+        ("He met the elderly man.", "He met the old man"),
+        ("The 21-year-old man didn't win.", "The 21-year-old didn't win."),
+    ],
+)
+def test_words_that_come_together_are_spaced(sentence, wanted):
+    codec = Codec(input_column="", words=[" the", "old"], max_length=9)
+    assert codec.texts([codec.encode(sentence, wanted)[1]], sentence) == [wanted]
 
 
 def test_each_summary_sentence_takes_the_best_unused_one():
@@ -111,6 +134,17 @@ def test_the_baselines_rewrite_nothing(reports_model):
     assert extracted.generated_text == "Officials confirmed that Zzyx won the race this week."
     with pytest.raises(Refused, match="rewrites nothing"):
         open_system(reports_model, system="lead3", method="distractor")
+
+
+def test_a_repeated_line_is_dropped_with_its_source(reports_model):
+    [outcome] = write(reports_model, ["It rained. It rained. We left."], system="lead3")
+    assert outcome.generated_text == "It rained.\nWe left."
+    assert [source["index"] for source in outcome.extra["source_sentences"]] == [0, 2]
+
+
+def test_the_baselines_alone_train_no_abstractor(tmp_path):
+    parts = plan(reports_job(tmp_path, systems=["lead3", "inputs"])).parts
+    assert list(parts) == ["labelled-extractor"]
 
 
 def test_documents_of_any_length(reports_model):

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from raygen.decoding.interfaces import Prediction, Tokens
 from raygen.errors import BadRow
@@ -72,12 +73,17 @@ class FineTuned(nn.Module):
                 if file.suffix in (".json", ".jinja")
             }
         opening = checkpoint.generation_settings().get("decoder_start_token_id", 0)
+        embeddings, head = (
+            network.model.get_input_embeddings(),
+            network.model.get_output_embeddings(),
+        )
         shape = FineTunedShape(
             name=checkpoint.name,
             revision=checkpoint.revision,
             files=files,
             markers=list(markers),
             opening=tokenizer.mask_token_id if isinstance(network, Masked) else opening,
+            tied=embeddings.weight is head.weight,
             **options,
         )
         return cls(shape, network)
@@ -158,7 +164,10 @@ class FineTuned(nn.Module):
     @torch.no_grad()
     def _add_markers(self) -> None:
         model, tokenizer, markers = self.network.model, self._tokenizer, self.config.markers
+        head = model.get_output_embeddings().weight.clone()
         model.resize_token_embeddings(self._first_new + len(markers), mean_resizing=False)
+        if not self.config.tied:  # resizing may have tied them
+            model.get_output_embeddings().weight = nn.Parameter(pad(head, (0, 0, 0, len(markers))))
         meanings = [list(self._prompter.bare(f" {word}")) for word in markers]
         end = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
         meanings[END] = [end]

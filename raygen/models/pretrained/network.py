@@ -29,7 +29,11 @@ class Network(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        if not model._supports_attention_backend and not model._can_set_attn_implementation():
+        layers = set(getattr(model.config.get_text_config(), "layer_types", None) or ())
+        plain = model._supports_sdpa and layers <= {"full_attention", "sliding_attention"}
+        if not (
+            plain and (model._supports_attention_backend or model._can_set_attn_implementation())
+        ):
             raise Refused(f"{model.config.model_type} models cannot take raygen's attention")
         for each in model.modules():  # some keep a copy of the configuration for each stack
             if isinstance(each, transformers.PreTrainedModel):

@@ -82,7 +82,7 @@ def _value(cell: object) -> Value:
 
 
 def _notation(table: pa.Table, column: str) -> bool:
-    return rows.find_inputs(table.select([column])) is not None
+    return rows.find_notation(table.select([column])) is not None
 
 
 def _is_id(table: pa.Table, column: str, text: str) -> bool:

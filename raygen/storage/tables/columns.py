@@ -31,7 +31,7 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return matches[0] if matches else None
 
 
-def tidy(schema: pa.Schema, file: Location) -> pa.Schema:
+def checked(schema: pa.Schema, file: Location) -> pa.Schema:
     """Names without outer spaces, and every column nullable, as a malformed row needs."""
     names = [name.strip() for name in schema.names]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -84,7 +84,7 @@ def arrow_type(shape: Shape) -> pa.DataType | None:
     return _ARROW_TYPES.get(shape)
 
 
-def as_text(value: Any) -> str | None:
+def as_string(value: Any) -> str | None:
     """A value of a mixed column: JSON, but a string goes bare unless it would be read as JSON."""
     if value is None:
         return None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from raygen.errors import Refused
 from raygen.storage.tables.files import File
-from raygen.storage.tables.json_types import Shape, arrow_type, as_text, widen
+from raygen.storage.tables.json_types import Shape, arrow_type, as_string, widen
 from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, Malformed, gather
 
 MAX_COLUMNS = 10_000
@@ -56,7 +56,7 @@ class JsonLines:
 
     def _build(self, rows: list[Object]) -> pa.Table:
         columns = [
-            [as_text(row.get(key)) if kind is None else row.get(key) for row in rows]
+            [as_string(row.get(key)) if kind is None else row.get(key) for row in rows]
             for key, kind in self.types.items()
         ]
         try:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from raygen.errors import Refused
 from raygen.storage.location import Location, fingerprint
-from raygen.storage.tables.columns import find_column, tidy, unify
+from raygen.storage.tables.columns import checked, find_column, unify
 from raygen.storage.tables.delimited import Delimited
 from raygen.storage.tables.files import File, find_files, reading
 from raygen.storage.tables.jsonl import JsonLines
@@ -41,7 +41,7 @@ class _Member:
     @property
     def schema(self) -> pa.Schema:
         fields = [*self.reader.schema, *(pa.field(key, pa.string()) for key in self.partition)]
-        return tidy(pa.schema(fields), self.file.location)
+        return checked(pa.schema(fields), self.file.location)
 
     def chunks(self, schema: pa.Schema) -> Iterator[Chunk]:
         names, partition = self.schema.names, self.partition.values()

@@ -57,7 +57,8 @@ def plan(job: Job) -> Plan:
     def system(entry: SystemEntry) -> System:
         part = planner.preset(entry).parts.get("speaker", "speaker")
         build = partial(_speaker, part, planner.first.name)
-        name = planner.train_speaker(entry, part, build, planner.first)
+        published = {} if part == "speaker" else {"class": None}
+        name = planner.train_speaker(entry, part, build, planner.first, published)
         if part != "speaker" and planner.parts[name].settings.pretrained:
             raise Refused(f"systems: {part} is a model of its own, and cannot be pretrained")
         return planner.system(entry, {"speaker": name})

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from raygen.config import Data
 from raygen.decoding.interfaces import Tokens
@@ -52,6 +52,13 @@ class Corpus(SavedCorpus):
     training: list[Pair]
     validation: list[Pair]
     references: list[tuple[list[Named], list[str]]]  # each development input's texts
+
+    def development(self) -> list[tuple[dict[str, Any], str]]:
+        return [
+            ({self.codec.input_column: [{"mention": m, "type": kind} for m, kind in listed]}, text)
+            for listed, texts in self.references
+            for text in texts
+        ]
 
 
 def prepare(data: Data, seed: int) -> Corpus:

@@ -1,7 +1,8 @@
 """A prompted model, as the bulk path uses it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ _RIVAL = "(rival)"
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
+    length: int  # in tokens
     speaker_logprob: float
     score: float
     limits: tuple[str, ...]  # that were hit
@@ -44,17 +46,18 @@ class PromptedWriter:
 
     def bind(self, sample: pa.Table) -> Binding:
         def column(name: str) -> str:
-            found = longest_column(sample) if name == _LONGEST else find_column(name, names)
+            found = longest_column(others) if name == _LONGEST else find_column(name, names)
             if found is None:
                 raise Refused(f"the input has no column {name!r}; {suggest(name, names)}")
             return found
 
-        names = sample.column_names
+        names, rival = sample.column_names, self._distractors.column
+        others = sample.drop_columns([column(rival)] if rival and names[1:] else [])
         columns = {name: column(name) for name in self._prompt.names}
         read = list(columns.values())
         self._distractors.check(list(zip(*(map(_text, sample[n].to_pylist()) for n in read))))  # noqa: B905
-        if self._distractors.column:
-            columns[_RIVAL] = column(self._distractors.column)
+        if rival:
+            columns[_RIVAL] = column(rival)
         return Binding(columns, read, [name for name in names if name not in read], [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
@@ -110,7 +113,9 @@ class PromptedWriter:
         if not hypothesis.finished or (forced_end and hypothesis.length == speaker.max_length):
             limits.append(f"the text reached the limit of {speaker.max_length} tokens")
         score = hypothesis.normalised(self._decode.length_penalty)
-        return Text(speaker.text(hypothesis), hypothesis.logprob, score, tuple(limits))
+        return Text(
+            speaker.text(hypothesis), hypothesis.length, hypothesis.logprob, score, tuple(limits)
+        )
 
     def _reranked(self, inputs: Sequence[str], pools: Sequence[list[Text]]) -> list[list[Text]]:
         """The listener is asked for as much of the input as fits beside any candidate."""
@@ -121,15 +126,16 @@ class PromptedWriter:
             prompts = [prompter.fitted(self._reverse.fill, [t.text], room)[0] for t in pool]
             said = prompter.continuation(source, max(map(len, prompts)))
             pairs += [(prompt, said) for prompt in prompts]
-        heard = zip(self._listener.score(pairs), pairs, strict=True)
+        heard = iter(self._listener.score(pairs))
 
-        def rescored(text: Text) -> Text:
-            logprob, (_, said) = next(heard)
-            rescore = logprob / (len(said) + 1) ** decode.length_penalty
-            score = combined_score(text.score, rescore, weight=decode.lambda_)
-            return replace(text, listener_logprob=logprob, score=score)
+        def rescored(pool: list[Text]) -> Iterator[Text]:
+            # On the speaker's scale, and the same for all, so that it favours no length.
+            scale = fmean(text.length for text in pool) ** decode.length_penalty
+            for text, logprob in zip(pool, heard, strict=False):
+                score = combined_score(text.score, logprob / scale, weight=decode.lambda_)
+                yield replace(text, listener_logprob=logprob, score=score)
 
-        return [sorted(map(rescored, pool), key=lambda text: -text.score) for pool in pools]
+        return [sorted(rescored(pool), key=lambda text: -text.score) for pool in pools]
 
 
 def _text(cell: Any) -> str:

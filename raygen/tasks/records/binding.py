@@ -11,12 +11,11 @@ from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.tables import find_column
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT, Value
-from raygen.tasks.records.rows import find_inputs, read_cell, read_columns, read_notation
+from raygen.tasks.records.rows import RECORD, find_notation, read_cell, read_columns, read_notation
 from raygen.tasks.records.schema import Attribute
 from raygen.tasks.words import canonical
 from raygen.tasks.writer import Binding
 
-RECORD = "(record)"  # the role of a column of name[value] lists
 MAX_VALUE_LENGTH = 10_000
 
 
@@ -47,7 +46,7 @@ class RowReader:
         if facts and self._codec.input_column is None:
             notation = None
         elif len(facts) < len(self._facts):
-            notation = notation or find_inputs(table)
+            notation = notation or find_notation(table)
 
         if notation:
             seen = self._names_in(table[notation].to_pylist())

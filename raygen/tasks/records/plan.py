@@ -48,7 +48,7 @@ def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> Sys
     parts = {"speaker": "speaker", "listener": "listener"} | preset.parts
     tgen = parts["speaker"] == "tgen-speaker"
     if tgen:
-        changes = {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
+        changes = _OURS | {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
         reranker = partial(objectives.listener, TGenListener, planner.first.name)
         planner.train(parts["rescorer"], reranker, [planner.first], "listener", _OURS)
     elif preset.method == "reconstructor" and job.listener.class_:

@@ -12,11 +12,13 @@ import pyarrow as pa
 from raygen.errors import BadRow
 from raygen.tasks.records.notation import ACT, Value, parse_record
 
+RECORD = "(record)"  # the role of a column of name[value] lists
+
 _SAMPLE = 200
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?""")
 
 
-def find_inputs(table: pa.Table) -> str | None:
+def find_notation(table: pa.Table) -> str | None:
     """The first column that mostly holds `name[value]` lists, if there is one."""
     for name in table.column_names:
         cells = [cell for cell in table[name][:_SAMPLE].to_pylist() if cell]

@@ -10,7 +10,7 @@ from raygen.errors import BadRow, Refused
 from raygen.storage.location import Location
 from raygen.storage.tables import find_column, read_table
 from raygen.tasks.records.notation import Value
-from raygen.tasks.records.rows import find_inputs, read_columns, read_notation
+from raygen.tasks.records.rows import find_notation, read_columns, read_notation
 from raygen.tasks.splits import need_column, read_options
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Split:
         table, path = read_table(path, read_options(data)), str(Location.of(path))
         target = need_column(data.target, table, path, "data.target")
         others = table.drop_columns(target)
-        column = find_inputs(others)
+        column = find_notation(others)
         if data.input:
             column = need_column(data.input, table, path, "data.input")
         elif column and all(find_column(a, others.column_names) for a in data.attributes or [""]):

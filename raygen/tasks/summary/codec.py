@@ -1,5 +1,6 @@
 """All that a model folder keeps to turn sentences into ids, and ids into a sentence."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -11,8 +12,13 @@ from raygen.decoding.interfaces import Tokens
 from raygen.models.extractor import Document
 from raygen.models.shape import UNKNOWN
 from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, key, keys, words
+from raygen.tasks.words import UNSPACED
 
 FIRST_WORD = UNKNOWN + 1
+
+# A word that lost the neighbour it was joined to, such as a quote or a hyphen, needs a space.
+_STANDS_ALONE = re.compile(rf"(?!n['’]t)(?:[^\W{UNSPACED}]|[$£€¥])", re.IGNORECASE)
+_LEADS = frozenset("-/([“‘$£€¥")
 
 
 class Codec(BaseModel):
@@ -53,12 +59,10 @@ class Codec(BaseModel):
                 at = next((at for at in places.get(token, ()) if at > last), None)
                 if at is None and token in places:
                     at = places[token][0]
-                if at is None or (at == 0 and pieces and usual):  # a capital for its place alone
-                    pieces.append(usual or "")
-                elif at != last + 1 and spelled[at][0].isalnum() and spelled[at][0].isascii():
-                    pieces.append(usual if usual and "'" in usual else " " + spelled[at])
-                else:
-                    pieces.append(spelled[at])
+                moved_first = at == 0 and pieces and usual  # its capital was for its place alone
+                piece = usual or "" if at is None or moved_first else spelled[at]
+                parted = at != last + 1 and pieces and _STANDS_ALONE.match(piece)
+                pieces.append(f" {piece}" if parted and pieces[-1][-1:] not in _LEADS else piece)
                 last = last if at is None else at
             return "".join(pieces).strip()
 

@@ -78,6 +78,8 @@ def plan(job: Job) -> Plan:
 
     def system(entry: SystemEntry) -> System:
         parts = dict(planner.preset(entry).parts)
+        if parts and not any("speaker" in planner.preset(each).parts for each in job.systems):
+            parts["extractor"] = LABELLED  # actor-critic would need an abstractor
         if "speaker" in parts:
             parts["speaker"] = planner.train_speaker(
                 entry, "speaker", objectives.abstractor, corpus

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
@@ -56,6 +56,12 @@ class Corpus(SavedCorpus):
     codec: Codec
     training: list[Example]
     validation: list[Example]
+
+    def development(self) -> list[tuple[dict[str, Any], str]]:
+        return [
+            ({self.codec.input_column: "\n\n".join(each.sentences)}, "\n".join(each.summary))
+            for each in self.validation
+        ]
 
 
 def read_documents(data: Data, seed: int, results: Results, folder: Location) -> None:

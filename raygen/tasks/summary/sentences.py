@@ -22,13 +22,17 @@ _WORD = re.compile(
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LONE_QUOTE = re.compile(r"""(?<!\S)['"‘’“”](?!\S)""")
 _LONE_STOP = re.compile(r"""(?<!\S)(?:\.|[?!](?! ['"’”]))(?!\S)""")
+_NO_QUOTE = re.compile(r"""(?<=\d)["”](?=[\s,.])|(?<!\w)['‘’](?=\d\d)""")  # inches, and decades
+_QUOTE = re.compile(r"""["“”]|(?<!\w)['‘’]|['‘’](?!\w)""")
+_CLOSED = re.compile(r"""['"’”]+""")
+_LONG_QUOTATION = 300  # characters
 _QUOTES = {'"': "“”", "'": "‘’"}
 
 
 def sentences(document: str) -> list[str]:
     """A blank line always ends one; a single line break is taken for wrapping."""
     text = "\n\n".join(map(tidy, re.split(r"\n\s*\n", document)))
-    pieces = _of_tokens(text) if is_tokenised([text]) else segment("en", text)
+    pieces = _of_tokens(text) if is_tokenised([text]) else _of_prose(text)
     return [tidy(piece) for piece in pieces if any(map(str.isalnum, piece))]
 
 
@@ -73,6 +77,22 @@ def detokenised(sentence: str) -> str:
         for number, at in enumerate(places):
             tokens[at] = pair[number % 2]
     return "".join(f"{space}{word}" for space, word in readable(list(filter(None, tokens))))
+
+
+def _of_prose(text: str) -> Iterator[str]:
+    """The splitter keeps all between two quotes together, be they inch marks or a long speech."""
+    for piece in _cut(text, _NO_QUOTE.sub("_", text)):
+        is_long = len(piece) > _LONG_QUOTATION
+        yield from _cut(piece, _QUOTE.sub(" ", piece)) if is_long else [piece]
+
+
+def _cut(text: str, shown: str) -> Iterator[str]:
+    """`text` where the splitter cuts `shown`, which is as long. Closing quotes stay behind."""
+    ends = [0]
+    for piece in filter(None, map(str.strip, segment("en", shown))):
+        end = max(shown.find(piece, ends[-1]), ends[-1]) + len(piece)
+        ends.append(found.end() if (found := _CLOSED.match(text, end)) else end)
+    return (text[start:end] for start, end in pairwise([*ends[:-1], len(text)]))
 
 
 def _of_tokens(text: str) -> Iterator[str]:

@@ -95,9 +95,11 @@ class SummaryWriter:
         tokenised = is_tokenised(read)
         picked = [read[at] for at in draft.extract]
         candidates = [self._candidate(each, tokenised) for each in draft.summaries]
-        candidates = candidates or [{"text": _readable(picked, tokenised)}]
+        candidates = candidates or [{"text": "\n".join(_lines(picked, tokenised))}]
         limits = list(self._limits(read, more, draft))
-        sources = [{"index": at, "text": read[at]} for at in draft.extract]
+        said = [each.text for each in draft.summaries[0]] if draft.summaries else picked
+        kept = (draft.extract[line] for line in _lines(said, tokenised).values())
+        sources = [{"index": at, "text": read[at]} for at in kept]
         return Outcome(
             generated_text=candidates[0]["text"],
             status="truncated" if limits else "ok",
@@ -115,7 +117,7 @@ class SummaryWriter:
         heard = [each.listener_logprob for each in summary if each.listener_logprob is not None]
         scores = [each.score(self._system.method, self._system.decode) for each in summary]
         return {
-            "text": _readable([each.text for each in summary], tokenised),
+            "text": "\n".join(_lines([each.text for each in summary], tokenised)),
             "speaker_logprob": sum(each.hypothesis.logprob for each in summary),
             "listener_logprob": sum(heard) if heard else None,
             "score": fmean(scores, [each.hypothesis.length for each in summary]),
@@ -132,10 +134,13 @@ class SummaryWriter:
             yield "a sentence reached the limit on its length"
 
 
-def _readable(lines: Sequence[str], tokenised: bool) -> str:
-    """One sentence a line. Two that were rewritten alike are said once."""
-    printed = (detokenised(line) if tokenised else line for line in lines)
-    return "\n".join(dict.fromkeys(map(_capitalised, filter(None, printed))))
+def _lines(said: Sequence[str], tokenised: bool) -> dict[str, int]:
+    """Each as it is printed, with its place. Two that were rewritten alike are said once."""
+    lines: dict[str, int] = {}
+    for at, line in enumerate(map(detokenised, said) if tokenised else said):
+        if line:
+            lines.setdefault(_capitalised(line), at)
+    return lines
 
 
 def _capitalised(line: str) -> str:

@@ -1,5 +1,6 @@
 """What a run leaves beside its model: scores, settings, and all that its report is made from."""
 
+import re
 from importlib.metadata import version
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 
 from raygen import __version__
 from raygen.config import Job
+from raygen.pipeline.compare import baseline_of
 from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.masking import masked_coverage
 from raygen.pipeline.model import ModelBuilder
@@ -19,7 +21,7 @@ from raygen.tasks.steps import HISTORY_FILE, TRIALS_FILE, Search
 _LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
 
 
-def record(
+def write_run_files(
     job: Job,
     builder: ModelBuilder,
     generated: dict[str, Location],
@@ -42,7 +44,8 @@ def record(
         {
             "systems": list(generated),
             "default": plan.default,
-            "losses": {name: file.read_json() for name, file in losses.items() if file.exists()},
+            "baseline": baseline_of(generated),
+            "losses": {name: file.read_json() for name, file in losses.items()},
             "searches": {
                 name: _trials(step, folder)
                 for name, step in plan.searches.items()
@@ -64,4 +67,5 @@ def _trials(step: Search, folder: Location) -> dict[str, Any]:
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_secrets(item) for key, item in value.items()}
-    return str(Location.of(value)) if isinstance(value, str) and "://" in value else value
+    is_uri = isinstance(value, str) and re.fullmatch(r"\w+://\S+", value)
+    return str(Location.of(value)) if is_uri else value

@@ -1,0 +1,9 @@
+"""The report of a run, or of an output folder."""
+
+from raygen.storage.location import Location
+
+
+def report(path: str) -> Location:
+    from raygen.report.page import write_report  # importing matplotlib takes a while
+
+    return write_report(Location.of(path))
