@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch import distributed as dist
 
 from raygen.errors import Failed
-from raygen.hardware import has_bf16
+from raygen.hardware import flushing_denormals, has_bf16
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
@@ -144,6 +144,7 @@ class Trainer:
             rng.shuffle(batches)
             yield from batches[done if epoch == first_epoch else 0 :]
 
+    @flushing_denormals()
     def _update(self, batch: list[Any], step: int) -> Tensor:
         torch.manual_seed(random.Random(f"{self._seed}/{step}/{self._rank}").getrandbits(63))
         self.model.train()

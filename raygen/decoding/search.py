@@ -13,6 +13,7 @@ from torch import Tensor
 
 from raygen.decoding.choice import Choice, top_k
 from raygen.decoding.interfaces import Hypothesis, Speaker, by_parent
+from raygen.hardware import flushing_denormals
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ class _Beams(NamedTuple):
 
 
 @torch.inference_mode()
+@flushing_denormals()
 def beam_search(
     speaker: Speaker[T],
     inputs: Sequence[T],

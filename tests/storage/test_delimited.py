@@ -140,6 +140,11 @@ def test_two_stray_quotes_that_make_valid_csv_are_reported(save, caplog):
     assert "lines 2 to 4 are read as one row" in caplog.text
 
 
+def test_commas_in_a_closed_cell_are_no_sign_of_joined_rows(save, caplog):
+    rows = outcomes(save('body,gist,id\n"a, b, c","one\ntwo, three",7\n'))
+    assert (rows, caplog.text) == ([["a, b, c", "one\ntwo, three", "7"]], "")
+
+
 def test_quotes_in_unquoted_tsv_are_text(save):
     path = save('id\ttext\n1\t"Oslo" is near\n2\t"open\n3\t"a, b"\n', "in.tsv")
     assert outcomes(path) == [["1", '"Oslo" is near'], ["2", '"open'], ["3", "a, b"]]

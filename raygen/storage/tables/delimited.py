@@ -176,8 +176,10 @@ class _Parser:
         )
 
     def _starts_whole(self) -> bool:
-        """Whether the record's first line has all of a row's fields, quotes aside."""
-        return self._held[0][1].count(self._header.dialect.delimiter) + 1 >= self._least
+        """Whether the record's first line has all of a row's fields, were its open quote text."""
+        line, delimiter = self._held[0][1].rstrip("\r\n"), self._header.dialect.delimiter
+        *closed, unclosed = self._alone(f'{line}"') or [line]
+        return len(closed) + unclosed.count(delimiter) + 1 >= self._least
 
     def _later_lines(self) -> int:
         return sum(bool(line.strip(self._blank)) for _, line in self._held[1:])
