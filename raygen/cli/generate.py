@@ -130,8 +130,10 @@ def generate(
       raygen generate runs/shop/model products.csv texts/
       raygen generate hf:facebook/bart-large-cnn articles.csv out/ --method distractor
     """
+    from raygen.hardware import keep_freed_memory
     from raygen.pipeline import bulk
 
+    keep_freed_memory()  # a small input is written in this process
     decode = {
         "beam_size": beam_size,
         "lambda": lambda_,

@@ -27,28 +27,33 @@ _EXTRACTS = {"extractor": "extractor"}
 _REWRITES = _EXTRACTS | {"speaker": "speaker"}
 _LISTENS = _REWRITES | {"listener": "listener"}
 _PUBLISHED = {"beam_size": 5, "diversity": 1.0, "no_repeat": 3, "length_penalty": 1.0}
-_LAMBDAS: list[Any] = [0.1, 0.3, 0.5, 0.7, 0.9]
+_BEAMS: dict[str, Any] = {"beam_size": [3, 5]}
+_LAMBDAS: list[Any] = [0.05, 0.1, 0.2, 0.4, 0.8]
 _PRESETS = {
-    "default": Preset("reconstructor", _LISTENS, _PUBLISHED, space={"lambda": [0.0, *_LAMBDAS]}),
+    "default": Preset(
+        "reconstructor", _LISTENS, _PUBLISHED, space=_BEAMS | {"lambda": [0.0, *_LAMBDAS]}
+    ),
     "lead3": Preset("base", {}, {"sentences": 3}, tuned=False),
     "inputs": Preset("base", _EXTRACTS, tuned=False),
     "greedy": Preset("base", _REWRITES, _PUBLISHED, fixed={"beam_size": 1}, tuned=False),
-    "base": Preset("base", _REWRITES, _PUBLISHED),
+    "base": Preset("base", _REWRITES, _PUBLISHED, space=_BEAMS),
     "base-no-rl": Preset(
-        "base", _REWRITES | {"extractor": LABELLED}, _PUBLISHED, space={"sentences": [2, 3, 4, 5]}
+        "base", _REWRITES | {"extractor": LABELLED}, _PUBLISHED, space={"sentences": [3, 4, 5]}
     ),
     "ensemble": Preset(
         "ensemble",
         _REWRITES | {"rescorer": "second-speaker"},
         _PUBLISHED,
-        space={"lambda": _LAMBDAS},
+        space=_BEAMS | {"lambda": _LAMBDAS},
     ),
-    "reconstructor": Preset("reconstructor", _LISTENS, _PUBLISHED, space={"lambda": _LAMBDAS}),
+    "reconstructor": Preset(
+        "reconstructor", _LISTENS, _PUBLISHED, space=_BEAMS | {"lambda": _LAMBDAS}
+    ),
     "distractor": Preset(
         "distractor",
         _REWRITES,
-        _PUBLISHED,
-        space={"alpha": [0.5, 1.0, 2.0], "belief": ["bayes", "uniform"]},
+        _PUBLISHED | {"belief": "uniform"},
+        space=_BEAMS | {"alpha": [0.2, 0.5]},
     ),
 }
 
