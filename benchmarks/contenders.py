@@ -1,6 +1,7 @@
 """Those that `speed.py` times. Each is called with its threads, some rows and a batch size."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from nominal import Meter
 
+from raygen.errors import BadRow
 from raygen.models.linear import linear
 from raygen.storage.tables import ReadOptions, read_table
 from raygen.tasks.systems import open_system
@@ -58,8 +60,10 @@ class Raygen:
         writer, meter = self._writer, self._meter
         meter.steps = meter.multiply_adds = 0
         requests = [writer.parse(self._rows[row]) for row in rows]
-        outcomes = map(writer.render, requests, writer.decode([each.key for each in requests]))
-        texts = {row: each.generated_text for row, each in zip(rows, outcomes, strict=True)}
+        drafts, texts = writer.decode([each.key for each in requests]), dict.fromkeys(rows, "")
+        for row, request, draft in zip(rows, requests, drafts, strict=True):
+            with suppress(BadRow):  # as when the model writes nothing
+                texts[row] = writer.render(request, draft).generated_text or ""
         return Done(texts, meter.steps // self._sides, meter.multiply_adds)
 
 

@@ -56,5 +56,5 @@ def test_a_job_file_is_never_replaced(raygen, tmp_path):
 
 def test_a_size_is_no_list_of_entities(raygen, tmp_path):
     rows = [row | {"size": "W: 40 cm, H: 75 cm"} for row in catalogue(30, seed=0)]
-    raygen("init", write_csv(rows, tmp_path / "t.csv"))
+    assert raygen("init", write_csv(rows, tmp_path / "t.csv"), "--target", TARGET)[0] == 0
     assert load_job(tmp_path / "job.yaml").task == "records"
