@@ -7,12 +7,14 @@ from raygen.errors import Refused
 from raygen.models.linear import HAS_ONEDNN, product
 
 _LEAST_WEIGHTS = 1 << 14  # below this, a product is too quick to gain
+_ZERO = 128  # of inputs, which are unsigned bytes
+_WEIGHT_PEAK = 64  # without VNNI, two products are added in 16 bits, and more would saturate
 
 
 def for_decoding(model: nn.Module, device: torch.device, precision: str) -> nn.Module:
     """`model` on `device`, changed for good: it can no longer be trained."""
-    if precision == "int8" and device.type != "cpu":
-        raise Refused("--precision int8 is for CPUs: on a GPU, use bf16")
+    if precision == "int8" and not (HAS_ONEDNN and device.type == "cpu"):
+        raise Refused("--precision int8 is for x86 CPUs: on a GPU, use bf16")
     model.eval().requires_grad_(False).to(device)
     is_transformer = any(hasattr(each, "config_class") for each in model.modules())
     if precision == "bf16" and device.type != "cpu" and is_transformer:
@@ -59,20 +61,28 @@ class _Halved(_Layer):
 
 
 class _Quantised(_Layer):
-    """Each row has a scale of its own, so that a text does not depend on what shares its batch."""
+    """Each row has a scale of its own, so that a text does not depend on what shares its batch.
+
+    Not by `torch._int_mm`, which is 25 times slower than float32 on a CPU without VNNI.
+    """
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        whole, scales = _quantised(layer.weight)
-        self._whole, self._scales = whole.T, scales.T
+        scales = _scales(layer.weight, _WEIGHT_PEAK)
+        whole = (layer.weight / scales).round_().to(torch.int8).contiguous()
+        packed = torch.ops.onednn.qlinear_prepack(whole, [64, layer.in_features])
+        self._weights = packed, scales[:, 0], torch.zeros(len(whole), dtype=torch.int32)
 
     def forward(self, input: Tensor) -> Tensor:
-        whole, scales = _quantised(input.flatten(0, -2))
-        output = (torch._int_mm(whole, self._whole) * scales).mul_(self._scales)
+        rows = input.flatten(0, -2)
+        scales = _scales(rows, _ZERO - 1)
+        whole = (rows / scales).add_(_ZERO + 0.5).to(torch.uint8).contiguous()
+        output: Tensor = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, _ZERO, *self._weights, None, 1.0, 0, torch.float32, "none", [], ""
+        ).mul_(scales)
         output = output if self.bias is None else output.add_(self.bias)
-        return output.view(*input.shape[:-1], -1)
+        return output.view(*input.shape[:-1], self.out_features)
 
 
-def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    scales = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / 127
-    return (rows / scales).round_().to(torch.int8).contiguous(), scales
+def _scales(rows: Tensor, peak: int) -> Tensor:
+    return rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-12) / peak

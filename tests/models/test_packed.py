@@ -34,6 +34,14 @@ def test_in_int8_a_row_does_not_depend_on_its_batch(model):
     assert torch.equal(model(rows)[:1], model(rows[:1]))
 
 
+@torch.inference_mode()
+def test_in_int8_the_largest_products_do_not_saturate():
+    layer = nn.Linear(256, 64, bias=False)
+    nn.init.ones_(layer.weight)
+    found = for_decoding(nn.Sequential(layer), CPU, "int8")(torch.ones(20, 256))
+    assert torch.allclose(found, torch.tensor(256.0))
+
+
 def test_int8_is_refused_on_a_gpu(model):
     with pytest.raises(Refused, match="on a GPU, use bf16"):
         for_decoding(model, torch.device("cuda"), "int8")
