@@ -6,10 +6,12 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load, save
+from torch.nn.functional import normalize
 
 from raygen.config import Job
 from raygen.errors import Refused
 from raygen.models import describe, restore
+from raygen.models.shape import END
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news, news_job
@@ -43,6 +45,20 @@ def test_a_model_comes_back_as_it_was_trained(tmp_path, family, lora):
         again = restore(**describe(model), weights=weights)
         torch.testing.assert_close(again.loss(*pair), model.loss(*pair), atol=1e-3, rtol=1e-4)
     assert (len(weights) < (tmp_path / "model.safetensors").stat().st_size / 4) == bool(lora)
+
+
+@pytest.mark.parametrize("family", ["t5", "gpt2", "bert"])
+@torch.inference_mode()
+def test_a_marker_is_no_twin_of_its_word_and_the_end_is_the_model_s_own(tmp_path, family):
+    checkpoint = Checkpoint.find(str(save_tiny(tmp_path, family)))
+    model = FineTuned.of(checkpoint, ["end", "thing", "a"]).eval()
+    rows = normalize(model.network.model.get_output_embeddings().weight)
+    assert (rows[-3:] @ rows[:-3].T).max() < 0.95
+
+    end, prompt = checkpoint.tokenizer().eos_token_id, model.prompt("name: X")
+    wanted = model.network.score([prompt], [(end,)])[0]
+    torch.testing.assert_close(model.score([prompt], [()])[0], wanted)
+    torch.testing.assert_close(model.start([prompt]).predict().logprobs[0, 0, END], wanted)
 
 
 def test_records_keep_their_verdicts_and_the_folder_needs_no_base(tmp_path):

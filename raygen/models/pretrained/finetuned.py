@@ -2,8 +2,10 @@
 
 As with raygen's own speakers, its first tokens are the task's *markers*: the end, the unknown word,
 placeholders and the like. They are new rows of the model, which trade numbers with its first ones.
+The end alone is said by the model's own token for it.
 """
 
+import math
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +54,8 @@ class FineTuned(nn.Module):
         self._prompter = Prompter(self._tokenizer, own)
         self._anchor = self._prompter.bare(_ANCHOR)
         self._first_new = len(network.model.get_input_embeddings().weight)
+        eos = self._tokenizer.eos_token_id
+        self._end = self._tokenizer.sep_token_id if eos is None else eos
         self._add_markers()
         if config.dropout is not None:
             for module in network.modules():
@@ -130,10 +134,11 @@ class FineTuned(nn.Module):
         unused = range(len(self._tokenizer), self._first_new)
         silent = [self._traded(token) for token in {*self._tokenizer.all_special_ids, *unused}]
         silenced = torch.tensor(silent, device=self.network.device)
-        return _State(self.network.start(inputs), markers, self._first_new, silenced)
+        steps = self.network.start(inputs)
+        return _State(steps, markers, self._first_new, self._traded(self._end), silenced)
 
     def score(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
-        return self.network.score(inputs, [tuple(map(self._traded, (*t, END))) for t in texts])
+        return self.network.score(inputs, [(*map(self._traded, t), self._end) for t in texts])
 
     def loss(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
         return -self.score(inputs, texts).sum()
@@ -163,17 +168,20 @@ class FineTuned(nn.Module):
 
     @torch.no_grad()
     def _add_markers(self) -> None:
-        model, tokenizer, markers = self.network.model, self._tokenizer, self.config.markers
+        model, markers = self.network.model, self.config.markers
         head = model.get_output_embeddings().weight.clone()
         model.resize_token_embeddings(self._first_new + len(markers), mean_resizing=False)
         if not self.config.tied:  # resizing may have tied them
             model.get_output_embeddings().weight = nn.Parameter(pad(head, (0, 0, 0, len(markers))))
         meanings = [list(self._prompter.bare(f" {word}")) for word in markers]
-        end = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
-        meanings[END] = [end]
+        generator = torch.Generator().manual_seed(0)
         for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
             for table in layer.parameters():
-                table[self._first_new :] = torch.stack([table[ids].mean(dim=0) for ids in meanings])
+                # Half is noise, or a marker would be said in place of its word: twins stay close.
+                spread, centre = torch.std_mean(table[: self._first_new], dim=0)
+                meant = torch.stack([table[ids].mean(dim=0) for ids in meanings]) - centre
+                noise = spread * torch.randn(meant.shape, generator=generator)
+                table[self._first_new :] = centre + (meant + noise) / math.sqrt(2)
 
     def _with_adapters(self) -> list[Any]:
         """In a list, so that torch does not take peft's wrapper for one more module."""
@@ -201,6 +209,7 @@ class _State:
     steps: Steps
     markers: int
     first_new: int
+    own_end: int
     silent: Tensor  # the tokens that stand for no text
 
     def predict(self) -> Prediction:
@@ -210,6 +219,7 @@ class _State:
         first.copy_(new)
         new.copy_(before)
         logprobs = logits.log_softmax(dim=2, dtype=torch.float32)
+        logprobs[..., END] = logprobs[..., self.own_end]
         logprobs.index_fill_(2, self.silent, -torch.inf)
         return Prediction(logprobs, logprobs)
 
