@@ -1,6 +1,7 @@
 # Shen et al. 2019 on the whole of CNN/Daily Mail, at the sizes of Chen and Bansal 2018, for GPUs.
-# It has been run only cut down, as by:
-#   --set 'resources={}' --set data.vocabulary=500 --set speaker.width=16 ...
+# It has been run only on 200 articles, with one system and one trial, and cut down by:
+#   --set 'resources={}' --set data.vocabulary=500 --set speaker.width=16
+#   --set listener.width=16 --set extractor.width=16
 task: summary
 data:
   dataset: cnndm
