@@ -9,6 +9,7 @@ from safetensors.torch import load, save
 from torch.nn.functional import normalize
 
 from raygen.config import Job
+from raygen.decoding.search import beam_search
 from raygen.errors import Refused
 from raygen.models import describe, restore
 from raygen.models.shape import END
@@ -49,16 +50,40 @@ def test_a_model_comes_back_as_it_was_trained(tmp_path, family, lora):
 
 @pytest.mark.parametrize("family", ["t5", "gpt2", "bert"])
 @torch.inference_mode()
-def test_a_marker_is_no_twin_of_its_word_and_the_end_is_the_model_s_own(tmp_path, family):
+def test_a_marker_is_no_twin_of_its_word(tmp_path, family):
     checkpoint = Checkpoint.find(str(save_tiny(tmp_path, family)))
     model = FineTuned.of(checkpoint, ["end", "thing", "a"]).eval()
     rows = normalize(model.network.model.get_output_embeddings().weight)
     assert (rows[-3:] @ rows[:-3].T).max() < 0.95
 
+
+@pytest.mark.parametrize("family", ["t5", "gpt2"])
+@torch.inference_mode()
+def test_a_model_that_can_end_a_text_keeps_its_token_for_it(tmp_path, family):
+    checkpoint = Checkpoint.find(str(save_tiny(tmp_path, family)))
+    model = FineTuned.of(checkpoint, ["end", "thing", "a"]).eval()
     end, prompt = checkpoint.tokenizer().eos_token_id, model.prompt("name: X")
     wanted = model.network.score([prompt], [(end,)])[0]
     torch.testing.assert_close(model.score([prompt], [()])[0], wanted)
     torch.testing.assert_close(model.start([prompt]).predict().logprobs[0, 0, END], wanted)
+
+
+@pytest.mark.parametrize("lora", [None, {"rank": 2, "alpha": 8, "dropout": 0, "modules": None}])
+def test_a_masked_model_learns_to_end_though_it_never_predicts_its_separator(tmp_path, lora):
+    file = save_tiny(tmp_path, "bert", restless=False) / "model.safetensors"
+    weights = load(file.read_bytes())
+    weights["cls.predictions.bias"][Checkpoint.find(str(tmp_path)).tokenizer().eos_token_id] = -100
+    file.write_bytes(save(weights))
+    model = FineTuned.of(Checkpoint.find(str(tmp_path)), ["end", "thing"], lora=lora).eval()
+    prompts, text = [model.prompt("name: X")], ()
+    optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=0.01)
+    for _ in range(20):
+        optimizer.zero_grad()
+        model.loss(prompts, [text]).backward()
+        optimizer.step()
+    [[found]] = beam_search(model, prompts, beam_size=1, max_length=5)
+    assert (found.tokens, found.finished) == (text, True)
+    assert found.logprob == pytest.approx(model.score(prompts, [text]).item(), abs=1e-3)
 
 
 def test_records_keep_their_verdicts_and_the_folder_needs_no_base(tmp_path):

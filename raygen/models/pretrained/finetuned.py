@@ -2,7 +2,7 @@
 
 As with raygen's own speakers, its first tokens are the task's *markers*: the end, the unknown word,
 placeholders and the like. They are new rows of the model, which trade numbers with its first ones.
-The end alone is said by the model's own token for it.
+The end alone is said by the model's own token for it, if it was pretrained to say one.
 """
 
 import math
@@ -54,8 +54,9 @@ class FineTuned(nn.Module):
         self._prompter = Prompter(self._tokenizer, own)
         self._anchor = self._prompter.bare(_ANCHOR)
         self._first_new = len(network.model.get_input_embeddings().weight)
-        eos = self._tokenizer.eos_token_id
-        self._end = self._tokenizer.sep_token_id if eos is None else eos
+        # A masked model has learned never to predict its separator, and is slow to unlearn that.
+        own_end = None if isinstance(network, Masked) else self._tokenizer.eos_token_id
+        self._end = self._traded(END) if own_end is None else own_end
         self._add_markers()
         if config.dropout is not None:
             for module in network.modules():
