@@ -140,6 +140,12 @@ def test_two_stray_quotes_that_make_valid_csv_are_reported(save, caplog):
     assert "lines 2 to 4 are read as one row" in caplog.text
 
 
+def test_a_file_that_is_read_twice_is_reported_once(save, caplog):
+    source = Source.open(save('id,text\n1,"open\n2,b\n3,12"\n'))
+    assert list(source.chunks()) == list(source.chunks())
+    assert len(caplog.records) == 1
+
+
 def test_commas_in_a_closed_cell_are_no_sign_of_joined_rows(save, caplog):
     rows = outcomes(save('body,gist,id\n"a, b, c","one\ntwo, three",7\n'))
     assert (rows, caplog.text) == ([["a, b, c", "one\ntwo, three", "7"]], "")

@@ -8,7 +8,7 @@ import csv
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Self
 
@@ -39,6 +39,7 @@ class Delimited:
     file: File
     encoding: str
     header: Header | None
+    _warned: set[int] = field(default_factory=set, compare=False)  # a run reads a file twice
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
@@ -58,9 +59,8 @@ class Delimited:
 
             lines = self.file.lines(self.encoding)
             body = dropwhile(lambda line: line[0] <= header.last_line, lines)
-            yield from gather(
-                _Parser(self.file, header, body).records(), [None] * len(schema), build
-            )
+            records = _Parser(self.file, header, body, self._warned).records()
+            yield from gather(records, [None] * len(schema), build)
 
 
 class _Overrun(Exception):
@@ -70,15 +70,17 @@ class _Overrun(Exception):
 class _Parser:
     """Feeds lines to `csv.reader`, and keeps those of a record, to read them again if it is bad."""
 
-    def __init__(self, file: File, header: Header, lines: Iterator[tuple[int, str]]) -> None:
-        self._file, self._header, self._lines = file, header, lines
+    def __init__(
+        self, file: File, header: Header, lines: Iterator[tuple[int, str]], warned: set[int]
+    ) -> None:
+        """`warned` has the first line of the row that a warning named, if one did."""
+        self._file, self._header, self._lines, self._warned = file, header, lines, warned
         self._again: deque[tuple[int, str]] = deque()
         self._held: list[tuple[int, str]] = []
         self._size = 0
         self._least = max(header.columns) + 1
         self._blank = header.dialect.delimiter + " \t\r\n"
         self._names = list(header.columns.values())
-        self._warned = False
 
     def __iter__(self) -> Self:
         return self
@@ -136,7 +138,7 @@ class _Parser:
         """Two stray quotes can pair up into valid CSV, which only the user can tell from a cell."""
         if self._warned or not self._starts_whole() or self._later_rows() < self._later_lines():
             return
-        self._warned = True
+        self._warned.add(self._held[0][0])
         log.warning(
             "%s, lines %d to %d are read as one row, as a quoted cell spans them; "
             "if they are separate rows, close the quote on the first",
