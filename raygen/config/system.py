@@ -38,6 +38,10 @@ class Decode(Section):
     listener: str | None = None
     ignore_settings: list[str] = Field(default=[])
 
+    def rescoring_weight(self, method: Method) -> float:
+        """λ, for the methods that rescore."""
+        return self.lambda_ if method in ("reconstructor", "ensemble") else 0.0
+
 
 class System(Section):
     method: Method

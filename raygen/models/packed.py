@@ -7,6 +7,7 @@ from raygen.errors import Refused
 from raygen.models.linear import HAS_ONEDNN, product
 
 _LEAST_WEIGHTS = 1 << 14  # below this, a product is too quick to gain
+_USUAL_ROWS = 64  # of a product, which oneDNN lays the weights out for
 _ZERO = 128  # of inputs, which are unsigned bytes
 _WEIGHT_PEAK = 64  # without VNNI, two products are added in 16 bits, and more would saturate
 
@@ -44,7 +45,9 @@ class _Layer(nn.Module):
 class _Packed(_Layer):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.contiguous(), 64)
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(
+            layer.weight.contiguous(), _USUAL_ROWS
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return product(input, self._packed, self.bias)
@@ -70,7 +73,7 @@ class _Quantised(_Layer):
         super().__init__(layer)
         scales = _scales(layer.weight, _WEIGHT_PEAK)
         whole = (layer.weight / scales).round_().to(torch.int8).contiguous()
-        packed = torch.ops.onednn.qlinear_prepack(whole, [64, layer.in_features])
+        packed = torch.ops.onednn.qlinear_prepack(whole, [_USUAL_ROWS, layer.in_features])
         self._weights = packed, scales[:, 0], torch.zeros(len(whole), dtype=torch.int32)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -10,9 +10,9 @@ from statistics import fmean
 import pyarrow as pa
 
 from raygen.errors import BadRow, Refused
-from raygen.pipeline.evaluate.columns import find_text, named, texts_of
+from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, longest_column, read_table
+from raygen.storage.tables import ReadOptions, longest_column, need_column, read_table
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.entities.mentions import find_in_order
 from raygen.tasks.records.rows import find_notation
@@ -56,7 +56,8 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
     table = read_table(train, options).slice(0, _SAMPLE_ROWS)
     if not table.num_rows or table.num_columns < 2:
         raise Refused(f"{source} needs rows with an input and its text, in separate columns")
-    task, column, target = _kind(table, target and named(table, target, str(source)), str(source))
+    target = target and need_column(target, table, str(source))
+    task, column, target = _kind(table, target, str(source))
 
     def path(location: Location) -> str:
         local = os.path.relpath(location.path, job_file.absolute().parent)

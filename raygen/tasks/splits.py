@@ -4,11 +4,9 @@ import random
 from collections.abc import Sequence
 from typing import TypeVar
 
-import pyarrow as pa
-
 from raygen.config import Data
-from raygen.errors import Refused, suggest
-from raygen.storage.tables import ReadOptions, find_column
+from raygen.errors import Refused
+from raygen.storage.tables import ReadOptions
 
 T = TypeVar("T")
 
@@ -20,12 +18,6 @@ MAX_TEXT_WORDS = 400
 def read_options(data: Data) -> ReadOptions:
     expected = (data.target, data.input) if data.input else (data.target,)
     return ReadOptions(encoding=data.encoding, delimiter=data.delimiter, expected=expected)
-
-
-def need_column(name: str, table: pa.Table, path: str, key: str) -> str:
-    if (found := find_column(name, table.column_names)) is None:
-        raise Refused(f"{key}: {path} has no column {name!r}; {suggest(name, table.column_names)}")
-    return found
 
 
 def hold_out(inputs: Sequence[T], rng: random.Random) -> tuple[list[T], list[T]]:

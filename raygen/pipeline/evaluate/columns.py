@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pyarrow as pa
 
-from raygen.errors import BadRow, Refused, suggest
+from raygen.errors import BadRow, Refused
 from raygen.metrics import coverage
 from raygen.metrics.text import tidy, tidy_lines
 from raygen.storage.tables import as_text, find_column
@@ -14,12 +14,6 @@ from raygen.tasks.records import rows
 from raygen.tasks.records.notation import Record, Value, parse_record
 
 _PROSE_WORDS = 6  # the mean length at which a column holds sentences rather than values
-
-
-def named(table: pa.Table, name: str, file: str) -> str:
-    if (column := find_column(name, table.column_names)) is None:
-        raise Refused(f"{file} has no column {name!r}: {suggest(name, table.column_names)}")
-    return column
 
 
 def texts_of(table: pa.Table, column: str) -> list[str]:

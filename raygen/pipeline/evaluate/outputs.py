@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from raygen.errors import Refused
 from raygen.metrics.text import tidy
-from raygen.pipeline.evaluate.columns import find_text, named, texts_of
+from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
 from raygen.storage.output_folder import SUMMARY, OutputFolder
-from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.storage.tables import ReadOptions, find_column, need_column, read_table
 from raygen.storage.tables.files import File, find_files
 from raygen.tasks.writer import Status
 
@@ -46,7 +46,7 @@ def read_outputs(
         raise Refused(f"{file} has no rows")
     column = column or find_column("generated_text", table.column_names)
     column = column or find_text(table, inputs, file, "--generated-column")
-    texts = texts_of(table, named(table, column, file))
+    texts = texts_of(table, need_column(column, table, file))
     rows = [
         Output("" if status == "error" else text, status)
         for text, status in zip(texts, _statuses(table), strict=True)

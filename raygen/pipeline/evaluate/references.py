@@ -11,13 +11,12 @@ from raygen.pipeline.evaluate.columns import (
     find_inputs,
     find_text,
     listed,
-    named,
     texts_of,
 )
 from raygen.pipeline.evaluate.outputs import Output, Outputs
 from raygen.pipeline.evaluate.protocols import Protocol
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.storage.tables import ReadOptions, find_column, need_column, read_table
 from raygen.tasks.records.notation import Record, format_record
 
 log = logging.getLogger(__name__)
@@ -48,9 +47,10 @@ class References:
         table = read_table(path, replace(options, expected=given))
         if not table.num_rows:
             raise Refused(f"{file} has no rows")
-        columns = [named(table, name, file) for name in dict.fromkeys(input_columns)]
+        columns = [need_column(name, table, file) for name in dict.fromkeys(input_columns)]
         columns = columns or protocol.known_inputs(table, file)
-        text = named(table, text_column or find_text(table, columns, file, "--text-column"), file)
+        text_column = text_column or find_text(table, columns, file, "--text-column")
+        text = need_column(text_column, table, file)
         columns = columns or find_inputs(table, text, file)
         if text in columns:
             raise Refused(f"the column {text!r} of {file} cannot be both the input and the text")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from raygen.errors import Refused
+from raygen.errors import Refused, suggest
 from raygen.storage.location import Location
 
 _WIDENABLE = (
@@ -29,6 +29,14 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     if len(matches) > 1:
         raise Refused(f"{name!r} could be any of the columns {_listed(matches)}: rename one")
     return matches[0] if matches else None
+
+
+def need_column(name: str, table: pa.Table, file: str, key: str | None = None) -> str:
+    """`key` is the setting that asks for it."""
+    if (found := find_column(name, table.column_names)) is None:
+        lack = f"{file} has no column {name!r}; {suggest(name, table.column_names)}"
+        raise Refused(f"{key}: {lack}" if key else lack)
+    return found
 
 
 def checked(schema: pa.Schema, file: Location) -> pa.Schema:

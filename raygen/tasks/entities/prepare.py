@@ -12,7 +12,7 @@ from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow, Refused
 from raygen.metrics.text import tidy
 from raygen.storage.location import Location
-from raygen.storage.tables import read_table
+from raygen.storage.tables import need_column, read_table
 from raygen.tasks.articles import is_english
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
@@ -23,7 +23,6 @@ from raygen.tasks.splits import (
     MAX_TEXT_WORDS,
     MIN_INPUTS,
     hold_out,
-    need_column,
     read_options,
 )
 from raygen.tasks.treebank import is_tokenised

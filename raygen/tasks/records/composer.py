@@ -145,7 +145,7 @@ def choose(
     codec: Codec, facts: Facts, outline: Outline, method: Method, decode: Decode
 ) -> list[Draft]:
     """The best text, and after it as many others as `n_best` or `samples` asks for."""
-    weight = decode.lambda_ if method in ("reconstructor", "ensemble") else 0.0
+    weight = decode.rescoring_weight(method)
 
     def score(candidate: Candidate) -> float:
         own = candidate.agreement

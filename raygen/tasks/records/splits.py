@@ -8,10 +8,10 @@ from typing import Any, Self
 from raygen.config import Data
 from raygen.errors import BadRow, Refused
 from raygen.storage.location import Location
-from raygen.storage.tables import find_column, read_table
+from raygen.storage.tables import find_column, need_column, read_table
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.rows import find_notation, read_columns, read_notation
-from raygen.tasks.splits import need_column, read_options
+from raygen.tasks.splits import read_options
 
 log = logging.getLogger(__name__)
 

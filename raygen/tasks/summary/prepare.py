@@ -13,13 +13,12 @@ from rapidfuzz.distance import LCSseq
 from raygen.config import Data
 from raygen.errors import Refused
 from raygen.storage.location import Location
-from raygen.storage.tables import as_text, read_table
+from raygen.storage.tables import as_text, need_column, read_table
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.splits import (
     MAX_DEVELOPMENT_INPUTS,
     MIN_INPUTS,
     hold_out,
-    need_column,
     read_options,
 )
 from raygen.tasks.steps import SHARDS, Results

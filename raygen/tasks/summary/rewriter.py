@@ -35,9 +35,8 @@ class Rewriting:
     listener_logprob: float | None = None
 
     def score(self, method: Method, decode: Decode) -> float:
-        weight = decode.lambda_ if method in ("reconstructor", "ensemble") else 0.0
         own = self.hypothesis.normalised(decode.length_penalty)
-        return combined_score(own, self.rescore, weight=weight)
+        return combined_score(own, self.rescore, weight=decode.rescoring_weight(method))
 
 
 Pool = list[Rewriting]
