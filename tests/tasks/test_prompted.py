@@ -124,6 +124,18 @@ def test_an_empty_row_is_an_error(models):
         writer_of(models["t5"], prompt="say {body}").parse({"body": None})
 
 
+@pytest.mark.parametrize("columns", [{}, {"id": ["a-17"]}, {"id": [17], "body": [""]}])
+def test_ids_are_not_taken_for_the_texts_that_an_input_lacks(models, columns):
+    with pytest.raises(Refused, match="no column of texts"):
+        writer_of(models["t5"]).bind(pa.table(columns))
+
+
+def test_cells_that_look_alike_are_one_prompt(models):
+    parse = writer_of(models["t5"], prompt="{body}").parse
+    assert parse({"body": "A\xa0cafe\u0301"}).key == parse({"body": "A caf\xe9"}).key
+    assert parse({"body": "A\n  b"}).key != parse({"body": "A b"}).key
+
+
 def test_a_setting_that_is_not_supported_is_refused_by_name(tmp_path):
     folder = save_tiny(tmp_path, "gpt2", repetition_penalty=1.3)
     with pytest.raises(Refused, match=r"repetition_penalty=1\.3.*--ignore-setting"):

@@ -164,6 +164,14 @@ def test_an_input_without_the_column_is_refused(reports_model):
         open_system(reports_model).load().bind(pa.table({"id": [1], "body": ["It rained."]}))
 
 
+def test_a_single_column_needs_no_name_unless_it_holds_no_texts(reports_model):
+    writer = open_system(reports_model).load()
+    for text in ("It rained.", "下雨了。"):
+        assert writer.bind(pa.table({"body": [None, text]})).expressed == ["body"]
+    with pytest.raises(Refused, match="no column 'article'"):
+        writer.bind(pa.table({"id": ["a-17", "a-18"]}))
+
+
 def test_empty_training_rows_are_counted_and_other_names_work(tmp_path, caplog):
     rows = [{"body": r["article"], "gist": r["highlights"]} for r in reports(20, seed=0)]
     train = write_jsonl([*rows, {"body": " ", "gist": "A."}, {"gist": "B."}], tmp_path / "t.jsonl")

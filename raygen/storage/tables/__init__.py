@@ -1,6 +1,12 @@
 """The one place that reads users' tables: CSV, TSV, JSON Lines and Parquet."""
 
-from raygen.storage.tables.columns import as_text, find_column, longest_column, need_column
+from raygen.storage.tables.columns import (
+    as_text,
+    find_column,
+    longest_column,
+    may_hold_texts,
+    need_column,
+)
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
 from raygen.storage.tables.source import Source, read_table
 
@@ -12,6 +18,7 @@ __all__ = [
     "as_text",
     "find_column",
     "longest_column",
+    "may_hold_texts",
     "need_column",
     "read_table",
 ]

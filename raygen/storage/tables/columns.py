@@ -1,5 +1,6 @@
 """Column names, and the one schema that several files share."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 from raygen.errors import Refused, suggest
 from raygen.storage.location import Location
 
+_SAMPLE_ROWS = 1000
+_WORDS = re.compile(r"[A-Za-z]\s+\S|[^\0-\x7f]")  # many scripts have no spaces
 _WIDENABLE = (
     lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
     pa.types.is_signed_integer,
@@ -97,5 +100,11 @@ def as_text(cell: object, between: str) -> str:
 
 def longest_column(table: pa.Table) -> str:
     """The one with the most text in its first rows."""
-    sample = table.slice(0, 1000).to_pydict()
+    sample = table.slice(0, _SAMPLE_ROWS).to_pydict()
     return str(max(sample, key=lambda name: sum(len(as_text(c, " ")) for c in sample[name])))
+
+
+def may_hold_texts(column: pa.ChunkedArray) -> bool:
+    """Not if its first rows have only blanks, numbers or codes, as a column of ids has."""
+    cells = column[:_SAMPLE_ROWS].to_pylist()
+    return not cells or any(_WORDS.search(as_text(cell, " ")) for cell in cells)

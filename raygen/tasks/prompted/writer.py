@@ -1,5 +1,6 @@
 """A prompted model, as the bulk path uses it."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -11,7 +12,7 @@ from raygen.config import Decode, Method
 from raygen.decoding.interfaces import Hypothesis, Tokens
 from raygen.decoding.rescoring import combined_score
 from raygen.errors import BadRow, Refused, suggest
-from raygen.storage.tables import find_column, longest_column
+from raygen.storage.tables import find_column, longest_column, may_hold_texts
 from raygen.tasks.prompted.distractors import Distractors, Passage, Values
 from raygen.tasks.prompted.model import Model
 from raygen.tasks.prompted.template import Template
@@ -46,7 +47,7 @@ class PromptedWriter:
 
     def bind(self, sample: pa.Table) -> Binding:
         def column(name: str) -> str:
-            found = longest_column(others) if name == _LONGEST else find_column(name, names)
+            found = _column_of_texts(others) if name == _LONGEST else find_column(name, names)
             if found is None:
                 raise Refused(f"the input has no column {name!r}; {suggest(name, names)}")
             return found
@@ -138,9 +139,17 @@ class PromptedWriter:
         return [sorted(rescored(pool), key=lambda text: -text.score) for pool in pools]
 
 
+def _column_of_texts(table: pa.Table) -> str:
+    if table.num_columns and may_hold_texts(table[longest := longest_column(table)]):
+        return longest
+    raise Refused("the input has no column of texts; to use another, give --prompt '{NAME}'")
+
+
 def _text(cell: Any) -> str:
+    """Lines and indents stay, but not what a reader cannot see and a tokenizer would."""
     value = cell.strip() if isinstance(cell, str) else read_cell(cell)
-    return value if isinstance(value, str) else ", ".join(value)
+    text = value if isinstance(value, str) else ", ".join(value)
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _joined(texts: Sequence[Text]) -> dict[str, Any]:
