@@ -49,6 +49,7 @@ class FineTunedShape:
     lora: dict[str, Any] | None = None
     dropout: float | None = None
     max_length: int = 0  # in tokens
+    spacing: dict[str, bool] | None = None  # for a tokenizer that forgets spaces
 
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -17,6 +17,7 @@ T = TypeVar("T")
 Spelled = tuple[str, Sequence[str | int]]  # a prompt, and its text with markers
 
 _MOST_VALIDATION_PAIRS = 256
+_MOST_SPACING_TEXTS = 5000
 _BATCH_SIZE = 16
 _EPOCHS = 3
 
@@ -56,6 +57,7 @@ def fine_tuning(
         for examples, most in ((training, settings.pairs), (validation, _MOST_VALIDATION_PAIRS))
     )
     model.limit_to(max(len(text) for _, text in pairs) + 10)
+    model.space_as(spell(each)[1] for each in _some(training, _MOST_SPACING_TEXTS))
     objective = Likelihood(model, pairs, held_out, True, lambda pair: sum(map(len, pair)))
     learning_rate = settings.learning_rate or (5e-4 if settings.lora else 2e-4)
     batch_size = settings.batch_size or _BATCH_SIZE

@@ -8,15 +8,16 @@ import torch
 from safetensors.torch import load, save
 from torch.nn.functional import normalize
 
-from raygen.config import Job
+from raygen.config import Job, PartSettings
 from raygen.decoding.search import beam_search
 from raygen.errors import Refused
 from raygen.models import describe, restore
 from raygen.models.shape import END
+from raygen.tasks.finetuning import fine_tuning, pinned
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news, news_job
-from tests.fixtures.pretrained import save_tiny
+from tests.fixtures.pretrained import save_tiny, word_pieces
 from tests.fixtures.reports import reports, reports_job
 from tests.tasks.test_writer import write
 
@@ -84,6 +85,26 @@ def test_a_masked_model_learns_to_end_though_it_never_predicts_its_separator(tmp
     [[found]] = beam_search(model, prompts, beam_size=1, max_length=5)
     assert (found.tokens, found.finished) == (text, True)
     assert found.logprob == pytest.approx(model.score(prompts, [text]).item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [2, "'s well-made lamp costs 12.50, or 2,400 (with tax). 7 are left."],
+        [2, "s sell in 2031, and it's 天雨 now."],
+    ],
+)
+def test_a_tokenizer_that_forgets_spaces_writes_them_as_the_training_texts_do(tmp_path, pieces):
+    texts = [
+        [2, "'s hand-woven rug costs 3.25, or 1,000 (with pad). 4 are gone."],
+        [" In 1999, some said it's 雨天 here."],
+    ] * 3
+    base = save_tiny(tmp_path, "bert", tokenizer=word_pieces())
+    settings = pinned(PartSettings(pretrained=str(base)))
+    markers = ["end", "thing", "name"]
+    model = fine_tuning(settings, markers, texts, texts, lambda text: ("X", text))[0].model
+    again = restore(**json.loads(json.dumps(describe(model))), weights=save(model.state_dict()))
+    assert again.pieces(again.tokens(pieces)) == pieces
 
 
 def test_records_keep_their_verdicts_and_the_folder_needs_no_base(tmp_path):

@@ -7,7 +7,7 @@ The end alone is said by the model's own token for it, if it was pretrained to s
 
 import math
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -24,6 +24,7 @@ from raygen.models.linear import use_own_products
 from raygen.models.pretrained.checkpoint import Checkpoint, read_config, read_tokenizer
 from raygen.models.pretrained.network import DecoderOnly, Masked, Network, Steps, family_of
 from raygen.models.pretrained.prompts import Prompter
+from raygen.models.pretrained.spacing import forgets_spaces, joined, learn_spacing
 from raygen.models.shape import END, UNKNOWN, FineTunedShape
 
 Pieces = Sequence[str | int]  # text, and markers
@@ -96,6 +97,13 @@ class FineTuned(nn.Module):
     def limit_to(self, max_length: int) -> None:
         self.config = replace(self.config, max_length=max_length)
 
+    def space_as(self, texts: Iterable[Pieces]) -> None:
+        """Reads `texts` only if the tokenizer needs to be shown."""
+        if forgets_spaces(self._tokenizer):
+            runs = (run for pieces in texts for run in _runs(pieces) if isinstance(run, str))
+            spacing = learn_spacing(self._tokenizer, map(self._prompter.plain, runs))
+            self.config = replace(self.config, spacing=spacing)
+
     def prompt(self, text: str) -> Tokens:
         continues = type(self.network) is DecoderOnly and not self._tokenizer.chat_template
         tokens = self._prompter.tokens(f"{text}\n" if continues else text)
@@ -109,15 +117,15 @@ class FineTuned(nn.Module):
 
     def tokens(self, pieces: Pieces) -> Tokens:
         tokens: list[int] = []
-        for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
-            if is_text:
-                own = self._prompter.bare(_ANCHOR + "".join(map(str, run)))[len(self._anchor) :]
+        for run in _runs(pieces):
+            if isinstance(run, str):
+                own = self._prompter.bare(_ANCHOR + run)[len(self._anchor) :]
                 tokens += [
                     UNKNOWN if token == self._tokenizer.unk_token_id else self._traded(token)
                     for token in own
                 ]
             else:
-                tokens += map(int, run)
+                tokens.append(run)
         return tuple(tokens)
 
     def pieces(self, tokens: Tokens) -> list[str | int]:
@@ -126,8 +134,7 @@ class FineTuned(nn.Module):
             if is_marker:
                 pieces += run
             else:
-                text = self._tokenizer.decode([*self._anchor, *map(self._traded, run)])
-                pieces.append(text.lstrip().removeprefix(_ANCHOR))
+                pieces.append(self._text(list(map(self._traded, run))))
         return pieces
 
     def start(self, inputs: Sequence[Tokens]) -> "_State":
@@ -160,6 +167,12 @@ class FineTuned(nn.Module):
         """Fold LoRA's adapters into the weights, after which decoding pays nothing for them."""
         if self._adapted:
             self._adapted[0].merge_and_unload()
+
+    def _text(self, own: list[int]) -> str:
+        if self.config.spacing is not None:
+            return joined(self._tokenizer.convert_ids_to_tokens(own), self.config.spacing)
+        text: str = self._tokenizer.decode([*self._anchor, *own])
+        return text.lstrip().removeprefix(_ANCHOR)
 
     def _traded(self, token: int) -> int:
         """Our number for the model's, or the model's for ours."""
@@ -203,6 +216,15 @@ class FineTuned(nn.Module):
             trainable_token_indices={names[table]: new for table in tables},
         )
         return [get_peft_model(model, options)]
+
+
+def _runs(pieces: Pieces) -> Iterator[str | int]:
+    """Markers, and all the text between two of them as one string."""
+    for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+        if is_text:
+            yield "".join(map(str, run))
+        else:
+            yield from run
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,77 @@
+"""Where the spaces go, for a tokenizer that forgets them: WordPiece reads `3.5` as `3 . 5`.
+
+A gap between two words is filled as most gaps like it are in the training texts.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+Rules = Mapping[str, bool]  # whether a kind of gap has a space
+
+_CONTINUATION = "##"
+_SHORT = 3  # words up to this long, such as the "s" of "it's", are told apart
+_EDGE = "word"  # what is taken to lie before and after a text
+
+
+def forgets_spaces(tokenizer: Any) -> bool:
+    model = tokenizer.backend_tokenizer.model if tokenizer.is_fast else None
+    return getattr(model, "continuing_subword_prefix", None) == _CONTINUATION
+
+
+def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
+    """Only the rules that overturn an earlier one. With no rule, a gap has a space."""
+    gaps = Counter[tuple[tuple[str, ...], bool]]()
+    for text in texts:
+        found = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        tokens = found.tokens()
+        spaced = [
+            text[start - 1 : start].isspace()
+            for token, (start, _) in zip(tokens, found["offset_mapping"], strict=True)
+            if not token.startswith(_CONTINUATION)
+        ]
+        gaps.update(zip(_kinds(_words(tokens)), spaced, strict=True))
+
+    rules: dict[str, bool] = {}
+    for level in zip(*(kinds for kinds, _ in gaps), strict=True):
+        gains = Counter[tuple[str, bool]]()
+        for kind, ((kinds, has_space), count) in zip(level, gaps.items(), strict=True):
+            now = _has_space(rules, kinds)
+            gains[kind, not now] += -count if has_space == now else count
+        rules |= dict(rule for rule, gain in gains.items() if gain > 1)
+    return rules
+
+
+def joined(tokens: Sequence[str], rules: Rules) -> str:
+    """The text, which follows a word: it begins with a space if it has one there."""
+    words = _words(tokens)
+    spaces = (" " * _has_space(rules, kinds) for kinds in _kinds(words))
+    text = "".join(space + word for space, word in zip(spaces, words, strict=True))
+    return text.removeprefix(" ") if tokens[0].startswith(_CONTINUATION) else text
+
+
+def _words(tokens: Sequence[str]) -> list[str]:
+    return " ".join(["", *tokens]).replace(f" {_CONTINUATION}", "").split()
+
+
+def _kinds(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """For the gap before each word, its kinds each of which overrules those before it."""
+    padded = [_EDGE, _EDGE, *words, _EDGE]
+    broad = list(map(_shape, padded))
+    narrow = [w if len(w) <= _SHORT and w.isalpha() else _shape(w) for w in padded]
+    for at in range(len(words)):
+        pairs = (narrow[first : first + 2] for first in (at + 1, at, at + 2))
+        windows = broad[at + 1 : at + 3], broad[at : at + 4], *pairs
+        yield tuple(" ".join([str(level), *window]) for level, window in enumerate(windows))
+
+
+def _shape(word: str) -> str:
+    if word[0].isdigit():
+        return "number"
+    if word[0].isalpha():
+        return _EDGE if word.lower() != word.upper() else "caseless"  # such as Chinese
+    return word
+
+
+def _has_space(rules: Rules, kinds: Sequence[str]) -> bool:
+    return next((rules[kind] for kind in reversed(kinds) if kind in rules), True)
