@@ -124,10 +124,16 @@ def test_an_empty_row_is_an_error(models):
         writer_of(models["t5"], prompt="say {body}").parse({"body": None})
 
 
-@pytest.mark.parametrize("columns", [{}, {"id": ["a-17"]}, {"id": [17], "body": [""]}])
+@pytest.mark.parametrize("columns", [{}, {"id": ["a-17", None], "size": [17, 2]}])
 def test_ids_are_not_taken_for_the_texts_that_an_input_lacks(models, columns):
     with pytest.raises(Refused, match="no column of texts"):
         writer_of(models["t5"]).bind(pa.table(columns))
+
+
+@pytest.mark.parametrize("body", ["Hello, world", "cat", "2 + 2 =", "下雨了。", ""])
+def test_a_long_id_is_not_taken_for_a_short_text(models, body):
+    table = pa.table({"id": ["6f1c2a9e-77b0-4c1d-9a55-0e3d"], "body": [body]})
+    assert writer_of(models["t5"]).bind(table).expressed == ["body"]
 
 
 def test_cells_that_look_alike_are_one_prompt(models):

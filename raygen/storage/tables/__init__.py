@@ -3,8 +3,8 @@
 from raygen.storage.tables.columns import (
     as_text,
     find_column,
+    holds_codes,
     longest_column,
-    may_hold_texts,
     need_column,
 )
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
@@ -17,8 +17,8 @@ __all__ = [
     "Source",
     "as_text",
     "find_column",
+    "holds_codes",
     "longest_column",
-    "may_hold_texts",
     "need_column",
     "read_table",
 ]

@@ -10,7 +10,7 @@ from raygen.errors import Refused, suggest
 from raygen.storage.location import Location
 
 _SAMPLE_ROWS = 1000
-_WORDS = re.compile(r"[A-Za-z]\s+\S|[^\0-\x7f]")  # many scripts have no spaces
+_CODE = re.compile(r"(?=\D*\d)[!-~]+")  # a digit, and no space
 _WIDENABLE = (
     lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
     pa.types.is_signed_integer,
@@ -104,7 +104,7 @@ def longest_column(table: pa.Table) -> str:
     return str(max(sample, key=lambda name: sum(len(as_text(c, " ")) for c in sample[name])))
 
 
-def may_hold_texts(column: pa.ChunkedArray) -> bool:
-    """Not if its first rows have only blanks, numbers or codes, as a column of ids has."""
-    cells = column[:_SAMPLE_ROWS].to_pylist()
-    return not cells or any(_WORDS.search(as_text(cell, " ")) for cell in cells)
+def holds_codes(column: pa.ChunkedArray) -> bool:
+    """Whether its first rows have only numbers and the like, as a column of ids has."""
+    cells = [text for c in column[:_SAMPLE_ROWS].to_pylist() if (text := as_text(c, " ").strip())]
+    return bool(cells) and all(map(_CODE.fullmatch, cells))

@@ -12,7 +12,7 @@ from raygen.config import Decode, Method
 from raygen.decoding.interfaces import Hypothesis, Tokens
 from raygen.decoding.rescoring import combined_score
 from raygen.errors import BadRow, Refused, suggest
-from raygen.storage.tables import find_column, longest_column, may_hold_texts
+from raygen.storage.tables import find_column, holds_codes, longest_column
 from raygen.tasks.prompted.distractors import Distractors, Passage, Values
 from raygen.tasks.prompted.model import Model
 from raygen.tasks.prompted.template import Template
@@ -140,13 +140,13 @@ class PromptedWriter:
 
 
 def _column_of_texts(table: pa.Table) -> str:
-    if table.num_columns and may_hold_texts(table[longest := longest_column(table)]):
-        return longest
+    if names := [name for name in table.column_names if not holds_codes(table[name])]:
+        return longest_column(table.select(names))
     raise Refused("the input has no column of texts; to use another, give --prompt '{NAME}'")
 
 
 def _text(cell: Any) -> str:
-    """Lines and indents stay, but not what a reader cannot see and a tokenizer would."""
+    """As it is, but for two things that differ with the program that saved it."""
     value = cell.strip() if isinstance(cell, str) else read_cell(cell)
     text = value if isinstance(value, str) else ", ".join(value)
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")

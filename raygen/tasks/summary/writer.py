@@ -9,7 +9,7 @@ import pyarrow as pa
 from raygen.config import System
 from raygen.decoding.batches import by_beams, in_batches
 from raygen.errors import BadRow, Refused
-from raygen.storage.tables import as_text, find_column, may_hold_texts
+from raygen.storage.tables import as_text, find_column, holds_codes
 from raygen.tasks.parts import Parts
 from raygen.tasks.summary.codec import Codec
 from raygen.tasks.summary.rewriter import Pool, Rewriter, Rewriting, choose
@@ -42,7 +42,7 @@ class SummaryWriter:
 
     def bind(self, sample: pa.Table) -> Binding:
         names, wanted = sample.column_names, self._codec.input_column
-        alone = len(names) == 1 and may_hold_texts(sample[0])
+        alone = len(names) == 1 and not holds_codes(sample[0])
         column = find_column(wanted, names) or (names[0] if alone else None)
         if column is None:
             raise Refused(
