@@ -13,7 +13,7 @@ from raygen.decoding.search import beam_search
 from raygen.errors import Refused
 from raygen.models import describe, restore
 from raygen.models.shape import END
-from raygen.tasks.finetuning import fine_tuning, pinned
+from raygen.tasks.finetuning import Dictation, fine_tuning, pinned
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news, news_job
@@ -92,12 +92,14 @@ def test_a_masked_model_learns_to_end_though_it_never_predicts_its_separator(tmp
     [
         [2, "'s well-made lamp costs 12.50, or 2,400 (with tax). 7 are left."],
         [2, "s sell in 2031, and it's 天雨 now."],
+        [" Up by", 2, "% in all! Is it 5?"],
     ],
 )
 def test_a_tokenizer_that_forgets_spaces_writes_them_as_the_training_texts_do(tmp_path, pieces):
     texts = [
         [2, "'s hand-woven rug costs 3.25, or 1,000 (with pad). 4 are gone."],
         [" In 1999, some said it's 雨天 here."],
+        [" Down by", 2, Dictation(" 12"), "% this year."],
     ] * 3
     base = save_tiny(tmp_path, "bert", tokenizer=word_pieces())
     settings = pinned(PartSettings(pretrained=str(base)))

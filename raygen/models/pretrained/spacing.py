@@ -11,6 +11,7 @@ Rules = Mapping[str, bool]  # whether a kind of gap has a space
 
 _CONTINUATION = "##"
 _SHORT = 3  # words up to this long, such as the "s" of "it's", are told apart
+_CLOSING = ".,:;?!)"  # with no space before them, unless the texts have one
 _EDGE = "word"  # what is taken to lie before and after a text
 
 
@@ -20,7 +21,7 @@ def forgets_spaces(tokenizer: Any) -> bool:
 
 
 def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
-    """Only the rules that overturn an earlier one. With no rule, a gap has a space."""
+    """Only the rules that overturn an earlier one."""
     gaps = Counter[tuple[tuple[str, ...], bool]]()
     for text in texts:
         found = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
@@ -32,7 +33,7 @@ def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
         ]
         gaps.update(zip(_kinds(_words(tokens)), spaced, strict=True))
 
-    rules: dict[str, bool] = {}
+    rules = {f"0 {mark}": False for mark in _CLOSING}
     for level in zip(*(kinds for kinds, _ in gaps), strict=True):
         gains = Counter[tuple[str, bool]]()
         for kind, ((kinds, has_space), count) in zip(level, gaps.items(), strict=True):
@@ -61,7 +62,7 @@ def _kinds(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
     narrow = [w if len(w) <= _SHORT and w.isalpha() else _shape(w) for w in padded]
     for at in range(len(words)):
         pairs = (narrow[first : first + 2] for first in (at + 1, at, at + 2))
-        windows = broad[at + 1 : at + 3], broad[at : at + 4], *pairs
+        windows = broad[at + 2 : at + 3], broad[at + 1 : at + 3], broad[at : at + 4], *pairs
         yield tuple(" ".join([str(level), *window]) for level, window in enumerate(windows))
 
 

@@ -14,7 +14,7 @@ from raygen.models import ListSeq2Seq
 from raygen.models.list_decoder import ENTITY, Entities, Entity
 from raygen.tasks.entities.codec import FIRST_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named
-from raygen.tasks.finetuning import Spelled
+from raygen.tasks.finetuning import Dictation, Spelled
 from raygen.tasks.parts import Parts
 from raygen.tasks.words import split
 
@@ -143,7 +143,7 @@ def spell(codec: Codec, example: tuple[Sequence[Named], Tokens]) -> Spelled:
         word = " " * codec.tokenised + codec.vocabulary[token]
         pieces.append(token if token < FIRST_WORD else word)
         if token == ENTITY:
-            pieces.append(_spoken(next(mentions).mention))
+            pieces.append(Dictation(_spoken(next(mentions).mention)))
     return _prompt(listed, masked=False), pieces
 
 
