@@ -1,5 +1,4 @@
 # The pretrained baselines of Dong et al. 2021, on a small part of their Gigaword set.
-# Raise `pairs` for texts of any use: at 120, the BERT model does not learn to end one.
 task: entities
 data:
   dataset: entities
@@ -14,7 +13,7 @@ decode: {beam_size: 1, no_repeat: 3}
 systems:
   - name: gpt2
     method: base
-    speaker: {pretrained: distilbert/distilgpt2, pairs: 240, epochs: 1, batch_size: 4, dropout: 0}
+    speaker: {pretrained: distilbert/distilgpt2, pairs: 1400, epochs: 1, batch_size: 4, dropout: 0}
   - name: unilm-method
     method: base
-    speaker: {pretrained: google-bert/bert-base-uncased, pairs: 120, epochs: 1, batch_size: 4, dropout: 0, learning_rate: 0.0001}
+    speaker: {pretrained: google-bert/bert-base-uncased, pairs: 700, epochs: 1, batch_size: 4, dropout: 0, learning_rate: 0.0001}
