@@ -12,7 +12,7 @@ Rules = Mapping[str, bool]  # whether a kind of gap has a space
 _CONTINUATION = "##"
 _SHORT = 3  # words up to this long, such as the "s" of "it's", are told apart
 _CLOSING = ".,:;?!)"  # with no space before them, unless the texts have one
-_EDGE = "word"  # what is taken to lie before and after a text
+_WORD = "word"
 
 
 def forgets_spaces(tokenizer: Any) -> bool:
@@ -33,7 +33,7 @@ def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
         ]
         gaps.update(zip(_kinds(_words(tokens)), spaced, strict=True))
 
-    rules = {f"0 {mark}": False for mark in _CLOSING}
+    rules = {_kind(0, [mark]): False for mark in _CLOSING}
     for level in zip(*(kinds for kinds, _ in gaps), strict=True):
         gains = Counter[tuple[str, bool]]()
         for kind, ((kinds, has_space), count) in zip(level, gaps.items(), strict=True):
@@ -56,21 +56,31 @@ def _words(tokens: Sequence[str]) -> list[str]:
 
 
 def _kinds(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """For the gap before each word, its kinds each of which overrules those before it."""
-    padded = [_EDGE, _EDGE, *words, _EDGE]
+    """For the gap before each word, its kinds. A rule for one overrules those for earlier ones."""
+    padded = [_WORD, _WORD, *words, _WORD]  # plain words are taken to lie before and after a text
     broad = list(map(_shape, padded))
     narrow = [w if len(w) <= _SHORT and w.isalpha() else _shape(w) for w in padded]
-    for at in range(len(words)):
-        pairs = (narrow[first : first + 2] for first in (at + 1, at, at + 2))
-        windows = broad[at + 2 : at + 3], broad[at + 1 : at + 3], broad[at : at + 4], *pairs
-        yield tuple(" ".join([str(level), *window]) for level, window in enumerate(windows))
+    for at in range(2, len(words) + 2):  # the word after the gap
+        windows = (
+            broad[at : at + 1],
+            broad[at - 1 : at + 1],
+            broad[at - 2 : at + 2],
+            narrow[at - 1 : at + 1],
+            narrow[at - 2 : at],
+            narrow[at : at + 2],
+        )
+        yield tuple(_kind(level, window) for level, window in enumerate(windows))
+
+
+def _kind(level: int, window: Sequence[str]) -> str:
+    return " ".join([str(level), *window])
 
 
 def _shape(word: str) -> str:
     if word[0].isdigit():
         return "number"
     if word[0].isalpha():
-        return _EDGE if word.lower() != word.upper() else "caseless"  # such as Chinese
+        return _WORD if word.lower() != word.upper() else "caseless"  # such as Chinese
     return word
 
 
