@@ -23,9 +23,14 @@ class Data(Section):
     copied: list[str] = Field(default=[])
     paraphrased: list[str] = Field(default=[])
     mend: bool = True
+    grounded: bool = True  # learn only the wording that a row supports, and check claims
     vocabulary: int = Field(default=8000, ge=1)  # the most words that a speaker knows
     encoding: str = "utf-8"
     delimiter: str | None = None
+
+
+class Checker(Section):
+    model: str | None = None  # the entailment model; by default, one for the texts' language
 
 
 class SystemEntry(Section):
@@ -66,6 +71,7 @@ class Job(Section):
     listener: PartSettings = PartSettings()
     extractor: PartSettings = PartSettings()
     actor_critic: PartSettings = PartSettings()  # the extractor's second stage
+    checker: Checker = Checker()
     decode: Decode = Decode()
     systems: list[SystemEntry] = Field(default=[SystemEntry(name="default")], min_length=1)
     tune: Tune = Tune()

@@ -15,7 +15,7 @@ from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.systems import open_system
-from raygen.tasks.words import is_yes_or_no
+from raygen.text.words import is_yes_or_no
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from raygen.tasks.records.alignment import align
 from raygen.tasks.records.catalogue import write_csv
 from raygen.tasks.records.notation import Record, format_record
 from raygen.tasks.records.prepare import prepare
-from raygen.tasks.words import split
+from raygen.text.words import split
 
 MAKES = ["Borel", "Castan", "Dunmore", "Elvet"]
 EXTRAS = ["sunroof", "tow bar", "roof rack", "heated seats", "camera"]

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raygen.errors import BadRow
-from raygen.tasks.articles import takes_an
 from raygen.tasks.records.codec import GLUE, Codec
 from raygen.tasks.records.mentions import Finder, Lexicon, learn_habits
 from raygen.tasks.records.notation import Record, format_record, parse_record
 from raygen.tasks.records.rows import read_cell
 from raygen.tasks.records.schema import Attribute
-from raygen.tasks.words import canonical, split
+from raygen.text.articles import takes_an
+from raygen.text.words import canonical, split
 
 plain = st.text(st.characters(exclude_characters="[]", exclude_categories=["Cs"]), max_size=8)
 balanced = st.recursive(plain, lambda inner: st.builds("{}[{}]{}".format, inner, inner, plain))

@@ -10,10 +10,10 @@ from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.list_decoder import ENTITY, Entities, Entity
 from raygen.models.shape import UNKNOWN
-from raygen.tasks.articles import agree
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.mentions import spelling
 from raygen.tasks.treebank import readable
+from raygen.text.articles import agree
 
 ENTITY_WORD = "<the entity>"  # no word of a text has a space inside it
 GLUE = "<no space>"  # goes before an entity that follows none, as in "(Rome)"

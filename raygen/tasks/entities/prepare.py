@@ -13,7 +13,6 @@ from raygen.errors import BadRow, Refused
 from raygen.metrics.text import tidy
 from raygen.storage.location import Location
 from raygen.storage.tables import need_column, read_table
-from raygen.tasks.articles import is_english
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named, find_entities, read_entities
@@ -26,7 +25,8 @@ from raygen.tasks.splits import (
     read_options,
 )
 from raygen.tasks.treebank import is_tokenised
-from raygen.tasks.words import common_words, split
+from raygen.text.articles import is_english
+from raygen.text.words import common_words, split
 
 log = logging.getLogger(__name__)
 

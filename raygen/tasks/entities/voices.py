@@ -16,7 +16,7 @@ from raygen.tasks.entities.codec import FIRST_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.finetuning import Dictation, Spelled
 from raygen.tasks.parts import Parts
-from raygen.tasks.words import split
+from raygen.text.words import split
 
 MARKERS = ["end", "thing", ":", "-"]  # for the codec's first tokens
 

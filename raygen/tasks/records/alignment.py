@@ -6,7 +6,7 @@ from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import GLUE, Codec, placeholder_word
 from raygen.tasks.records.mentions import Mention
 from raygen.tasks.records.schema import Values
-from raygen.tasks.words import key, phrase
+from raygen.text.words import key, phrase
 
 
 @dataclass(frozen=True)

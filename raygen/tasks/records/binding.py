@@ -13,8 +13,8 @@ from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.rows import RECORD, find_notation, read_cell, read_columns, read_notation
 from raygen.tasks.records.schema import Attribute
-from raygen.tasks.words import canonical
 from raygen.tasks.writer import Binding
+from raygen.text.words import canonical
 
 MAX_VALUE_LENGTH = 10_000
 

@@ -16,8 +16,8 @@ from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
 from raygen.tasks.records.verdict import NUMBER, Ear, Verdict, judge
 from raygen.tasks.records.writer import VERDICT_FIELDS
-from raygen.tasks.words import split
 from raygen.tasks.writer import Binding, Outcome, Request
+from raygen.text.words import split
 
 MAX_CHECKED_WORDS = 2000
 _TEXT = "(text)"

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.shape import UNKNOWN
-from raygen.tasks.articles import agree
 from raygen.tasks.records.mentions import Finder
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.schema import Attribute, Schema, Values
-from raygen.tasks.words import is_number, is_numeral, key
+from raygen.text.articles import agree
+from raygen.text.words import is_number, is_numeral, key
 
 FIRST_PLACEHOLDER = UNKNOWN + 1
 GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>"

@@ -14,7 +14,7 @@ from raygen.config import Data
 from raygen.tasks.records.mentions import Items, Lexicon, Mention, outermost
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import Attribute, Values
-from raygen.tasks.words import canonical, is_number, is_yes_or_no, key, split
+from raygen.text.words import canonical, is_number, is_yes_or_no, key, split
 
 Pair = tuple[Values, list[str]]  # a row and the words of its text
 

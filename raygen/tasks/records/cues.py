@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import PLACED, Schema
-from raygen.tasks.words import key
+from raygen.text.words import key
 
 Gram = tuple[str, ...]
 

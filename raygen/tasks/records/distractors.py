@@ -5,7 +5,7 @@ from raygen.models.shape import Facts
 from raygen.storage.tables import find_column
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import Schema, Values
-from raygen.tasks.words import canonical
+from raygen.text.words import canonical
 
 
 class Distractors:

@@ -15,8 +15,8 @@ from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.prepare import measure_widths
 from raygen.tasks.records.schema import PLACED
-from raygen.tasks.records.sentences import boundaries
 from raygen.tasks.records.verdict import Ear
+from raygen.text.clauses import boundaries
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from raygen.tasks.words import Phrase, key, match_end, phrase, phrases
+from raygen.text.words import Phrase, key, match_end, phrase, phrases
 
 Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from raygen.config import Data
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.tables import find_column
-from raygen.tasks.articles import is_english
 from raygen.tasks.records.alignment import align
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.columns import Decision, decide
@@ -20,7 +19,8 @@ from raygen.tasks.records.sentences import Worded, with_stops, without_stray_num
 from raygen.tasks.records.splits import Example, Split, by_input
 from raygen.tasks.records.usage import learn_usage
 from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS, MIN_INPUTS, hold_out
-from raygen.tasks.words import common_words, key, phrase, split
+from raygen.text.articles import is_english
+from raygen.text.words import common_words, key, phrase, split
 
 log = logging.getLogger(__name__)
 

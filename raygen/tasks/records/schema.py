@@ -9,7 +9,7 @@ from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.mentions import Habits
 from raygen.tasks.records.notation import ACT, Value
-from raygen.tasks.words import canonical, is_number
+from raygen.text.words import canonical, is_number
 
 Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
 

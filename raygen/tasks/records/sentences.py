@@ -9,22 +9,12 @@ from raygen.errors import Refused
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import placeholder_word
 from raygen.tasks.records.schema import PLACED, Schema
-from raygen.tasks.words import is_numeral, key
+from raygen.text.clauses import STOPS, boundaries
+from raygen.text.words import is_numeral, key
 
 log = logging.getLogger(__name__)
 
 Worded = tuple[Facts, list[str]]
-
-_STOPS = (".", "!", "?")
-_UNSPACED_STOPS = ("。", "！", "？")  # noqa: RUF001
-
-
-def boundaries(words: Sequence[str]) -> Iterator[int]:
-    """Where each sentence but the first begins."""
-    for at, (last, word) in enumerate(pairwise(words), start=1):
-        begins = word[0] == "<" or (word[0] == " " and not word[1].islower())
-        if last in _UNSPACED_STOPS or (last in _STOPS and begins):
-            yield at
 
 
 def with_stops(pairs: Sequence[Worded]) -> list[Worded]:
@@ -32,7 +22,7 @@ def with_stops(pairs: Sequence[Worded]) -> list[Worded]:
     counts = Counter(word for _, words in pairs for word in words[1:])
     beside = [pair for _, words in pairs for pair in pairwise(words)]
     ends = Counter(word for word, after in beside if after == ".")
-    begins = Counter(word for before, word in beside if before in _STOPS and word[1:2].isupper())
+    begins = Counter(word for before, word in beside if before in STOPS and word[1:2].isupper())
 
     def runs_on(word: str, after: str) -> bool:
         begun = begins[after] > 0.8 * counts[after]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from raygen.tasks.records.columns import Pair
 from raygen.tasks.records.mentions import FEW_VALUES, Finder, Mention, learn_habits, neighbours
 from raygen.tasks.records.schema import Attribute
-from raygen.tasks.words import canonical, is_number
+from raygen.text.words import canonical, is_number
 
 _ENOUGH = 10  # pairs, to say anything about one value
 

@@ -12,7 +12,7 @@ from raygen.models.shape import ABSENT, END, Facts
 from raygen.tasks.finetuning import Spelled
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.corpus import Pair
-from raygen.tasks.words import split
+from raygen.text.words import split
 
 _USUAL_PROMPT = 64  # tokens
 

@@ -12,7 +12,7 @@ from raygen.decoding.interfaces import Tokens
 from raygen.models.extractor import Document
 from raygen.models.shape import UNKNOWN
 from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, key, keys, words
-from raygen.tasks.words import UNSPACED
+from raygen.text.words import UNSPACED
 
 FIRST_WORD = UNKNOWN + 1
 

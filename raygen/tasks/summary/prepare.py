@@ -32,7 +32,7 @@ from raygen.tasks.summary.sentences import (
     summary_sentences,
     words,
 )
-from raygen.tasks.words import common_words
+from raygen.text.words import common_words
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from sentencex import segment
 
 from raygen.metrics.text import tidy
 from raygen.tasks.treebank import is_tokenised, readable
-from raygen.tasks.words import UNSPACED
+from raygen.text.words import UNSPACED
 
 MAX_SENTENCES = 60  # that the extractor reads
 MAX_WORDS = 100  # of a sentence

@@ -1,0 +1,1 @@
+"""Checks of a text against its source that need no trained model."""

@@ -1,0 +1,1 @@
+"""Texts as words, clauses and sentences, and what raygen knows of each language."""
