@@ -4,6 +4,7 @@ Only JSON, text and safetensors are ever fetched, and no code of the model's own
 """
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,10 +15,13 @@ from typing import Any, Self
 import torch
 import transformers
 from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from raygen.errors import Failed, Refused
 from raygen.models.pretrained.network import Network, family_of
+
+log = logging.getLogger(__name__)
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
 _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
@@ -34,7 +38,15 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
-        """Raises `Refused` for a model that could not be run."""
+        """Raises `Refused` for a model that could not write text."""
+        found = cls.locate(name, revision)
+        with _opening(name, Refused):
+            family_of(found.config)
+        return found
+
+    @classmethod
+    def locate(cls, name: str, revision: str | None = None) -> Self:
+        """A model of any kind. Raises `Refused` if its configuration cannot be read."""
         if (folder := Path(name).expanduser()).is_dir():
             found = cls(str(folder.absolute()), _digest(folder))
             if not any(folder.glob("model*.safetensors")):
@@ -44,7 +56,7 @@ class Checkpoint:
                 config = hf_hub_download(name, "config.json", revision=revision)
             found = cls(name, Path(config).parent.name)
         with _opening(name, Refused):
-            family_of(found.config)
+            found.config  # noqa: B018
         return found
 
     @property
@@ -61,12 +73,36 @@ class Checkpoint:
             if weights and _digest(Path(self.name)) != self.revision:
                 raise Failed(f"the model in {self.name} is gone, or is no longer the same")
             return Path(self.name)
-        patterns = _SMALL_FILES + _WEIGHTS * weights
         with _opening(self.name, Failed):
-            found = snapshot_download(
-                self.name, revision=self.revision, allow_patterns=patterns, ignore_patterns="*/*"
-            )
-        return Path(found)
+            return Path(self._snapshot(weights=weights))
+
+    def download(self) -> None:
+        """Fetch the weights now, and say how large they are, unless they are here already."""
+        if self.is_local or self._is_cached():
+            return
+        with _opening(self.name, Refused):
+            files = self._snapshot(weights=True, dry_run=True)
+            size = sum(file.file_size for file in files if file.will_download)
+            log.info("Downloading %s (%s MB), once", self.name, f"{size / 1e6:,.0f}")
+            self._snapshot(weights=True)
+
+    def _is_cached(self) -> bool:
+        try:
+            folder = Path(self._snapshot(weights=True, local_files_only=True))
+        except LocalEntryNotFoundError:
+            return False
+        return any(folder.glob("model*.safetensors"))
+
+    def _snapshot(self, *, weights: bool, **options: Any) -> Any:
+        """The hub's client makes no request for a commit that it has cached."""
+        patterns = _SMALL_FILES + _WEIGHTS * weights
+        return snapshot_download(
+            self.name,
+            revision=self.revision,
+            allow_patterns=patterns,
+            ignore_patterns="*/*",
+            **options,
+        )
 
     def tokenizer(self) -> Any:
         with _opening(self.name, Refused):
@@ -83,20 +119,26 @@ class Checkpoint:
         return {key: value for key, value in given.items() if key in known and value is not None}
 
     def network(self) -> Network:
-        folder, family = self.folder(weights=True), family_of(self.config)
+        family = family_of(self.config)
+        return family(self.load(family.auto, "language model"))
+
+    def load(self, auto: Any, kind: str, dtype: torch.dtype = torch.float32) -> Any:
+        """The weights in one of transformers' `AutoModel` classes; `kind` names it in errors."""
+        folder = self.folder(weights=True)
         if not any(folder.glob("model*.safetensors")):
             raise Refused(_only_safetensors(self.name))
         with _opening(self.name, Refused):
-            model, loaded = family.auto.from_pretrained(
+            model, loaded = auto.from_pretrained(
                 folder,
-                dtype=torch.float32,
+                dtype=dtype,
                 use_safetensors=True,
+                use_kernels=False,
                 trust_remote_code=False,
                 output_loading_info=True,
             )
         if missing := loaded["missing_keys"]:
-            raise Refused(f"{self.name} is not a whole language model: it lacks {min(missing)}")
-        return family(model)
+            raise Refused(f"{self.name} is not a whole {kind}: it lacks {min(missing)}")
+        return model
 
 
 def read_config(folder: Path) -> Any:

@@ -1,0 +1,76 @@
+"""Run one of transformers' sequence classifiers on pairs of a premise and a hypothesis."""
+
+from collections.abc import Sequence
+
+import torch
+import transformers
+
+from raygen.decoding.batches import in_batches
+from raygen.errors import BadRow, Refused
+from raygen.hardware import has_bf16
+from raygen.models.pretrained.checkpoint import Checkpoint
+
+Scores = tuple[float, float]  # the probabilities of entailment and of contradiction
+_Encoded = dict[str, list[int]]
+
+_MOST_TOKENS = 512  # entailment models are not trained on longer pairs, whatever they accept
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+
+
+def label_places(checkpoint: Checkpoint) -> list[int]:
+    """Which of the model's outputs are entailment and contradiction."""
+    labels = {str(label).lower(): int(at) for at, label in checkpoint.config.id2label.items()}
+    if not {"entailment", "contradiction"} <= labels.keys():
+        raise Refused(
+            f"{checkpoint.name} is not an entailment model: its labels are "
+            f"{', '.join(list(labels)[:5])}, not entailment, neutral and contradiction"
+        )
+    return [labels["entailment"], labels["contradiction"]]
+
+
+class PairClassifier:
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        checkpoint.download()
+        self._device = torch.device(device)
+        self._places = label_places(checkpoint)
+        self._tokenizer = checkpoint.tokenizer()
+        dtype = torch.bfloat16 if has_bf16(self._device) else torch.float32
+        auto = transformers.AutoModelForSequenceClassification
+        self._model = checkpoint.load(auto, "entailment model", dtype).to(self._device).eval()
+        positions = getattr(checkpoint.config, "max_position_embeddings", _MOST_TOKENS)
+        self._limit = min(_MOST_TOKENS, self._tokenizer.model_max_length, positions)
+
+    def classify(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+        """Of a long premise's windows, the one that best supports the hypothesis counts."""
+        windows = [self._windows(*pair) for pair in pairs]
+        budget = _BATCH_TOKENS.get(self._device.type, _BATCH_TOKENS["cpu"])
+        scores = iter(
+            in_batches(
+                self._run,
+                [window for each in windows for window in each],
+                lambda window: len(window["input_ids"]),
+                lambda length: budget // length,
+            )
+        )
+        return [max(next(scores) for _ in each) for each in windows]
+
+    def _windows(self, premise: str, hypothesis: str) -> list[_Encoded]:
+        whole = dict(self._tokenizer(premise, hypothesis))
+        if len(whole["input_ids"]) <= self._limit:
+            return [whole]
+        taken = len(self._tokenizer("", hypothesis)["input_ids"])
+        if taken > self._limit * 3 // 4:
+            raise BadRow(
+                f"a sentence of {taken:,} tokens is too long for the entailment model to check"
+            )
+        # Three fifths from each end, so that the windows overlap.
+        size = len(premise) * 3 // 5
+        return self._windows(premise[:size], hypothesis) + self._windows(
+            premise[len(premise) - size :], hypothesis
+        )
+
+    @torch.inference_mode()
+    def _run(self, windows: Sequence[_Encoded]) -> list[Scores]:
+        batch = self._tokenizer.pad(list(windows), return_tensors="pt").to(self._device)
+        probabilities = self._model(**batch).logits.float().softmax(dim=1)
+        return [(yes, no) for yes, no in probabilities[:, self._places].tolist()]

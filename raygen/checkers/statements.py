@@ -1,0 +1,45 @@
+"""The facts of a record as English sentences, which an entailment model can read."""
+
+import re
+from functools import lru_cache
+
+from raygen.text.words import canonical
+
+_HUMPS = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_PREPOSITIONS = frozenset(
+    ["near", "in", "at", "on", "by", "for", "from", "of", "to", "with", "as", "next", "opposite"]
+)
+_ADJECTIVE = re.compile(r"(?:friendly|[ai]ble|ed|free|proof|less|ant|ive|ous|ic|an|ly|safe)$")
+
+
+@lru_cache(maxsize=4096)
+def column_words(column: str) -> str:
+    """A header as words: `priceRange` and `price_range` are both "price range"."""
+    return " ".join(_HUMPS.sub(" ", column).replace("_", " ").lower().split())
+
+
+def statement(subject: str | None, column: str, value: str) -> str:
+    """One fact as a sentence. Without a subject, it is said of "it"."""
+    name, who = column_words(column) or "value", subject or "It"
+    first, _, rest = name.partition(" ")
+    if (answer := canonical(value)) in ("yes", "no"):
+        return f"{who} {_predicate(name, answer == 'yes')}."
+    value = value.rstrip(".")
+    if name.split()[-1] in _PREPOSITIONS:
+        return f"{who} is {rest if first == 'is' else name} {value}."
+    name = rest if first in ("has", "is") and rest else name
+    return f"The {name} of {subject} is {value}." if subject else f"The {name} is {value}."
+
+
+def _predicate(name: str, holds: bool) -> str:
+    """What a yes/no column says: "is not family friendly", "has a garden", "allows pets"."""
+    first, _, rest = name.partition(" ")
+    if first in ("is", "has", "can") and rest:
+        verb, name = first, rest
+    elif name.endswith(" allowed"):
+        return f"{'allows' if holds else 'does not allow'} {name.removesuffix(' allowed')}"
+    else:
+        verb = "is" if first in _PREPOSITIONS or _ADJECTIVE.search(name) else "has"
+    if holds:
+        return f"{verb} {name}"
+    return f"{verb} {'no' if verb == 'has' else 'not'} {name}"
