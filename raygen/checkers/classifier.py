@@ -1,9 +1,11 @@
 """Run one of transformers' sequence classifiers on pairs of a premise and a hypothesis."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import transformers
+from torch import Tensor
 
 from raygen.decoding.batches import in_batches
 from raygen.errors import BadRow, Refused
@@ -39,6 +41,9 @@ class PairClassifier:
         self._model = checkpoint.load(auto, "entailment model", dtype).to(self._device).eval()
         positions = getattr(checkpoint.config, "max_position_embeddings", _MOST_TOKENS)
         self._limit = min(_MOST_TOKENS, self._tokenizer.model_max_length, positions)
+        for module in self._model.modules():
+            if type(module).__name__ == "DisentangledSelfAttention" and module.relative_attention:
+                _use_near_positions_only(module)
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
         """Of a long premise's windows, the one that best supports the hypothesis counts."""
@@ -74,3 +79,17 @@ class PairClassifier:
         batch = self._tokenizer.pad(list(windows), return_tensors="pt").to(self._device)
         probabilities = self._model(**batch).logits.float().softmax(dim=1)
         return [(yes, no) for yes, no in probabilities[:, self._places].tolist()]
+
+
+def _use_near_positions_only(attention: Any) -> None:
+    """DeBERTa projects all 512 relative positions in each layer, of which a short pair uses few.
+
+    Leaving out the others gives the same scores in about half the time.
+    """
+    whole, bias = attention.pos_ebd_size, attention.disentangled_attention_bias
+
+    def near(query: Tensor, key: Tensor, positions: Tensor, table: Tensor, scale: int) -> Any:
+        span = attention.pos_ebd_size = min(query.size(-2), whole)
+        return bias(query, key, positions, table[whole - span : whole + span], scale)
+
+    attention.disentangled_attention_bias = near

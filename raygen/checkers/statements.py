@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from raygen.checkers.english import ADJECTIVES
 from raygen.text.words import canonical
 
 _HUMPS = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -18,12 +19,17 @@ def column_words(column: str) -> str:
     return " ".join(_HUMPS.sub(" ", column).replace("_", " ").lower().split())
 
 
+def answer(value: str) -> bool | None:
+    """None unless the value is a yes or a no."""
+    return {"yes": True, "no": False, "none": False}.get(canonical(value))
+
+
 def statement(subject: str | None, column: str, value: str) -> str:
     """One fact as a sentence. Without a subject, it is said of "it"."""
     name, who = column_words(column) or "value", subject or "It"
     first, _, rest = name.partition(" ")
-    if (answer := canonical(value)) in ("yes", "no"):
-        return f"{who} {_predicate(name, answer == 'yes')}."
+    if (holds := answer(value)) is not None:
+        return f"{who} {_predicate(name, holds)}."
     value = value.rstrip(".")
     if name.split()[-1] in _PREPOSITIONS:
         return f"{who} is {rest if first == 'is' else name} {value}."
@@ -39,7 +45,8 @@ def _predicate(name: str, holds: bool) -> str:
     elif name.endswith(" allowed"):
         return f"{'allows' if holds else 'does not allow'} {name.removesuffix(' allowed')}"
     else:
-        verb = "is" if first in _PREPOSITIONS or _ADJECTIVE.search(name) else "has"
+        describes = first in _PREPOSITIONS or name in ADJECTIVES or _ADJECTIVE.search(name)
+        verb = "is" if describes else "has"
     if holds:
         return f"{verb} {name}"
     return f"{verb} {'no' if verb == 'has' else 'not'} {name}"

@@ -22,7 +22,9 @@ _NEEDED = {
     "sacrebleu": "sacrebleu",
     "safetensors": "safetensors",
     "sentencex": "sentencex",
+    "snowballstemmer": "snowballstemmer",
     "torch": "torch",
+    "transformers": "transformers",
     "yaml": "pyyaml",
 }
 

@@ -1,0 +1,79 @@
+"""The unit and the comparison that go with a number, as in "under £20 a month"."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from raygen.checkers import english
+from raygen.checkers.terms import Term, stem, terms
+
+
+class Unit(NamedTuple):
+    measures: str
+    name: str
+
+
+def _units_by_stem() -> dict[str, frozenset[Unit]]:
+    found: dict[str, frozenset[Unit]] = {}
+    for measures, units in english.UNITS.items():
+        for spellings in map(str.split, units.split(",")):
+            for each in map(stem, spellings):
+                found[each] = found.get(each, frozenset()) | {Unit(measures, spellings[0])}
+    return found
+
+
+_UNITS = _units_by_stem()
+_COMPARISON = re.compile(
+    rf"(?<!\w)(?:(?P<less>{'|'.join(english.LESS)})|(?P<more>{'|'.join(english.MORE)}))"
+    r"\s*(?:[^\w\s]|[A-Z]{3})?\s*$",
+    re.IGNORECASE,
+)
+_BEFORE_A_UNIT = frozenset(["-", "/", "a", "an", "per", "each", "every", "square", "sq", "°"])
+
+
+def units_of(term: Term) -> frozenset[Unit]:
+    """What it may mean: "pound" is two units, and most words are none."""
+    return _UNITS.get(term.stem, frozenset())
+
+
+def is_unit(term: Term) -> bool:
+    return term.stem in _UNITS
+
+
+def units_in(texts: Iterable[str]) -> frozenset[Unit]:
+    return frozenset(unit for text in texts for term in terms(text) for unit in units_of(term))
+
+
+def units_beside(words: Sequence[Term], number: int) -> list[int]:
+    """The places of the units that belong to the number at a place."""
+    before = units_of(words[number - 1]) if number else frozenset()
+    found = [number - 1] if any(unit.measures == "money" for unit in before) else []
+    for at in range(number + 1, len(words)):
+        if is_unit(words[at]):
+            found.append(at)
+        elif words[at].word not in _BEFORE_A_UNIT:
+            break
+    return found
+
+
+def comparison(text: str, number: Term) -> str | None:
+    """Either "less" or "more", if the words before a number of the text say so."""
+    found = _comparison_before(text, number)
+    return found.lastgroup if found else None
+
+
+def comparison_start(text: str, number: Term) -> int:
+    """Where "more than" or the like begins, or else the number itself."""
+    found = _comparison_before(text, number)
+    return found.start() if found else number.start
+
+
+def without_comparison(value: str) -> str:
+    number = next((term for term in terms(value) if term.is_number), None)
+    if number and (found := _comparison_before(value, number)):
+        return value[: found.start()] + value[found.end(found.lastgroup or 0) :]
+    return value
+
+
+def _comparison_before(text: str, number: Term) -> re.Match[str] | None:
+    return _COMPARISON.search(text, max(number.start - 24, 0), number.start)

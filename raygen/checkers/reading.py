@@ -1,0 +1,174 @@
+"""Divide a text into sentences and clauses, and find where it repeats its row's values."""
+
+import re
+from calendar import month_abbr, month_name
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from sentencex import get_sentence_boundaries
+
+from raygen.checkers import english
+from raygen.checkers.quantities import is_unit, without_comparison
+from raygen.checkers.record import Fact, Record
+from raygen.checkers.statements import column_words
+from raygen.checkers.terms import NEGATIONS, Term, content, terms
+
+_PAUSES = frozenset(",;:()—–|•，；、")  # noqa: RUF001
+_CONNECTIVES = frozenset(english.CONNECTIVES)
+_JOINTS = _PAUSES | {
+    *'.!?-"“”',
+    "and",
+    "but",
+    "although",
+    "though",
+    "while",
+    "however",
+    "yet",
+    "so",
+}
+_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:[ T]00:00:00)?")
+_MOST_SKIPPED = 3  # function words and marks between two words of a value
+
+
+class Mention(NamedTuple):
+    fact: Fact
+    where: range  # of terms
+
+
+class Reading:
+    """Sentences, clauses and mentions are ranges of `terms`."""
+
+    def __init__(self, record: Record, text: str) -> None:
+        self.record, self.text = record, text
+        self.terms = terms(text)
+        self.mentions = self._find_mentions()
+        self._inside = {at for mention in self.mentions for at in mention.where[1:]}
+        self.mentioned = {at for mention in self.mentions for at in mention.where}
+        self.sentences = self._find_sentences()
+        self.clauses = [clause for each in self.sentences for clause in self._find_clauses(each)]
+
+    def extent(self, where: range) -> tuple[int, int]:
+        return self.terms[where.start].start, self.terms[where.stop - 1].end
+
+    def quote(self, where: range) -> str:
+        return self.text[slice(*self.extent(where))]
+
+    def trimmed(self, clause: range) -> range:
+        """Without the comma or "and" that introduces it, and without its full stop."""
+        kept = [at for at in clause if self.terms[at].word not in _JOINTS]
+        return range(kept[0], kept[-1] + 1) if kept else clause
+
+    def mentions_of(self, fact: Fact | None) -> list[range]:
+        return [mention.where for mention in self.mentions if mention.fact == fact]
+
+    def facts_in(self, where: range) -> list[Fact]:
+        """Those whose value is repeated there, but for the subject."""
+        found = (mention.fact for mention in self.mentions if mention.where.start in where)
+        return [fact for fact in dict.fromkeys(found) if fact != self.record.subject]
+
+    def sentence_at(self, at: int) -> range:
+        return next(sentence for sentence in self.sentences if at in sentence)
+
+    def clause_at(self, at: int) -> range:
+        return next(clause for clause in self.clauses if at in clause)
+
+    def is_negated(self, where: range) -> bool:
+        """Whether a negation comes before it in its clause."""
+        before = range(self.clause_at(where.start).start, where.start)
+        return any(self.is_negation(at) for at in before)
+
+    def is_negation(self, at: int) -> bool:
+        word, following = self.terms[at].word, [term.word for term in self.terms[at + 1 : at + 2]]
+        if at in self.mentioned or (word == "not" and following in (["only"], ["just"])):
+            return False
+        return word in NEGATIONS or (word, *following) in (("far", "from"), ("free", "of"))
+
+    def _find_mentions(self) -> list[Mention]:
+        """A value inside a longer one belongs to the longer."""
+        found = {
+            Mention(fact, where): None
+            for fact in self.record.everything
+            for form in _forms(fact)
+            for where in self._occurrences(form, exact=fact == self.record.subject)
+        }
+        longest: dict[int, int] = {}
+        for mention in found:
+            for at in mention.where:
+                longest[at] = max(longest.get(at, 0), len(mention.where))
+        return [
+            mention
+            for mention in found
+            if any(longest[at] == len(mention.where) for at in mention.where)
+        ]
+
+    def _occurrences(self, form: Sequence[Term], *, exact: bool) -> Iterator[range]:
+        def same(term: Term, wanted: Term) -> bool:
+            return term.word == wanted.word if exact else term.stem == wanted.stem
+
+        for start, first in enumerate(self.terms):
+            if not same(first, form[0]):
+                continue
+            at = start + 1
+            for wanted in form[1:]:
+                ahead = self.terms[at : at + _MOST_SKIPPED + 1]
+                passed = next(
+                    (n for n, term in enumerate(ahead) if same(term, wanted) or _is_solid(term)),
+                    None,
+                )
+                if passed is None or not same(ahead[passed], wanted):
+                    break
+                at += passed + 1
+            else:
+                yield range(start, at)
+
+    def _find_sentences(self) -> list[range]:
+        offsets = {
+            line.start() + sentence["start_index"]
+            for line in re.finditer(r".+", self.text)
+            for sentence in get_sentence_boundaries("en", line[0])
+        }
+        starts = [
+            at
+            for at, (last, term) in enumerate(pairwise(self.terms), start=1)
+            if at not in self._inside and not offsets.isdisjoint(range(last.end, term.start + 1))
+        ]
+        return [range(*each) for each in pairwise([0, *starts, len(self.terms)]) if self.terms]
+
+    def _find_clauses(self, sentence: range) -> list[range]:
+        def introduces(at: int) -> bool:
+            term = self.terms[at]
+            is_dash = term.word == "-" and self.text[term.start - 1].isspace()
+            return at not in self._inside and (
+                is_dash or term.word in _PAUSES or term.word in _CONNECTIVES
+            )
+
+        starts = [at for at in sentence[1:] if introduces(at) and not introduces(at - 1)]
+        return [range(*each) for each in pairwise([sentence.start, *starts, sentence.stop])]
+
+
+def _is_solid(term: Term) -> bool:
+    """Whether it may not come between the words of a value."""
+    return term.is_content or term.word in NEGATIONS
+
+
+def _forms(fact: Fact) -> list[Sequence[Term]]:
+    """The runs of terms that repeat a fact. A yes or a no is repeated by its column's name."""
+    if fact.answer is not None:
+        forms = [content(column_words(fact.column))]
+    elif date := _DATE.fullmatch(fact.value):
+        year, month, day = date.groups()
+        months = (month, month_name[int(month)], month_abbr[int(month)])
+        orders = ("{0} {1} {2}", "{2} {1} {0}", "{1} {2} {0}")
+        forms = [content(order.format(year, name, day)) for name in months for order in orders]
+    else:
+        words = content(without_comparison(fact.core))
+        numbers = [term for term in words if term.is_number]
+        # The unit of a quantity has many spellings, and is checked by itself.
+        is_quantity = all(term.is_number or is_unit(term) for term in words)
+        whole = [term for term in terms(fact.core) if term.is_word or term.is_number]
+        forms = [numbers] if numbers and is_quantity else [whole, words]
+        # "Paris" repeats "Paris, France".
+        if place := re.fullmatch(r"([A-Z][^,]*), [A-Z][^,]*", fact.core):
+            forms.append(content(place[1]))
+    return [form for form in forms if form]

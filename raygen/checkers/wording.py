@@ -1,0 +1,105 @@
+"""Which words of a text claim something beyond the values that it repeats."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+from raygen.checkers import english
+from raygen.checkers.quantities import comparison_start, units_beside
+from raygen.checkers.reading import Reading
+from raygen.checkers.record import Hints
+from raygen.checkers.terms import content, stem, stems
+
+_LINKING = stems(english.LINKING_WORDS)
+_PRAISE = stems(english.PRAISE)
+_THINGS = stems(english.THINGS)
+_ADVICE = {"with": stems(english.ADVICE_WITH), "for": stems(english.ADVICE_FOR)}
+_ADVICE_REACH = 3  # words between "pair" and "with"
+
+
+class Wording:
+    """Each attribute is a set of places in the reading's terms."""
+
+    def __init__(self, reading: Reading, hints: Hints) -> None:
+        self._reading = reading
+        self.trusted = {
+            at
+            for at, term in enumerate(reading.terms)
+            if any(start <= term.start and term.end <= end for start, end in hints.trusted)
+        }
+        self.advice = {at for sentence in reading.sentences for at in self._advice(sentence)}
+        others = [
+            at
+            for at, term in enumerate(reading.terms)
+            if term.is_content and not term.is_number and at not in self._accounted_for
+        ]
+        self.praise = {at for at in others if self._is_common(at, _PRAISE)}
+        self.claims = {
+            at
+            for at in others
+            if at not in self.praise
+            and not self._is_common(at, _LINKING)
+            and (at not in self.advice or self.is_name(at))
+        }
+
+    def claims_in(self, where: range) -> list[int]:
+        return [at for at in where if at in self.claims]
+
+    def is_name(self, at: int) -> bool:
+        """Whether a word has a capital that neither a sentence's start nor a heading explains."""
+        reading = self._reading
+        sentence = reading.sentence_at(at)
+        words = [place for place in sentence if reading.terms[place].is_word]
+        text = reading.terms[at].text
+        if not (text[0].isupper() and len(text) > 1) or at in words[:1]:
+            return False
+        return any(reading.terms[place].text.islower() for place in words)
+
+    @cached_property
+    def _accounted_for(self) -> set[int]:
+        """Repeated values with their units, the names of columns, and words of supporting ones."""
+        reading = self._reading
+        found = reading.mentioned | self.trusted
+        facts = reading.record.everything
+        columns = {each for fact in facts for each in fact.column_stems}
+        columns |= {t.stem for fact in facts for t in content(fact.value.replace(fact.core, ""))}
+        support = {t.stem for fact in facts if not fact.required for t in content(fact.value)}
+        for at, term in enumerate(reading.terms):
+            if term.is_number:
+                found.update(units_beside(reading.terms, at))
+                start = comparison_start(reading.text, term)
+                found.update(
+                    p for p in range(max(at - 4, 0), at) if reading.terms[p].start >= start
+                )
+            elif term.stem in columns or (
+                term.stem in support and not reading.is_negated(range(at, at + 1))
+            ):
+                found.add(at)
+        return found
+
+    def _is_common(self, at: int, known: frozenset[str]) -> bool:
+        term = self._reading.terms[at]
+        listed = term.stem in known or stem(term.word.removesuffix("ly")) in known
+        return listed and not self.is_name(at) and not self._is_a_thing(at)
+
+    def _is_a_thing(self, at: int) -> bool:
+        terms = self._reading.terms
+        if terms[at].stem not in _THINGS or any(t.is_content for t in terms[at + 1 : at + 2]):
+            return False
+        before = (term for term in reversed(terms[max(at - 3, 0) : at]) if term.stem not in _PRAISE)
+        return any(term.word in ("a", "an") or term.is_number for term in islice(before, 1))
+
+    def _advice(self, sentence: range) -> Iterator[int]:
+        """What follows "looks great with" or "ideal for", which is not said of the subject."""
+        terms = self._reading.terms
+        for at in sentence:
+            reach = _ADVICE_REACH if terms[at].word == "with" else 1
+            before = range(max(at - reach, sentence.start), at)
+            for place in before:
+                between = range(place + 1, at)
+                if (
+                    terms[place].stem in _ADVICE.get(terms[at].word, ())
+                    and place not in self._reading.mentioned
+                    and not any(terms[each].is_content for each in between)
+                ):
+                    yield from range(at + 1, self._reading.clause_at(at).stop)
