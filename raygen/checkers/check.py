@@ -11,7 +11,22 @@ from raygen.checkers.reading import Reading
 from raygen.checkers.record import Case, Fact
 from raygen.checkers.verdict import NUMBER, REPETITION, Findings, Span
 from raygen.checkers.wording import Wording
+from raygen.errors import BadRow
 from raygen.text.markup import Visible, read_markup
+from raygen.text.words import split
+
+MAX_WORDS = 2000
+_MAX_CHARACTERS = 100_000  # with the markup
+
+
+def require_checkable(text: str) -> None:
+    """Raises `BadRow`."""
+    if not text.strip():
+        raise BadRow("there is no text to check")
+    if len(text) > _MAX_CHARACTERS:
+        raise BadRow(f"the text is longer than {_MAX_CHARACTERS:,} characters")
+    if len(split(read_markup(text).text)) > MAX_WORDS:
+        raise BadRow(f"the text is longer than {MAX_WORDS:,} words")
 
 
 def check(entailment: Entailment, cases: Sequence[Case]) -> list[Findings]:
@@ -34,7 +49,7 @@ def _check(case: Case) -> Asking[Findings]:
     if record.subject and record.subject.required and not reading.mentions_of(record.subject):
         statings[record.subject] = Stating("missing")
     for fact, where in [
-        *rules.misstated_quantities(reading, wording, case.hints),
+        *rules.misstated_quantities(reading, wording),
         *rules.extended_names(reading, wording),
     ]:
         statings[fact] = Stating("wrong", (reading.clause_at(where.start),))

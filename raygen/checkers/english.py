@@ -33,19 +33,18 @@ that where when plus featuring offering serving boasting
 
 # Verbs and nouns that tie a fact to its subject, or that say no more than "thing".
 LINKING_WORDS = """
-offer provide serve feature include come came boast sport hold held carry contain bring brought
-give gave given get got make made take took keep kept put set sit sat lie lay stand stood go goes
-went gone find found locate situate base call name know known list describe present introduce
-receive earn enjoy deliver pack equip finish complete combine add use show run measure total
-available note mean begin began belong remain become consist comprise house craft design create build built
-tuck nestle position place spot venue establishment location area site setting address
-item product piece model option choice pick version edition kind type sort style variety category
-range thing way side part number amount level overall full whole entire detail
-colour color shade hue tone pattern
-customer guest visitor diner patron buyer shopper user reader people person crowd
-pay paid cost price sell sold sale spend require ask allow let mark consist amount reach rank belong
-role post opening case form line unit package body frame size figure count sum value class
-inside outside overview summary information spec specification fact point aspect element
+offer provide serve feature include come came boast sport hold held carry contain bring brought give
+gave given get got make made take took keep kept put set sit sat lie lay stand stood go goes went
+gone find found locate situate base call name know known list describe present introduce receive
+earn enjoy deliver pack equip finish complete combine add use show run measure total available note
+mean begin began belong remain become consist comprise house craft design create build built tuck
+nestle position place spot venue establishment location area site setting address item product piece
+model option choice pick version edition kind type sort style variety category range thing way side
+part number amount level overall full whole entire detail colour color shade hue tone pattern
+customer guest visitor diner patron buyer shopper user reader people person crowd pay paid cost
+price sell sold sale spend require ask allow let mark reach rank role post opening case form line
+unit package body frame size figure count sum value class inside outside overview summary
+information spec specification fact point aspect element
 """.split()
 
 # Opinions, and the address to the reader that goes with them. None of it can be checked.
@@ -56,52 +55,50 @@ outstanding exceptional extraordinary remarkable incredible impressive spectacul
 perfect ideal ultimate superior supreme special unique distinctive exquisite sublime glorious
 attractive appealing charming delightful pleasant pleasing pleasure enjoyable inviting tempting
 irresistible enchanting captivating compelling engaging gripping exciting thrilling inspiring
-fascinating intriguing interesting entertaining memorable unforgettable satisfying rewarding
-elegant graceful stylish chic smart sleek sharp trendy fashionable classy classic timeless iconic
+fascinating intriguing interesting entertaining memorable unforgettable satisfying rewarding elegant
+graceful stylish chic smart sleek sharp trendy fashionable classy classic timeless iconic
 sophisticated refined tasteful polished understated subtle minimal bold striking eye catching
-vibrant vivid lively cheerful playful fun cute sweet cool fresh crisp clean neat rich bright brighten
-simple easy ease effortless straightforward fuss hassle handy convenient practical useful versatile
-sensible reliable dependable trusty capable solid decent generous ample proper real true sure
-comfortable comfy comfort cosy cozy snug relax laid back casual homely peaceful restful
-delicious tasty flavourful flavorful delectable mouthwatering hearty refreshing
-favourite favorite beloved love adore admire appreciate like happy glad proud joy delight treat
-essential staple gem treasure winner hit standout highlight star hero companion friend dream
-charm character flair appeal elegance beauty personality confidence confident polish touch twist
-statement impression entrance difference vibe feel felt look mood spirit atmosphere experience quality
-worth worthy deserve recommend suit flatter shine stand elevate enhance upgrade refresh transform
-complement lift impress inspire indulge savour savor unwind escape retreat getaway haven
-meet discover explore try visit head stop drop come welcome hello say see check choose buy order shop
-book grab reach turn want need wish seek search imagine think consider expect miss wait await help
-start step treat top dress wear pair team match mix rely count settle stay live work play
-ready today tonight tomorrow day night morning afternoon evening weekend everyday daily time moment
-year season spring summer autumn winter occasion life lifestyle routine adventure journey trip outing
-active busy lazy new next long little bit lot plenty further absolutely definitely certainly surely
-wardrobe collection home addition must heart job trick
-roomy spacious airy breezy mellow soothing calm serene tranquil idyllic picturesque quaint
-luxurious luxury lavish opulent plush grand majestic dazzling radiant dreamy magical romantic dapper
-snazzy jaunty quirky whimsical edgy modest humble honest warmth gentle nifty clever savvy
+vibrant vivid lively cheerful playful fun cute sweet cool fresh crisp clean neat rich bright
+brighten simple easy ease effortless straightforward fuss hassle handy convenient practical useful
+versatile sensible reliable dependable trusty capable solid decent generous ample proper real true
+sure comfortable comfy comfort cosy cozy snug relax laid back casual homely peaceful restful
+delicious tasty flavourful flavorful delectable mouthwatering hearty refreshing favourite favorite
+beloved love adore admire appreciate like happy glad proud joy delight treat essential staple gem
+treasure winner hit standout highlight star hero companion friend dream charm character flair appeal
+elegance beauty personality confidence confident polish touch twist statement impression entrance
+difference vibe feel felt look mood spirit atmosphere experience quality worth worthy deserve
+recommend suit flatter shine stand elevate enhance upgrade refresh transform complement lift impress
+inspire indulge savour savor unwind escape retreat getaway haven meet discover explore try visit
+head stop drop come welcome hello say see check choose buy order shop book grab reach turn want need
+wish seek search imagine think consider expect miss wait await help start step top dress wear pair
+team match mix rely count settle stay live work play ready today tonight tomorrow day night morning
+afternoon evening weekend everyday daily time moment year season spring summer autumn winter
+occasion life lifestyle routine adventure journey trip outing active busy lazy new next long little
+bit lot plenty further absolutely definitely certainly surely wardrobe collection home addition must
+heart job trick roomy spacious airy breezy mellow soothing calm serene tranquil idyllic picturesque
+quaint luxurious luxury lavish opulent plush grand majestic dazzling radiant dreamy magical romantic
+dapper snazzy jaunty quirky whimsical edgy modest humble honest warmth gentle nifty clever savvy
 ingenious thoughtful careful considered balanced harmonious seamless flawless faultless impeccable
-powerful mighty dynamic energetic spirited zesty sumptuous luscious scrumptious yummy divine heavenly
-moving touching poignant riveting absorbing immersive vivacious noteworthy notable worthwhile
-respectable serious genuinely utter total unbeatable unmissable
-unrivalled unmatched undeniable effortlessly instantly endless countless myriad various
-opportunity chance challenge career future goal ambition success possibility potential promise
-idea inspiration imagination creativity passion enthusiasm excitement energy magic wonder surprise
-taste sense feeling emotion mind soul eye hand attention interest care thought memory story world
-smile cheer celebration party gathering gift luck secret answer solution reason purpose plan task
-change difference advantage benefit edge boost lead power performance presence attitude
-sophistication simplicity grace glamour allure splendour ambience ambiance flourish pop splash dash
-hint feast breath rest deal companion partner ally workhorse rounder lover fan
-enthusiast connoisseur adventurer explorer traveller everybody table road
-apply join hear tell talk speak call contact enquire inquire learn read browse arrange
-fancy hope believe trust guess bet prefer decide forget remember regret disappoint worry hesitate
+powerful mighty dynamic energetic spirited zesty sumptuous luscious scrumptious yummy divine
+heavenly moving touching poignant riveting absorbing immersive vivacious noteworthy notable
+worthwhile respectable serious genuinely utter total unbeatable unmissable unrivalled unmatched
+undeniable effortlessly instantly endless countless myriad various opportunity chance challenge
+career future goal ambition success possibility potential promise idea inspiration imagination
+creativity passion enthusiasm excitement energy magic wonder surprise taste sense feeling emotion
+mind soul hand attention interest care thought memory story world smile cheer celebration party
+gathering gift luck secret answer solution reason purpose plan task change advantage benefit edge
+boost lead power performance presence attitude sophistication simplicity grace glamour allure
+splendour ambience ambiance flourish pop splash dash hint feast breath rest deal partner ally
+workhorse rounder lover fan enthusiast connoisseur adventurer explorer traveller everybody table
+road apply join hear tell talk speak call contact enquire inquire learn read browse arrange fancy
+hope believe trust guess bet prefer decide forget remember regret disappoint worry hesitate
 compromise sacrifice skimp spoil pamper please satisfy thrill excite wow amaze dazzle attract draw
 catch caught capture steal spark ignite unleash unlock embrace embody exude evoke radiate reflect
 express showcase display reveal celebrate raise toast share gather invite beckon greet lend prove
-ensure happen seem appear sound arrive return leave left stay continue move slip slide drift roll
-toss pull push pack tick punch beat anchor grace adorn liven freshen spruce soak
-dive wander stroll linger pause breathe sip pour wake tackle manage cope achieve succeed
-thrive grow improve enrich simplify strike struck blend marry mingle fill crown earn hire
+ensure happen seem appear sound arrive return leave left continue move slip slide drift roll toss
+pull push pack tick punch beat anchor adorn liven freshen spruce soak dive wander stroll linger
+pause breathe sip pour wake tackle manage cope achieve succeed thrive grow improve enrich simplify
+strike struck blend marry mingle fill crown earn hire
 """.split()
 
 # Words of the two lists above that name a thing when they are counted, as in "it has a lift".
@@ -120,6 +117,13 @@ perfect ideal great good excellent ready made choice pick option companion right
 ADJECTIVES = """
 remote new open online active vegan halal kosher indoor outdoor private public mobile digital manual
 smart organic fresh frozen rare unisex legal local original rental
+""".split()
+
+# Common words of other languages in the Latin script, by which a text is known not to be English.
+FOREIGN_WORDS = """
+el la los las del con y en es un una por para de que le les des du et avec est une dans pour au
+der die das und mit ist ein eine aus von im hat il di che della com em um uma da een het van
+met voor och med av og er na z w ve bir ile dan dengan yang
 """.split()
 
 NUMBER_WORDS = {

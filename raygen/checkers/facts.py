@@ -4,7 +4,13 @@ from typing import Literal, NamedTuple
 
 from raygen.checkers import english
 from raygen.checkers.asking import Asking, together
-from raygen.checkers.quantities import comparison_start, units_beside
+from raygen.checkers.quantities import (
+    comparison_start,
+    is_unit_alone,
+    units_beside,
+    units_in,
+    units_of,
+)
 from raygen.checkers.reading import Reading
 from raygen.checkers.record import Fact
 from raygen.checkers.rules import lacks_number
@@ -28,8 +34,10 @@ class Stating(NamedTuple):
 
 
 def find(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stating]:
+    if is_unit_alone(fact.value) and _has_unit(reading, fact.value):
+        return Stating("stated")
     mentions = [each for each in reading.mentions_of(fact) if each.start not in wording.advice]
-    found = yield from together([_repeated(reading, fact, where) for where in mentions])
+    found = yield from together([_repeated(reading, wording, fact, where) for where in mentions])
     if wrong := [clause for each in found if each.status == "wrong" for clause in each.clauses]:
         return Stating("wrong", tuple(wrong))
     if any(each.status == "stated" for each in found):
@@ -37,11 +45,20 @@ def find(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stating]:
     return (yield from _paraphrased(reading, wording, fact))
 
 
-def _repeated(reading: Reading, fact: Fact, where: range) -> Asking[Stating]:
+def _has_unit(reading: Reading, name: str) -> bool:
+    numbers = (at for at, term in enumerate(reading.terms) if term.is_number)
+    places = (place for at in numbers for place in units_beside(reading.terms, at))
+    return any(units_of(reading.terms[at]) & units_in([name]) for at in places)
+
+
+def _repeated(reading: Reading, wording: Wording, fact: Fact, where: range) -> Asking[Stating]:
     """The value is in the text, but may be denied, or said of something else."""
     clause, stated = reading.clause_at(where.start), Stating("stated")
     turned = reading.is_negated(where) != (fact.answer is False)
     other = _other_subject(reading, where)
+    is_known = fact.column in wording.hints.stated
+    if is_known and not (turned or other) and wording.trusted.issuperset(reading.trimmed(clause)):
+        return stated
     rivals = [m.fact for m in reading.mentions if m.where == where and m.fact != fact]
     named = _column_words(reading, fact, clause)
     if any(_column_words(reading, rival, clause) > named for rival in rivals):
@@ -86,11 +103,13 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
     def may_state(where: range) -> bool:
         return any(
             at in wording.claims
+            or (at in wording.trusted and not is_known)
             or at in wording.praise
             or reading.terms[at].stem in fact.column_stems
             for at in where
         )
 
+    is_known = fact.column in wording.hints.stated
     said, bare = reading.record.statement(fact), statement(None, fact.column, fact.value)
     sentences = list(filter(may_state, reading.sentences))
     clauses = list(filter(may_state, reading.clauses))
@@ -101,7 +120,7 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
     own, whole = judged[: len(clauses)], dict(zip(sentences, judged[len(clauses) :], strict=True))
     contradicted = any(each.contradiction >= CONTRADICTED for each in whole.values())
     absent = Stating("wrong" if contradicted else "missing")
-    if lacks_number(reading, fact):
+    if lacks_number(reading, fact) and not is_known:
         return absent
     forward = {clause: each.entailment for clause, each in zip(clauses, own, strict=True)}
     if found := [clause for clause in clauses if forward[clause] >= FOLLOWS]:
@@ -113,6 +132,8 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
         for clause in clauses
         if max(forward[clause], whole[reading.sentence_at(clause.start)].entailment) >= HINTED
     ]
+    if is_known and (hinted or wording.trusted or not contradicted):
+        return Stating("stated", tuple(sorted(hinted, key=forward.__getitem__)[-1:]))
     return absent._replace(hinted=tuple(hinted))
 
 

@@ -40,6 +40,12 @@ def is_unit(term: Term) -> bool:
     return term.stem in _UNITS
 
 
+def is_unit_alone(value: str) -> bool:
+    """As the value of a column `currency` is."""
+    found = [term for term in terms(value) if term.is_content or is_unit(term)]
+    return len(found) == 1 and is_unit(found[0])
+
+
 def units_in(texts: Iterable[str]) -> frozenset[Unit]:
     return frozenset(unit for text in texts for term in terms(text) for unit in units_of(term))
 

@@ -42,6 +42,7 @@ class Reading:
     def __init__(self, record: Record, text: str) -> None:
         self.record, self.text = record, text
         self.terms = terms(text)
+        self.is_english = record.is_english(text)
         self.mentions = self._find_mentions()
         self._inside = {at for mention in self.mentions for at in mention.where[1:]}
         self.mentioned = {at for mention in self.mentions for at in mention.where}

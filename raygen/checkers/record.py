@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from raygen.checkers.english import FOREIGN_WORDS
 from raygen.checkers.statements import answer, column_words, statement
-from raygen.checkers.terms import content
+from raygen.checkers.terms import GRAMMAR, content, terms
 
 # As in "Mercury (planet)", which a text repeats without the brackets.
 _QUALIFIER = re.compile(r"(?<=\w) \([^()]*\)$")
@@ -46,6 +47,16 @@ class Record(NamedTuple):
     @property
     def everything(self) -> tuple[Fact, ...]:
         return (self.subject, *self.facts) if self.subject else self.facts
+
+    def is_english(self, text: str) -> bool:
+        """A text is taken for English unless its own words, not the row's, show otherwise."""
+        values = {term.word for fact in self.everything for term in terms(fact.value)}
+        words = [term for term in terms(text) if term.is_word and term.word not in values]
+        foreign = sum(
+            t.word in FOREIGN_WORDS or not t.text.replace("’", "").isascii() for t in words
+        )
+        english = sum(term.word in GRAMMAR for term in words)
+        return foreign <= english or foreign < len(words) / 8
 
     def statement(self, fact: Fact) -> str:
         return statement(self.name, fact.column, fact.value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from raygen.checkers.quantities import comparison, is_unit, units_beside, units_in, units_of
+from raygen.checkers.quantities import comparison, is_unit_alone, units_beside, units_in, units_of
 from raygen.checkers.reading import Mention, Reading
 from raygen.checkers.record import Fact, Hints
 from raygen.checkers.statements import column_words
@@ -42,21 +42,17 @@ def lacks_number(reading: Reading, fact: Fact) -> bool:
     """No paraphrase stands in for a number, except for none and one."""
     numbers = [term.word for term in terms(fact.core) if term.is_number]
     said = {term.word for term in reading.terms}
-    return bool(numbers) and numbers[0] not in {"0", "1", *said}
+    return reading.is_english and bool(numbers) and numbers[0] not in {"0", "1", *said}
 
 
-def misstated_quantities(reading: Reading, wording: Wording, hints: Hints) -> Iterator[Mention]:
+def misstated_quantities(reading: Reading, wording: Wording) -> Iterator[Mention]:
     """Numbers of the row with another unit, another comparison, or another column's name."""
     for fact, where in reading.mentions:
         rivals = [each.fact for each in reading.mentions if each.where == where]
-        if wording.trusted.issuperset(_with_neighbours(reading, where)):
+        if wording.trusted.issuperset(reading.trimmed(reading.clause_at(where.start))):
             continue
-        if all(_is_misstated(reading, rival, where, hints) for rival in rivals):
+        if all(_is_misstated(reading, rival, where, wording.hints) for rival in rivals):
             yield Mention(fact, where)
-
-
-def _with_neighbours(reading: Reading, where: range) -> range:
-    return range(max(where.start - 1, 0), min(where.stop + 1, len(reading.terms)))
 
 
 def _is_misstated(reading: Reading, fact: Fact, where: range, hints: Hints) -> bool:
@@ -73,8 +69,7 @@ def _is_misstated(reading: Reading, fact: Fact, where: range, hints: Hints) -> b
 def _has_other_unit(reading: Reading, fact: Fact, numbers: list[int], hints: Hints) -> bool:
     """A unit is wrong only where the row, or the table's wording, has another for that measure."""
     own = units_in([fact.value, column_words(fact.column)])
-    # Such as a column `currency`, whose whole value is a unit.
-    shared = units_in(f.value for f in reading.record.facts if _is_unit_alone(f.value))
+    shared = units_in(f.value for f in reading.record.facts if is_unit_alone(f.value))
     for at in (place for number in numbers for place in units_beside(reading.terms, number)):
         said = units_of(reading.terms[at])
         measures = {unit.measures for unit in said}
@@ -84,11 +79,6 @@ def _has_other_unit(reading: Reading, fact: Fact, numbers: list[int], hints: Hin
                     return True
                 break
     return False
-
-
-def _is_unit_alone(value: str) -> bool:
-    found = [term for term in terms(value) if term.is_content or is_unit(term)]
-    return len(found) == 1 and is_unit(found[0])
 
 
 def _counts_another(reading: Reading, fact: Fact, where: range) -> bool:
@@ -108,7 +98,7 @@ def _counts_another(reading: Reading, fact: Fact, where: range) -> bool:
 
 def extended_names(reading: Reading, wording: Wording) -> Iterator[Mention]:
     """Names with a further capitalised word, as in "The Mill House" for "The Mill"."""
-    for fact, where in reading.mentions:
+    for fact, where in reading.mentions if reading.is_english else ():
         if not fact.value[0].isupper() or not reading.terms[where.stop - 1].text[0].isupper():
             continue
         sentence = reading.sentence_at(where.start)

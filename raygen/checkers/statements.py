@@ -19,6 +19,12 @@ def column_words(column: str) -> str:
     return " ".join(_HUMPS.sub(" ", column).replace("_", " ").lower().split())
 
 
+def is_plural(column: str) -> bool:
+    return bool(re.search(r"[^siu]s$", column_words(column))) and not column.lower().endswith(
+        ("series", "species")
+    )
+
+
 def answer(value: str) -> bool | None:
     """None unless the value is a yes or a no."""
     return {"yes": True, "no": False, "none": False}.get(canonical(value))
@@ -34,7 +40,8 @@ def statement(subject: str | None, column: str, value: str) -> str:
     if name.split()[-1] in _PREPOSITIONS:
         return f"{who} is {rest if first == 'is' else name} {value}."
     name = rest if first in ("has", "is") and rest else name
-    return f"The {name} of {subject} is {value}." if subject else f"The {name} is {value}."
+    verb = "include" if is_plural(name) and not any(map(str.isdigit, value)) else "is"
+    return f"The {name}{f' of {subject}' if subject else ''} {verb} {value}."
 
 
 def _predicate(name: str, holds: bool) -> str:

@@ -21,7 +21,7 @@ class Wording:
     """Each attribute is a set of places in the reading's terms."""
 
     def __init__(self, reading: Reading, hints: Hints) -> None:
-        self._reading = reading
+        self._reading, self.hints = reading, hints
         self.trusted = {
             at
             for at, term in enumerate(reading.terms)

@@ -13,7 +13,6 @@ from raygen.errors import Refused
 _TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
 _MAX_FAILED = "Exit with status 3 if a larger share of the rows is `error` or `unfaithful`."
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 SystemName = Annotated[
     str | None, Option("--system", metavar="NAME", help="A system other than the model's default.")
 ]
@@ -178,11 +177,21 @@ def generate(
 
 @app.command()
 def check(
-    model: Model,
+    model: Annotated[
+        str,
+        Argument(
+            metavar="MODEL",
+            help="A model folder; or nli, which needs no training. nli:NAME picks its model.",
+        ),
+    ],
     file: Annotated[str, Argument(metavar="FILE", help=_TABLE)],
     text_column: Annotated[str, Option(metavar="NAME", help="The column of texts to check.")],
     output: Annotated[
         str | None, Argument(metavar="[OUTPUT]", help="A folder for the verdicts, as Parquet.")
+    ] = None,
+    attributes: Annotated[
+        str | None,
+        Option(metavar="A,B", help="For nli, the facts to state. Other columns support claims."),
     ] = None,
     system: SystemName = None,
     max_failed: Annotated[
@@ -200,17 +209,19 @@ def check(
     address: Address = None,
     wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
-    """Check that texts written elsewhere state their rows' facts.
+    """Check that texts written elsewhere state their rows' facts, and claim nothing else.
 
     Without OUTPUT, prints the rows at fault and keeps nothing.
 
     \b
     Example:
       raygen check runs/shop/model products.csv --text-column description
+      raygen check nli products.csv verdicts/ --text-column description --attributes colour,size
     """
     from raygen.pipeline import bulk
 
-    spec = bulk.open_system(model, system=system, check_column=text_column)
+    names = None if attributes is None else [name.strip() for name in attributes.split(",")]
+    spec = bulk.open_system(model, system=system, check_column=text_column, attributes=names)
     options = bulk.Options(
         resources=_resources(workers, gpus),
         read=bulk.ReadOptions(encoding, delimiter),

@@ -12,6 +12,7 @@ from raygen.storage.location import Location
 from raygen.storage.model_folder import Manifest, ModelFolder
 from raygen.tasks.known import TASKS
 from raygen.tasks.parts import Parts
+from raygen.tasks.records.nli import NLI, open_nli
 from raygen.tasks.writer import Writer, WriterSpec
 
 
@@ -32,7 +33,10 @@ class _Spec:
         if self.check_column:
             return {"model": self.fingerprint, "text_column": self.check_column}
         settings = TASKS[self.task].settings
-        return {"model": self.fingerprint} | settings.used(self.system.method, self.system.decode)
+        used = settings.used(self.system.method, self.system.decode)
+        if self.task == "summary" and not used["verify"]:
+            del used["verify"]  # outputs of format 1 do not record it, and must still match
+        return {"model": self.fingerprint} | used
 
     def load(self, device: str = "cpu") -> Writer:
         folder = ModelFolder.open(self.location)
@@ -62,15 +66,25 @@ def open_system(
     method: Method | None = None,
     decode: Mapping[str, Any] | None = None,
     check_column: str | None = None,
+    attributes: Sequence[str] | None = None,
     classes: Sequence[str] = (),
 ) -> WriterSpec:
-    """With `check_column`, the writer judges the texts in that column in place of writing any."""
+    """With `check_column`, the writer judges the texts in that column in place of writing any.
+
+    Then `model` may be `nli`, which needs no training, and `attributes` the facts to be stated.
+    """
+    if model.partition(":")[0] == NLI and check_column:
+        if system:
+            raise Refused(f"{NLI} has no systems: leave out --system")
+        return open_nli(model, check_column, attributes)
+    if attributes is not None:
+        raise Refused(f"--attributes is for `check {NLI}`: a trained model has its own")
     if decode and decode.get("n_best") and decode.get("samples"):
         raise Refused("--n-best and --samples both fill `candidates`: give one of them")
     if model.startswith("hf:"):
         if system or check_column:
             raise Refused(
-                f"{model} has no systems and no fact check: train a model folder for them"
+                f"{model} has no systems and no fact check: train a model folder, or use {NLI}"
             )
         require_extra("pretrained")
         from raygen.tasks.prompted.spec import open_prompted

@@ -8,6 +8,7 @@ from itertools import chain
 import torch
 from pydantic import BaseModel
 
+from raygen.checkers.entailment import Pinned
 from raygen.decoding.interfaces import Tokens
 from raygen.models.extractor import Document
 from raygen.models.shape import UNKNOWN
@@ -25,6 +26,8 @@ class Codec(BaseModel):
     input_column: str
     words: list[str]  # each as training's texts mostly have it, with its space and case
     max_length: int  # of a rewritten sentence, in words
+    checks_claims: bool = True  # off with `data.grounded: false`
+    checker: Pinned | None = None  # None in format 1, which gets the default
 
     @property
     def size(self) -> int:

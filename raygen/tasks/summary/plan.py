@@ -1,8 +1,11 @@
 """The steps of a summary job: alignment, the abstractor, the extractor twice, and searches."""
 
+import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from raygen.checkers.entailment import pin
 from raygen.config import Job, System, SystemEntry
 from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
 from raygen.tasks.steps import Compute, Map, Plan
@@ -10,8 +13,12 @@ from raygen.tasks.summary import objectives
 from raygen.tasks.summary.objectives import CORPUS, LABELLED
 from raygen.tasks.summary.prepare import align_shard, gather, read_documents
 from raygen.tasks.summary.scorer import DevelopmentScorer
+from raygen.tasks.summary.writer import UNCHECKED
 
-_COMMON = SEARCH_KEYS - {"samples", "seed"} | {"sentences", "diversity", "word_bonus", "no_repeat"}
+log = logging.getLogger(__name__)
+
+_OWN = {"sentences", "diversity", "word_bonus", "no_repeat", "verify"}
+_COMMON = SEARCH_KEYS - {"samples", "seed"} | _OWN
 SETTINGS = Settings(
     "summaries",
     {
@@ -59,14 +66,24 @@ _PRESETS = {
 
 
 def plan(job: Job) -> Plan:
-    planner = Planner(job, SETTINGS, _PRESETS, read_documents, "summary", first="documents")
-    planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend"])
+    assert job.data is not None
+    default = replace(_PRESETS["default"], decode=_PUBLISHED | {"verify": job.data.grounded})
+    presets = _PRESETS | {"default": default}
+    planner = Planner(job, SETTINGS, presets, read_documents, "summary", first="documents")
+    planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend", "roles"])
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
     planner.refuse_keys("actor_critic", ["width", "dropout", "pretrained", "class"])
     planner.refuse_keys("extractor", ["pretrained", "class"])
-    assert job.data is not None
+    if not job.data.grounded:
+        log.warning(UNCHECKED)
+    checker = pin(job.checker.model, english=True) if job.checker.model else None
     aligned = Map(name="aligned", needs=(planner.first,), run=align_shard)
-    corpus = Compute(name=CORPUS, needs=(aligned,), run=partial(gather, job.data, aligned.name))
+    corpus = Compute(
+        name=CORPUS,
+        needs=(aligned,),
+        recipe=checker and checker.model_dump(),
+        run=partial(gather, job.data, checker, aligned.name),
+    )
 
     def train(name: str) -> None:
         if name == LABELLED:
@@ -96,5 +113,5 @@ def plan(job: Job) -> Plan:
 
     systems = {entry.name: system(entry) for entry in job.systems}
     searches = planner.searches(systems, corpus, DevelopmentScorer)
-    default = next(n for n in ("default", "reconstructor", "base", *systems) if n in systems)
-    return Plan(corpus, planner.parts, systems, default, searches, {})
+    chosen = next(n for n in ("default", "reconstructor", "base", *systems) if n in systems)
+    return Plan(corpus, planner.parts, systems, chosen, searches, {})

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
+from raygen.checkers.entailment import Pinned, pin
 from raygen.config import Data
 from raygen.errors import Refused
 from raygen.storage.location import Location
@@ -32,11 +33,13 @@ from raygen.tasks.summary.sentences import (
     summary_sentences,
     words,
 )
+from raygen.text.language import ENGLISH, detect_language
 from raygen.text.words import common_words
 
 log = logging.getLogger(__name__)
 
 _SHARD_ROWS = 1000
+_LANGUAGE_SAMPLE = 200  # documents
 _LEAST_MAX_LENGTH = 30  # the paper's
 
 
@@ -98,12 +101,22 @@ def align(document: str, summary: str) -> Example:
     return Example(read, wanted, labels)
 
 
-def gather(data: Data, source: str, results: Results, folder: Location) -> None:
+def gather(
+    data: Data, checker: Pinned | None, source: str, results: Results, folder: Location
+) -> None:
     splits: dict[str, list[Example]] = {"train": [], "dev": []}
     for shard in (results[source] / SHARDS).children():
         if (split := shard.name.partition("-")[0]) in splits:
             splits[split] += (Example(*row) for row in shard.read_json())
-    Corpus(_learn(splits["train"], data), splits["train"], splits["dev"]).save(folder)
+    codec = _learn(splits["train"], data)
+    checker = checker or pin(None, english=_is_english(splits["train"]))
+    codec = codec.model_copy(update={"checks_claims": data.grounded, "checker": checker})
+    Corpus(codec, splits["train"], splits["dev"]).save(folder)
+
+
+def _is_english(training: Sequence[Example]) -> bool:
+    sample = (each for example in training[:_LANGUAGE_SAMPLE] for each in example.sentences)
+    return detect_language(word for sentence in sample for word in words(sentence)) == ENGLISH
 
 
 def _read(path: str, data: Data) -> list[tuple[str, str]]:

@@ -1,0 +1,28 @@
+"""Does a rewritten sentence say only what its source does?"""
+
+from collections.abc import Sequence
+
+from raygen.checkers.entailment import Entailment, Pair
+from raygen.checkers.terms import terms
+
+_FOLLOWS = 0.5
+
+
+def are_supported(entailment: Entailment, pairs: Sequence[Pair]) -> list[bool]:
+    """For each source and its rewrite. The model is asked only where the words leave doubt."""
+    plain = {pair: _by_words(*pair) for pair in pairs}
+    doubted = [pair for pair, verdict in plain.items() if verdict is None]
+    judged = dict(zip(doubted, entailment.judge(doubted), strict=True))
+    return [judged[p].entailment >= _FOLLOWS if p in judged else bool(plain[p]) for p in pairs]
+
+
+def _by_words(source: str, rewrite: str) -> bool | None:
+    """Part of a sentence, even word for word, may have lost a "not" or an "allegedly"."""
+    had, has = (
+        [term for term in terms(text) if term.is_word or term.is_number]
+        for text in (source, rewrite)
+    )
+    if [term.word for term in had] == [term.word for term in has]:
+        return True
+    digits = {term.word for term in has if term.text[0].isdecimal()}
+    return None if digits <= {term.word for term in had} else False
