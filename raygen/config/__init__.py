@@ -1,6 +1,6 @@
 """The typed job file."""
 
-from raygen.config.job import Data, Generate, Job, SystemEntry
+from raygen.config.job import Data, Generate, Job, Role, SystemEntry
 from raygen.config.load import job_from, load_job
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
@@ -20,6 +20,7 @@ __all__ = [
     "Precision",
     "Range",
     "Resources",
+    "Role",
     "Space",
     "System",
     "SystemEntry",

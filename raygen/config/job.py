@@ -10,6 +10,8 @@ from raygen.config.section import Section
 from raygen.config.system import Decode, Method
 from raygen.config.tune import Tune
 
+Role = Literal["name", "maker", "kind", "colour", "audience"]
+
 
 class Data(Section):
     dataset: str | None = None  # its name in `raygen datasets`, to say how to get a missing file
@@ -22,6 +24,7 @@ class Data(Section):
     attributes: list[str] | None = Field(default=None, min_length=1)
     copied: list[str] = Field(default=[])
     paraphrased: list[str] = Field(default=[])
+    roles: dict[Role, str | None] = Field(default={})  # None: no column has the role
     mend: bool = True
     grounded: bool = True  # learn only the wording that a row supports, and check claims
     vocabulary: int = Field(default=8000, ge=1)  # the most words that a speaker knows

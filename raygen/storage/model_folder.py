@@ -17,7 +17,7 @@ from raygen.config import System
 from raygen.errors import Failed, Refused
 from raygen.storage.location import Location, fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "systems.json"
 
 _OURS = re.compile(r"[0-9a-f]{16}\.safetensors")

@@ -80,8 +80,9 @@ class Planner:
         *,
         own_metrics: Sequence[str] = (),
         first: str = "pairs",
+        recipe: Sequence[Any] = (),
     ) -> None:
-        """`prepare` is the step named `first`, which reads the job's tables."""
+        """`prepare` is the step named `first`. It depends on the job's tables, and on `recipe`."""
         assert job.data is not None
         self._job, self._settings, self._presets = job, settings, presets
         self._protocol, self._own_metrics = protocol, own_metrics
@@ -93,7 +94,7 @@ class Planner:
         )
         self.first = Compute(
             name=first,
-            recipe=[job.task, [split.digest() for split in splits], own, job.seed],
+            recipe=[job.task, [split.digest() for split in splits], own, job.seed, *recipe],
             run=partial(prepare, data, job.seed),
         )
         given = [job.decode, *(entry.decode for entry in job.systems)]

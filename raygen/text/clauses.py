@@ -1,8 +1,9 @@
 """Split the words of a text into sentences, and a sentence into clauses."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from raygen.text.language import Language
 from raygen.text.words import key
 
 STOPS = (".", "!", "?")
@@ -23,12 +24,26 @@ def sentences(words: Sequence[str]) -> list[range]:
     return [range(*span) for span in pairwise([0, *boundaries(words), len(words)]) if words]
 
 
-def clauses(words: Sequence[str], sentence: range, connectives: Collection[str]) -> list[range]:
+def clauses(words: Sequence[str], sentence: range, grammar: Language) -> list[range]:
     """A clause begins with the comma or the connective, such as "and", that introduces it."""
 
     def introduces(at: int) -> bool:
-        word = words[at]
-        return key(word) in _PAUSES or (word[0] == " " and key(word) in connectives)
+        word = key(words[at])
+        if word in grammar.prepositions and key(words[at - 1]) in grammar.verbs:
+            return False  # "comes with a lid" is one clause
+        return word in _PAUSES or (words[at][0] == " " and word in grammar.connectives)
 
     starts = [at for at in sentence[1:] if introduces(at) and not introduces(at - 1)]
     return [range(*span) for span in pairwise([sentence.start, *starts, sentence.stop])]
+
+
+def all_clauses(words: Sequence[str], grammar: Language) -> list[range]:
+    return [each for sentence in sentences(words) for each in clauses(words, sentence, grammar)]
+
+
+def core(words: Sequence[str], grammar: Language) -> range:
+    """A clause without the punctuation and the connectives that join it to others."""
+    joins = [key(word) in _PAUSES or word in (*STOPS, *UNSPACED_STOPS) for word in words]
+    inner = [at for at, word in enumerate(words) if not joins[at]]
+    start = next((at for at in inner if key(words[at]) not in grammar.connectives), len(words))
+    return range(start, inner[-1] + 1 if inner else 0)

@@ -87,5 +87,8 @@ def match_end(keys: Sequence[str], start: int, wanted: Phrase) -> int | None:
 
 def common_words(counts: Counter[str], texts: int, most: int) -> list[str]:
     """Those that a speaker can learn the use of, the commonest first."""
-    least = 1 if texts < 2000 else 2 if texts < 20000 else 5
-    return [word for word, count in counts.most_common(most) if count >= least]
+    return [word for word, count in counts.most_common(most) if count >= least_uses(texts)]
+
+
+def least_uses(texts: int) -> int:
+    return 1 if texts < 2000 else 2 if texts < 20000 else 5

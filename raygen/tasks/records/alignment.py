@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.codec import GLUE, Codec, placeholder_word
+from raygen.tasks.records.codec import GLUE, Codec
 from raygen.tasks.records.mentions import Mention
-from raygen.tasks.records.schema import Values
+from raygen.tasks.records.schema import Values, placeholder_word
 from raygen.text.words import key, phrase
 
 
 @dataclass(frozen=True)
 class Alignment:
     words: list[str]
+    said: list[str]  # each of `words` as the text has it: joined, they are the text
     # Placed for each placeholder in `words`; for the row's other values, their worded class.
     facts: Facts
     unplaced: frozenset[str]  # attributes with a value that only a placeholder could have stated
@@ -58,7 +59,7 @@ def align(codec: Codec, values: Values, words: list[str], *, foreign: bool = Tru
         placed.append((mention, placeholder))
 
     return Alignment(
-        _with_placeholders(words, placed, codec.english),
+        *_with_placeholders(words, placed, codec.english),
         tuple(facts),
         frozenset(unplaced),
         frozenset(mention.attribute for mention in others),
@@ -68,15 +69,19 @@ def align(codec: Codec, values: Values, words: list[str], *, foreign: bool = Tru
 
 def _with_placeholders(
     words: list[str], placed: list[tuple[Mention, int]], english: bool
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
     result: list[str] = []
+    said: list[str] = []
     done = 0
     for mention, placeholder in placed:
         result += words[done : mention.start]
+        said += words[done : mention.start]
         if english and result and result[-1] in (" an", " An"):
             result[-1] = result[-1][:-1]  # which of the two it is depends on the value
         if not words[mention.start].startswith(" "):
             result.append(GLUE)
+            said.append("")
         result.append(placeholder_word(placeholder))
+        said.append("".join(words[mention.start : mention.end]))
         done = mention.end
-    return result + words[done:]
+    return result + words[done:], said + words[done:]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.tables import find_column
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.notation import ACT, Value
+from raygen.tasks.records.notation import ACT, Value, cell_text
 from raygen.tasks.records.rows import RECORD, find_notation, read_cell, read_columns, read_notation
 from raygen.tasks.records.schema import Attribute
 from raygen.tasks.writer import Binding
@@ -20,8 +20,12 @@ MAX_VALUE_LENGTH = 10_000
 
 
 class RowReader:
-    def __init__(self, codec: Codec, roles: Mapping[str, str]) -> None:
-        """`roles` names the columns that are needed besides the facts."""
+    def __init__(self, codec: Codec, roles: Mapping[str, str], *, support: bool = False) -> None:
+        """`roles` names the columns that are needed besides the facts.
+
+        With `support`, the columns that only support claims are read too.
+        """
+        self._context = [*codec.constants, *(codec.supporting if support else ())]
         self._codec = codec
         self._roles = roles
         self._facts = [name for name in codec.table.attributes if name not in (ACT, *codec.ignored)]
@@ -65,6 +69,8 @@ class RowReader:
         lacking = [name for name in self._facts if name not in expressed]
         if not notation:
             self._refuse_renames(lacking, table.select(carried))
+            context = {name: found for name in self._context if (found := find_column(name, names))}
+            columns = context | columns
         return Binding(columns, expressed, carried, lacking)
 
     def read(self, row: Mapping[str, Any]) -> dict[str, Value]:
@@ -80,6 +86,20 @@ class RowReader:
         if ACT in attributes:
             values.setdefault(ACT, attributes[ACT].commonest)
         return values
+
+    def support(self, row: Mapping[str, Any]) -> dict[str, Value]:
+        """The row's values that may support a claim, whether or not they must be stated."""
+        return read_columns(row, self._context)
+
+    def require_constants(self, row: Mapping[str, Any]) -> None:
+        """Raises `BadRow` if wording that was right for all of training may be wrong here."""
+        for name, usual in self._codec.constants.items():
+            value = cell_text(read_columns(row, [name]), name)
+            if value and canonical(value) != canonical(usual):
+                raise BadRow(
+                    f"{name}[{value[:80]}] was never seen in training, whose texts may take "
+                    f"{usual!r} for granted. If they do not, leave the column out of the input"
+                )
 
     def read_record(self, cell: Any) -> dict[str, Value]:
         values = read_columns(cell, cell) if isinstance(cell, dict) else read_notation(cell)

@@ -7,12 +7,15 @@ from itertools import repeat
 
 from pydantic import BaseModel
 
+from raygen.checkers.entailment import Pinned
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
-from raygen.models.shape import UNKNOWN
+from raygen.models.shape import UNKNOWN, Facts
 from raygen.tasks.records.mentions import Finder
 from raygen.tasks.records.notation import Value
-from raygen.tasks.records.schema import Attribute, Schema, Values
+from raygen.tasks.records.plain import Plain
+from raygen.tasks.records.schema import Attribute, Schema, Values, placeholder_word
+from raygen.tasks.records.wordings import Wordings
 from raygen.text.articles import agree
 from raygen.text.words import is_number, is_numeral, key
 
@@ -21,11 +24,6 @@ GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>
 
 _NULLS = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n"])
 _NO_NUMBER = frozenset(["na", "none", "-"])
-
-
-def placeholder_word(placeholder: int) -> str:
-    """No word of a text looks like this, as `words.split` would cut it in three."""
-    return f"<{placeholder}>"
 
 
 class Codec(BaseModel):
@@ -39,6 +37,16 @@ class Codec(BaseModel):
     anchors: list[str] = []  # attributes that a text never goes without
     subject: list[str] = []  # attributes that a text's opening never goes without
     needed_by: dict[str, list[str]] = {}  # for a copied one of those, what is never said without it
+    supporting: list[str] = []  # columns that need not be stated whole, but support claims
+    constants: dict[str, str] = {}  # unstated columns that never varied in training
+    keywords: dict[str, str] = {}  # words that state a paraphrased attribute, with that attribute
+    guessed: list[str] = []  # attributes that the listener may hear where no word states them
+    # With `data.grounded: false` this is off, and the next three are None. They are None in
+    # format 1 too, whose claims are checked by the entailment model as it writes.
+    checks_claims: bool = True
+    checker: Pinned | None = None
+    wordings: Wordings | None = None
+    plain: Plain | None = None
 
     @cached_property
     def table(self) -> Schema:
@@ -76,7 +84,29 @@ class Codec(BaseModel):
             if name not in self.ignored and not self._is_null(name, value)
         }
 
-    def require_enough(self, values: Values) -> None:
+    def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
+        """The facts for the speaker, and each placeholder's value. Raises `BadRow`."""
+        self._require_enough(values)
+        self._require_numbers(values)
+        return self.table.encode(self.plain.adapt(values) if self.plain else values)
+
+    @cached_property
+    def _numeric(self) -> set[str]:
+        plainly = self.plain.attributes if self.plain else ()
+        return {a.name for a in self.attributes if a.numeric and a.name not in plainly}
+
+    def _require_numbers(self, values: Values) -> None:
+        """Wording made for a number, as "£X" and "X rooms" are, is false of anything else."""
+        for name in self._numeric.intersection(values):
+            for item in self.table.attributes[name].items(values[name]):
+                signs = set(filter(_is_currency, item))
+                if any(map(str.isalpha, item)):
+                    raise BadRow(f"{name}[{item[:80]}] is not a number, as training's all were")
+                if signs and (used := set(filter(_is_currency, "".join(self.words)))) - signs:
+                    own = " or ".join(sorted(used))
+                    raise BadRow(f"{name}[{item[:80]}] is not in {own}, as training's texts are")
+
+    def _require_enough(self, values: Values) -> None:
         """Raises `BadRow` if the speaker would have to fill a gap in its sentence with any word."""
         for name, others in self.needed_by.items():
             if name not in values and (other := next((o for o in others if o in values), None)):
@@ -112,7 +142,11 @@ class Codec(BaseModel):
         return text.strip()
 
 
+def _is_currency(char: str) -> bool:
+    return unicodedata.category(char) == "Sc"
+
+
 def _repeats(last: str, mark: str) -> bool:
     """Whether a value and the text beside it both have a sign, as "£" and "£20" do."""
-    is_sign = len(mark) == 1 and (mark in "%°#" or unicodedata.category(mark) == "Sc")
+    is_sign = len(mark) == 1 and (mark in "%°#" or _is_currency(mark))
     return (is_sign and mark == last) or (mark == "." and last in (".", "!", "?"))

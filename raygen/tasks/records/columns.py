@@ -32,19 +32,13 @@ class Decision:
     name: str
     attribute: Attribute | None  # None if the column is ignored
     reason: str
+    repeated: float  # the share of its values that texts repeat
     wanted: bool = True  # or else learned only so that the speaker can leave it out
+    only_to_introduce: bool = False  # stated only where a plain sentence opens the text
 
     @property
     def stated(self) -> bool:
         return self.wanted and self.attribute is not None
-
-    def __str__(self) -> str:
-        kind = "ignored"
-        if self.attribute:
-            kind = "copied" if self.attribute.copied else "paraphrased"
-            kind += " list" if self.attribute.separator else ""
-            kind += "" if self.wanted else ", but not stated as it is not in data.attributes"
-        return f"{self.name}: {kind} ({self.reason})"
 
 
 def decide(names: Sequence[str], pairs: Sequence[Pair], data: Data) -> list[Decision]:
@@ -89,7 +83,7 @@ def decide(names: Sequence[str], pairs: Sequence[Pair], data: Data) -> list[Deci
     for name, draft in drafts.items():
         copied, reason = judge(name)
         attribute = None if copied is None else draft.model_copy(update={"copied": copied})
-        decisions.append(Decision(name, attribute, reason))
+        decisions.append(Decision(name, attribute, reason, repeated[name]))
     return decisions
 
 

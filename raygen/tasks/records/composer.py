@@ -6,7 +6,7 @@ Searching does not depend on λ, and choosing needs no model.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate, islice
 
 from raygen.config import MAX_BEAM_SIZE, Decode, Method
 from raygen.decoding.consensus import Consensus
@@ -32,9 +32,15 @@ class Draft:
     words: tuple[str, ...]
     finished: bool
     verdict: Verdict
-    speaker_logprob: float
-    listener_logprob: float
-    score: float
+    unsupported: tuple[range, ...]  # of `words`
+    # None if a part of the text is plain, and so was not written by the speaker.
+    speaker_logprob: float | None
+    listener_logprob: float | None
+    score: float | None
+
+    @property
+    def is_faithful(self) -> bool:
+        return not (self.verdict.faults or self.unsupported)
 
 
 class Composer:
@@ -66,6 +72,8 @@ class Composer:
             pools = list(
                 map(_weighed, pools, self.proposer.consult(briefs, self._decode.consensus))
             )
+        if self._decode.verify:
+            pools = list(map(self._or_plain, briefs, pools))
         outlines = [[pool] for pool in pools]
 
         # What still fails is said in two halves, which go the same way.
@@ -101,8 +109,14 @@ class Composer:
                 if c.hypothesis.tokens not in known
             ]
 
+    def _or_plain(self, brief: Brief, pool: Pool) -> Pool:
+        """If the speaker has no true text, the facts are stated plainly."""
+        failed = all(candidate.faults for candidate in pool) and not self._at_the_limit(pool)
+        plain = self.proposer.plain(brief) if failed else None
+        return [*pool, plain] if plain else pool
+
     def _at_the_limit(self, pool: Pool) -> bool:
-        """Halves are no cure for the user's own limit on length."""
+        """Splitting the record cannot help when max_new_tokens cut the text."""
         return bool(self._decode.max_new_tokens) and not all(c.hypothesis.finished for c in pool)
 
     def _against_itself(self, facts: Facts, pool: Pool) -> Brief:
@@ -171,16 +185,24 @@ def choose(
             codec.table,
             codec.table.audible(facts),
             [part.reading.heard for part in parts],
-            foreign={name for part in parts for name in part.reading.spelled_out[0]},
+            foreign={name for part in parts for name in part.reading.surplus},
+            unplaced={name for part in parts for name in part.reading.unsaid},
         )
+        starts = accumulate((len(part.reading.words) for part in parts), initial=0)
+        scored = not any(part.reading.is_plain for part in parts)
         drafts.append(
             Draft(
                 words=tuple(word for part in parts for word in part.reading.words),
                 finished=all(part.hypothesis.finished for part in parts),
                 verdict=verdict,
-                speaker_logprob=sum(part.hypothesis.logprob for part in parts),
-                listener_logprob=sum(part.listener_logprob for part in parts),
-                score=sum(map(score, parts)),
+                unsupported=tuple(
+                    range(start + clause.start, start + clause.stop)
+                    for part, start in zip(parts, starts, strict=False)
+                    for clause in part.reading.unsupported
+                ),
+                speaker_logprob=sum(p.hypothesis.logprob for p in parts) if scored else None,
+                listener_logprob=sum(p.listener_logprob for p in parts) if scored else None,
+                score=sum(map(score, parts)) if scored else None,
             )
         )
     return drafts
@@ -194,6 +216,8 @@ def _weighed(pool: Pool, consensus: Consensus) -> Pool:
     return [replace(c, agreement=consensus.agreement(c.hypothesis.tokens)) for c in pool]
 
 
-def _fewest_flaws(outline: Outline) -> tuple[int, int]:
-    faults, loose = zip(*(min(c.flaws for c in pool) for pool in outline), strict=True)
-    return sum(faults), sum(loose)
+def _fewest_flaws(outline: Outline) -> tuple[int, int, int]:
+    """Of two texts with plain sentences, the one with fewer words in them is the better."""
+    best = [min(pool, key=lambda candidate: candidate.flaws) for pool in outline]
+    plain_words = sum(len(each.reading.words) for each in best if each.reading.is_plain)
+    return sum(each.faults for each in best), plain_words, sum(c.reading.is_loose for c in best)

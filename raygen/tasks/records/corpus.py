@@ -8,6 +8,7 @@ from raygen.models.shape import Facts
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT, Record, Value, format_record
+from raygen.tasks.records.support import Support
 
 
 class Pair(NamedTuple):
@@ -21,6 +22,7 @@ class Corpus(SavedCorpus):
     training: list[Pair]
     validation: list[Pair]
     references: list[tuple[dict[str, Value], list[str]]]  # each development input's texts
+    support: Support | None = None  # None if the texts were not cut
 
     def development(self) -> list[tuple[dict[str, Any], str]]:
         listed = {

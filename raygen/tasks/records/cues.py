@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.notation import ACT
-from raygen.tasks.records.schema import PLACED, Schema
+from raygen.tasks.records.schema import PLACED, Schema, is_placeholder
 from raygen.text.words import key
 
 Gram = tuple[str, ...]
@@ -73,11 +73,15 @@ class Cues:
     def is_cue(self, word: str) -> bool:
         return (word,) in self._slots
 
+    def cued(self, words: Sequence[str]) -> set[int]:
+        """The slots that these words have a cue for."""
+        return {self._slots[gram] for gram in _grams(words) if gram in self._slots}
+
     def attest(self, pairs: Sequence[tuple[Facts, list[str]]]) -> Attested:
         table = self._table
         attested, rows, silent = [], Counter[tuple[int, int]](), Counter[tuple[int, int]]()
         for facts, words in pairs:
-            cued = {self._slots.get(gram) for gram in _grams(words)}
+            cued = self.cued(words)
             kept = list(facts)
             for slot in self._judged:
                 if PLACED < facts[slot] < table.audible_classes[slot]:
@@ -97,7 +101,7 @@ class Cues:
 def _grams(words: Sequence[str]) -> set[Gram]:
     """Phrases of up to three words, none with a placeholder in it."""
     keys = [key(word) for word in words]
-    is_word = [len(word) == 1 or word[0] != "<" for word in words]
+    is_word = [not is_placeholder(word) for word in words]
     return {
         tuple(keys[start : start + length])
         for length in range(1, _LONGEST + 1)

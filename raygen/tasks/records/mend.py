@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.shape import Facts
-from raygen.tasks.records.codec import Codec, placeholder_word
+from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.prepare import measure_widths
-from raygen.tasks.records.schema import PLACED
+from raygen.tasks.records.schema import PLACED, placeholder_word
 from raygen.tasks.records.verdict import Ear
 from raygen.text.clauses import boundaries
 

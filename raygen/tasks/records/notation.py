@@ -54,6 +54,11 @@ def format_record(record: Record) -> str:
     return f"{record.act}({body})" if record.act else body
 
 
+def cell_text(values: Mapping[str, Value], name: str) -> str:
+    value = values.get(name, "")
+    return value if isinstance(value, str) else ", ".join(value)
+
+
 def _closing_bracket(text: str, start: int) -> int:
     depth = 1
     for bracket in _BRACKET.finditer(text, start):

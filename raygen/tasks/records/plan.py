@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from raygen.checkers.entailment import Pinned, pin
 from raygen.config import Data, Job, System, SystemEntry
 from raygen.models import AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker
 from raygen.storage.location import Location
@@ -23,7 +24,9 @@ _FAITHFUL_FLOOR = {"faithful": 99.5}
 
 def plan(job: Job) -> Plan:
     assert job.data is not None
-    planner = Planner(job, SETTINGS, PRESETS, _prepare, "e2e", own_metrics=FACT_METRICS)
+    checker = pin(job.checker.model, english=True) if job.checker.model else None
+    first, recipe = partial(_prepare, checker), [{"checker": checker and checker.model_dump()}]
+    planner = Planner(job, SETTINGS, PRESETS, first, "e2e", own_metrics=FACT_METRICS, recipe=recipe)
     planner.refuse_keys("listener", ["pretrained"])
     planner.refuse_keys("extractor")
     planner.refuse_keys("actor_critic")
@@ -68,8 +71,10 @@ def _floors(system: System) -> dict[str, float]:
     return _FAITHFUL_FLOOR if system.decode.verify else {}
 
 
-def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:
-    prepare(data, seed).save(folder)
+def _prepare(
+    checker: Pinned | None, data: Data, seed: int, results: Results, folder: Location
+) -> None:
+    prepare(data, seed, checker).save(folder)
 
 
 def _mend(results: Results, folder: Location) -> None:

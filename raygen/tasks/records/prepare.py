@@ -6,88 +6,74 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from raygen.checkers.entailment import Entailment, Pinned, pin
 from raygen.config import Data
-from raygen.errors import BadRow, Refused, suggest
-from raygen.storage.tables import find_column
+from raygen.errors import BadRow, Refused
 from raygen.tasks.records.alignment import align
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.columns import Decision, decide
 from raygen.tasks.records.corpus import Corpus, Pair
 from raygen.tasks.records.cues import Cues
+from raygen.tasks.records.describe import describe_columns
+from raygen.tasks.records.grounding import ground
+from raygen.tasks.records.lessons import Lesson, with_plain_sentences
 from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.reading import read_examples
 from raygen.tasks.records.sentences import Worded, with_stops, without_stray_numbers
-from raygen.tasks.records.splits import Example, Split, by_input
-from raygen.tasks.records.usage import learn_usage
-from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS, MIN_INPUTS, hold_out
-from raygen.text.articles import is_english
+from raygen.tasks.records.splits import Example, by_input
+from raygen.tasks.records.wordings import Wordings, find_keywords
+from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS
+from raygen.text.language import language
 from raygen.text.words import common_words, key, phrase, split
 
 log = logging.getLogger(__name__)
 
-_INPUTS_TO_DECIDE_BY = 3000
 
-
-def prepare(data: Data, seed: int) -> Corpus:
-    codec, training, development = read_examples(data, seed)
-    rng = random.Random(seed)
-    aligned = [_aligned(codec, examples, data.mend) for examples in (training, development)]
-    for name, pairs in zip(("training", "development"), aligned, strict=True):
+def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
+    """`checker` is the entailment model, if it is not to be the default one."""
+    examples, support = read_examples(data, seed), None
+    if data.grounded:
+        entailment = Entailment(checker or pin(None, english=examples.codec.english))
+        examples, support = ground(examples, data, entailment, seed)
+    log.info("The columns of %s:\n%s", examples.file, describe_columns(examples))
+    log.info("%s", support or "data.grounded is false: claims beyond the table are not checked.")
+    codec, rng = examples.codec, random.Random(seed)
+    lessons = [
+        _aligned(codec, each, data.mend) for each in (examples.training, examples.validation)
+    ]
+    if not lessons[1] and data.grounded:
+        lessons[1] = lessons[0]  # the cut can leave nothing of a few development texts
+    for name, pairs in zip(("training", "development"), lessons, strict=True):
         if not pairs:
             raise Refused(
                 f"none of the {name} texts fits its row: they are too long, or have values that "
                 "training lacks. Check data.target, or add rows"
             )
 
+    aligned = [with_plain_sentences(codec, pairs, rng) for pairs in lessons]
     if data.mend:
         codec, aligned = _attested(codec, *aligned)
 
     counts = Counter(word for _, words in aligned[0] for word in words)
-    common = common_words(counts, len(training), data.vocabulary)
+    common = common_words(counts, len(examples.training), data.vocabulary)
+    keywords = find_keywords(codec.table, aligned[0], language(examples.language))
+    texts = (words for _, words in aligned[0])
     learned = {
+        "wordings": Wordings.learn(examples.language, texts) if data.grounded else None,
+        "keywords": keywords,
+        # A listener that was taught facts which their texts leave out has learned to guess them.
+        "guessed": [] if data.mend else sorted(set(keywords.values())),
         "words": [word for word in common if word not in codec.vocabulary],
         "max_length": max(len(words) for _, words in aligned[0]) + 10,
     }
     codec = Codec.model_validate(codec.model_dump() | learned)
     pairs_of = [[Pair(facts, codec.tokens(words)) for facts, words in pairs] for pairs in aligned]
-    references = by_input(development)
+    names = codec.table.attributes
+    references = by_input(
+        [({n: v for n, v in values.items() if n in names}, t) for values, t in examples.development]
+    )
     if len(references) > MAX_DEVELOPMENT_INPUTS:
         references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
-    return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references))
-
-
-def read_examples(data: Data, seed: int) -> tuple[Codec, list[Example], list[Example]]:
-    """A codec without its words, and the training and development examples."""
-    rng = random.Random(seed)
-    table = Split.read(data.train, data)
-    decisions = _decide(table, data, rng)
-    log.info("The columns of %s:\n%s", table.file, "\n".join(f"  {d}" for d in decisions))
-    attributes = [decision.attribute for decision in decisions if decision.attribute]
-    names = [attribute.name for attribute in attributes]
-    stated = [decision.name for decision in decisions if decision.stated]
-    if not set(stated) - {ACT}:
-        raise Refused(
-            f"the texts in {data.target!r} express none of the columns of {table.file}: "
-            "check data.target, or name the facts in data.copied and data.paraphrased"
-        )
-
-    training = table.with_only(names)
-    if data.dev:
-        development = Split.read(data.dev, data).with_only(names)
-        if not any(values for values, _ in development):
-            raise Refused(f"data.dev has none of the attributes {', '.join(names)}")
-    else:
-        training, development = (
-            [(values, text) for values, texts in part for text in texts]
-            for part in hold_out(by_input(training), rng)
-        )
-    pairs = [(values, split(text)) for values, text in training]
-    codec = Codec(
-        attributes=learn_usage(attributes, pairs, plain=not data.mend),
-        ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in stated],
-        input_column=table.input_column,
-        english=is_english(word for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words),
-    )
-    return codec, training, development
+    return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references, support))
 
 
 def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
@@ -121,34 +107,7 @@ def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
     return replace(corpus, codec=codec, training=[*corpus.training, *fragments])
 
 
-def _decide(table: Split, data: Data, rng: random.Random) -> list[Decision]:
-    def spelled(key: str, names: Sequence[str]) -> list[str]:
-        for name in names:
-            if find_column(name, table.names) is None:
-                known = suggest(name, table.names)
-                raise Refused(f"data.{key}: {table.file} has no attribute {name!r}; {known}")
-        return [find_column(name, table.names) or name for name in names]
-
-    lists = {
-        k: spelled(k, v) for k in ("attributes", "copied", "paraphrased") if (v := getattr(data, k))
-    }
-    data = data.updated(lists)
-    if both := set(data.copied) & set(data.paraphrased):
-        raise Refused(f"{min(both)!r} is in both data.copied and data.paraphrased")
-    wanted = {ACT, *(data.attributes or table.names), *data.copied, *data.paraphrased}
-    # Of two columns that say the same, the first is taken to be the one expressed.
-    names = sorted(table.names, key=lambda name: name not in wanted)
-    groups = by_input(table.with_only(names))
-    if len(groups) < MIN_INPUTS:
-        raise Refused(
-            f"{table.file} has {len(groups)} distinct inputs; training needs {MIN_INPUTS}"
-        )
-    sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
-    decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
-    return [replace(decision, wanted=decision.name in wanted) for decision in decisions]
-
-
-def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Worded]:
+def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Lesson]:
     """Without `mend`, a text is paired with its row, whatever it says."""
     pairs, dropped = [], Counter[str]()
     for values, text in examples:
@@ -156,18 +115,22 @@ def _aligned(codec: Codec, examples: Sequence[Example], mend: bool) -> list[Word
             words = split(text)
             if len(words) > MAX_TEXT_WORDS:
                 raise BadRow
-            alignment = align(codec, values, words, foreign=mend)
+            plainly = codec.plain.plainly_stated(values) if codec.plain else {}
+            spoken = {name: value for name, value in values.items() if name not in plainly}
+            alignment = align(codec, spoken, words, foreign=mend)
+            adapted = codec.plain.adapt(values) if codec.plain else {}
+            beside = codec.table.encode({n: adapted[n] for n in plainly if n in adapted})[0]
         except BadRow:
             dropped[f"are over {MAX_TEXT_WORDS} words or have an unseen value"] += 1
             continue
         if not mend:
-            pairs.append((codec.table.encode(values)[0], alignment.words))
+            pairs.append((codec.table.encode(spoken)[0], alignment.words, beside))
         elif alignment.crowded:
             dropped["give an attribute two values"] += 1
         elif any(_is_partly_said(values[name], alignment.words) for name in alignment.unplaced):
             dropped["repeat only a part of a copied value"] += 1
         else:
-            pairs.append((alignment.facts, alignment.words))
+            pairs.append((alignment.facts, alignment.words, beside))
     for reason, count in dropped.items():
         log.info("Left out %d of %d pairs, which %s", count, len(examples), reason)
     return pairs
@@ -181,7 +144,8 @@ def _attested(
     training = with_stops(without_stray_numbers(codec.table, training, cues.is_cue))
     attested = [cues.attest(pairs) for pairs in (training, development)]
     codec = Codec.model_validate(codec.model_dump())
-    for name, value in attested[0].unsaid:
+    # For texts that were cut, this was worked out before the cut.
+    for name, value in () if codec.plain else attested[0].unsaid:
         attribute = codec.table.attributes[name]
         if not attribute.is_copied(value):
             log.info("  %s: texts leave %r unsaid, and so will the model", name, value)

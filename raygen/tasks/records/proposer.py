@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -18,9 +18,10 @@ from raygen.decoding.rescoring import SecondSpeaker
 from raygen.decoding.search import beam_search
 from raygen.models.shape import ABSENT, UNKNOWN, Facts
 from raygen.tasks.parts import Parts
+from raygen.tasks.records.candidate_check import Reading
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.schema import PLACED
-from raygen.tasks.records.verdict import NUMBER, Ear, Verdict, judge
+from raygen.tasks.records.verdict import Ear
 from raygen.tasks.records.voice import PretrainedVoice, Voice
 
 
@@ -29,30 +30,6 @@ class Brief(NamedTuple):
 
     facts: Facts
     distractor: Facts | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a text is heard to say. It is judged only when asked, as most candidates never are."""
-
-    codec: Codec
-    words: tuple[str, ...]
-    expected: Facts
-    heard: Facts
-    has_new_word: bool  # as only a pretrained speaker's can
-
-    @cached_property
-    def spelled_out(self) -> tuple[set[str], bool]:
-        """Copied attributes of which it has some training row's value; and whether it uses such
-        a value as an everyday word, which a reader may take for a fact.
-        """
-        foreign, loose = self.codec.finder.spelled_out(self.words)
-        stray = self.has_new_word and self.codec.has_stray_number(self.words)
-        return foreign | {NUMBER} if stray else foreign, loose
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        return judge(self.codec.table, self.expected, [self.heard], foreign=self.spelled_out[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +42,12 @@ class Candidate:
 
     @property
     def faults(self) -> int:
-        return self.reading.verdict.faults
+        return self.reading.verdict.faults + len(self.reading.unsupported)
 
     @property
-    def flaws(self) -> tuple[int, bool]:
+    def flaws(self) -> tuple[int, bool, bool]:
         """The graver first."""
-        return self.faults, self.reading.spelled_out[1]
+        return self.faults, self.reading.is_plain, self.reading.is_loose
 
 
 @dataclass(frozen=True)
@@ -98,6 +75,16 @@ class Proposer:
             return consult(voice, facts, draws=draws, max_length=voice.max_length)
 
         return in_batches(draw, briefs, _absent, voice.fit(draws, self.parts.device))
+
+    def plain(self, brief: Brief) -> Candidate | None:
+        """The facts in plain sentences. No model has a say in them, so they have no scores."""
+        codec, table = self.codec, self.codec.table
+        if codec.plain is None or table.asks(brief.facts):
+            return None
+        opening, rest = codec.plain.sentences(table, brief.facts)
+        words, audible = (*opening, *rest), table.audible(brief.facts)
+        reading = Reading(codec, words, audible, audible, has_new_word=False, is_plain=True)
+        return Candidate(Hypothesis(codec.tokens(words), 0.0, 0.0, True), reading, 0.0, 0.0)
 
     def _voice(self, role: str) -> Voice:
         kind = PretrainedVoice if self.parts.is_pretrained(role) else Voice

@@ -9,12 +9,23 @@ from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.mentions import Habits
 from raygen.tasks.records.notation import ACT, Value
-from raygen.text.words import canonical, is_number
+from raygen.text.language import language
+from raygen.text.words import canonical, is_number, key
 
 Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
 
 PLACED = 1  # the class of a slot whose value the text holds as a placeholder
 _FIRST_WORDED = 2
+
+
+def placeholder_word(placeholder: int) -> str:
+    """No word of a text looks like this, as `words.split` would cut it in three."""
+    return f"<{placeholder}>"
+
+
+def is_placeholder(word: str) -> bool:
+    """`GLUE` counts as one: it is no word either."""
+    return word[0] == "<" and len(word) > 1
 
 
 class Attribute(BaseModel):
@@ -27,10 +38,18 @@ class Attribute(BaseModel):
     never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
     unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
     bending: list[str] = []  # copied values that change the words around them, as "1" does
+    language: str | None = None  # if set, `bending` holds its forms of a noun, such as "plural"
     whole: bool = False  # texts give its numbers no decimals, so "3.0" is an export's way to say 3
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
     habits: Habits = Habits()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether it is copied, and training had only numbers in it."""
+        habits = self.habits
+        known = [self.commonest, *habits.telltale, *habits.generic, *habits.shared]
+        return self.copied and all(is_number(key(value)) for value in known)
 
     def items(self, value: Value | None) -> tuple[str, ...]:
         """What there is to say of a cell."""
@@ -59,6 +78,7 @@ class Slot:
     placeholder: int | None
     worded: Sequence[str] = ()
     bending: Sequence[str] = ()
+    language: str | None = None
 
     @property
     def audible_classes(self) -> int:
@@ -75,6 +95,8 @@ class Slot:
         return "X" if facts_class == PLACED else self.value(facts_class) or "?"
 
     def placed_class(self, item: str) -> int:
+        if self.language:
+            return self.audible_classes + self.bending.index(language(self.language).form(item))
         if self.bending and canonical(item) in self.bending:
             return self.audible_classes + self.bending.index(canonical(item))
         return PLACED
@@ -89,6 +111,9 @@ class Schema:
         self._worded: dict[tuple[str, str], tuple[int, int]] = {}  # to the slot and the class
         for attribute in attributes:
             self._add_slots(attribute)
+        self.placeholder_owners = {
+            placeholder_word(each): name for name, own in self.placeholders.items() for each in own
+        }
         self.classes = [slot.audible_classes + len(slot.bending) for slot in self.slots]
         self.audible_classes = [slot.audible_classes for slot in self.slots]
 
@@ -120,6 +145,17 @@ class Schema:
         """The facts as a listener would hear them."""
         return tuple(PLACED if c >= n else c for c, n in zip(facts, self.audible_classes))  # noqa: B905
 
+    def form(self, name: str, facts: Facts) -> int:
+        """Which of its language's forms an attribute's value has: 0 if that is not known."""
+        at = self.placed_slots[self.placeholders[name][0]]
+        slot = self.slots[at]
+        return max(facts[at] - slot.audible_classes, 0) if slot.language else 0
+
+    def asks(self, facts: Facts) -> bool:
+        """Whether the facts ask about an attribute, as `name[]` does in a dialogue act."""
+        worded = zip(self.slots, self.audible(facts), strict=True)
+        return any(own > PLACED and not slot.value(own) for slot, own in worded)
+
     def stated(self, facts: Facts) -> list[str]:
         """The attributes that have a value, the dialogue act aside."""
         names = (slot.attribute for slot, c in zip(self.slots, facts, strict=True) if c != ABSENT)
@@ -145,7 +181,9 @@ class Schema:
         self.placeholders[name] = own = list(range(first, first + attribute.placeholders))
         if attribute.separator is None:
             bending = [canonical(value) for value in attribute.bending]
-            slots = [Slot(name, first if own else None, attribute.worded, bending)]
+            slots = [
+                Slot(name, first if own else None, attribute.worded, bending, attribute.language)
+            ]
         else:
             slots = [Slot(name, placeholder) for placeholder in own]
             slots += [Slot(name, None, [item]) for item in attribute.worded]

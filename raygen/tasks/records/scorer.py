@@ -36,8 +36,7 @@ class DevelopmentScorer:
         for values, texts in corpus.references:
             try:
                 stated = self._codec.to_state(values)
-                self._codec.require_enough(stated)
-                self._codec.table.encode(stated)
+                self._codec.encode(stated)
             except BadRow as error:  # it would be an error under any settings
                 fault = str(error)
                 continue
@@ -58,7 +57,7 @@ class DevelopmentScorer:
             brief, fillers = request.content
             best = choose(codec, brief.facts, outline, self._system.method, decode)[0]
             texts.append(codec.text(best.words, dict(fillers)))
-            sound.append(not best.verdict.faults)
+            sound.append(best.is_faithful)
             facts += len(codec.table.stated(brief.facts))
             unstated += len(best.verdict.missing) + len(best.verdict.wrong)
         by_check = {"faithful": 100 * fmean(sound), "coverage": 100 * (1 - unstated / facts)}

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from raygen.errors import Refused
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.codec import placeholder_word
-from raygen.tasks.records.schema import PLACED, Schema
+from raygen.tasks.records.schema import PLACED, Schema, placeholder_word
 from raygen.text.clauses import STOPS, boundaries
 from raygen.text.words import is_numeral, key
 

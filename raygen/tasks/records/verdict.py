@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from raygen.checkers.verdict import NUMBER, REPETITION
 from raygen.decoding.batches import in_batches
 from raygen.decoding.interfaces import Tokens
 from raygen.models import AttributeListener
@@ -15,8 +16,6 @@ from raygen.models.shape import ABSENT, Facts, padded
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.schema import PLACED, Schema
-
-NUMBER = "(number)"  # is added by a text with a number that none of its row's facts accounts for
 
 _BATCH = 512
 
@@ -101,5 +100,5 @@ def judge(
         return Verdict()
     held = {*table.stated(expected), *unplaced}
     kinds = (missing - surplus, surplus & held, surplus - held)
-    names = [*table.attributes, NUMBER]
+    names = [*table.attributes, NUMBER, REPETITION]
     return Verdict(*(tuple(name for name in names if name in kind) for kind in kinds))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.config import System
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.binding import RowReader
@@ -15,10 +16,7 @@ from raygen.tasks.records.distractors import Distractors
 from raygen.tasks.records.proposer import Brief, Proposer
 from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
-from raygen.tasks.records.verdict import Verdict
 from raygen.tasks.writer import SCORES, Binding, Outcome, Request, Status, candidates_field
-
-VERDICT_FIELDS = [pa.field(kind, pa.list_(pa.string())) for kind in Verdict._fields]
 
 _RIVAL = "(rival)"
 
@@ -40,7 +38,7 @@ class RecordWriter:
 
     @property
     def extra_fields(self) -> Sequence[pa.Field]:
-        return [*VERDICT_FIELDS, candidates_field()] if self._lists_candidates else VERDICT_FIELDS
+        return [*FIELDS, candidates_field()] if self._lists_candidates else FIELDS
 
     @cached_property
     def composer(self) -> Composer:
@@ -52,11 +50,11 @@ class RecordWriter:
         return self._reader.bind(sample)
 
     def parse(self, row: Mapping[str, Any]) -> Request:
+        self._reader.require_constants(row)
         return self.request(self._reader.read(row), self._reader.read_record(row.get(_RIVAL)))
 
     def request(self, values: Values, rival: Values) -> Request:
-        self._codec.require_enough(values)
-        facts, fillers = self._codec.table.encode(values)
+        facts, fillers = self._codec.encode(values)
         brief = Brief(facts, self._distractors.of(values, rival) if self._contrasts else None)
         return Request(brief, [brief, sorted(fillers.items())])
 
@@ -71,9 +69,11 @@ class RecordWriter:
     def render(self, request: Request, draft: list[Draft]) -> Outcome:
         fillers, best = dict(request.content[1]), draft[0]
         texts = [self._codec.text(each.words, fillers) for each in draft]
-        extra: dict[str, Any] = {
-            kind: list(names) for kind, names in best.verdict._asdict().items()
-        }
+        spans = tuple(self._span(best.words, each, fillers) for each in best.unsupported)
+        findings = Findings(*best.verdict, spans)
+        extra: dict[str, Any] = findings.columns()
+        if not self._codec.checks_claims:
+            extra[UNSUPPORTED.name] = None
         if self._lists_candidates:
             extra["candidates"] = [
                 {"text": text} | {name: getattr(each, name) for name in SCORES}
@@ -83,13 +83,21 @@ class RecordWriter:
         cut = "" if best.finished else "the text reached the limit on its length"
         return Outcome(
             generated_text=texts[0],
-            status="unfaithful" if best.verdict.faults else status,
-            detail="; ".join(filter(None, [str(best.verdict), cut])) or None,
+            status="unfaithful" if findings.faults else status,
+            detail="; ".join(filter(None, [str(findings), cut])) or None,
             speaker_logprob=best.speaker_logprob,
             listener_logprob=best.listener_logprob,
             score=best.score,
             extra=extra,
         )
+
+    def _span(self, words: Sequence[str], claim: range, fillers: Mapping[int, str]) -> Span:
+        """Where some of a draft's words are in the text, once the row's values are in it."""
+        before, through = (
+            self._codec.text(words[:at], fillers) for at in (claim.start, claim.stop)
+        )
+        text = through[len(before) :].lstrip()
+        return Span(len(through) - len(text), len(through), text)
 
     def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         return survey(self._codec, self._reader, rows)

@@ -1,0 +1,203 @@
+"""Decide which columns are stated plainly, and where each goes in the plain sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from raygen.tasks.records.claims import Clause
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.notation import cell_text
+from raygen.tasks.records.plain import Plain
+from raygen.tasks.records.reading import Examples
+from raygen.tasks.records.roles import Roles, holds_codes, is_header_of
+from raygen.tasks.records.schema import Attribute
+from raygen.text.language import ENGLISH, Language, language
+from raygen.text.words import canonical, key, split
+
+Texts = Sequence[Sequence[Clause]]
+
+_MOSTLY = 0.7  # of a list's items; texts that repeat fewer take it for keywords, not for facts
+
+
+class Layout(NamedTuple):
+    attributes: list[Attribute]
+    plain: Plain
+
+
+def plan_plain(
+    examples: Examples,
+    codec: Codec,
+    texts: Texts,
+    *,
+    opens: bool,
+    unusable: Collection[str],
+    unworded: Collection[tuple[str, str]],
+    unexpressed: Collection[str],
+) -> Layout:
+    """The cut texts seldom state the `unusable` attributes, or the `unworded` values.
+
+    They seemed to paraphrase the `unexpressed` ones, but no wording follows from those.
+    """
+    grammar, roles = language(examples.language), examples.roles
+    opens = opens and ("name" in roles or "kind" in roles)
+    columns = {a.name: _cells(texts, a.name) for a in codec.attributes}
+    lower_case = _lower_case_words(texts)
+    title = roles["name"] if opens and _is_title(roles, texts, lower_case) else None
+    modifiers = _modifiers(codec, roles, texts) if opens and grammar.head == "last" else []
+    identifying = {*roles.values(), *modifiers}
+
+    def is_stated_plainly(attribute: Attribute) -> bool:
+        name, decision = attribute.name, examples.decisions[attribute.name]
+        if name in codec.ignored:
+            return False
+        if name in examples.asked_for or name in roles.values():
+            return not (title and name == roles.get("colour") and _is_within(name, title, texts))
+        if name in unexpressed:
+            return not is_header_of("kind", name) and _is_told_by_words(name, texts)
+        is_keywords = attribute.separator and decision.repeated < _MOSTLY
+        return not is_keywords and not holds_codes(columns[name])
+
+    attributes, plainly = [], []
+    for attribute in codec.attributes:
+        name = attribute.name
+        if name not in {*unusable, *unexpressed} and not (opens and name in identifying):
+            attributes.append(attribute)
+        elif not opens and examples.decisions[name].only_to_introduce:
+            continue
+        elif is_stated_plainly(attribute):
+            attributes.append(_copied(attribute))
+            plainly.append(name)
+
+    slots = _slots(roles, title, grammar, examples.language, columns)
+    slots = {slot: name for slot, name in slots.items() if name in plainly or slot == "name"}
+    for attribute in attributes:
+        if opens and grammar.forms and attribute.name in (slots.get("thing"), slots.get("name")):
+            attribute.language, attribute.bending = examples.language, grammar.forms
+        if grammar.people and attribute.name == slots.get("audience"):
+            # "Unisex" names nobody that a thing could be designed for.
+            values = dict.fromkeys(columns[attribute.name])
+            attribute.unsaid = [v for v in values if key(v.split()[-1]) not in grammar.people]
+
+    within = [slots.get(slot) for slot in ("thing", "range", "colour", "audience")] + modifiers
+    recased = [a.name for a in attributes if a.name in within or _is_recased(a.name, texts)]
+    recased = recased if opens and grammar.forms else []
+    for name in recased:
+        if name == slots.get("audience") or all(map(str.isupper, columns[name])):
+            lower_case |= {key(word) for cell in columns[name] for word in split(cell)}
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for name, value in sorted(unworded):
+        if name not in plainly and codec.table.attributes[name].separator is None:
+            values[name].append(value)
+    plain = Plain(
+        language=examples.language,
+        slots=slots,
+        opens=opens,
+        modifiers=[name for name in modifiers if name in plainly],
+        attributes=plainly,
+        values=values,
+        title=title,
+        recased=recased,
+        lower_case=sorted(lower_case) if recased else [],
+    )
+    return Layout(attributes, plain)
+
+
+def _slots(
+    roles: Roles,
+    title: str | None,
+    grammar: Language,
+    code: str,
+    columns: dict[str, list[str]],
+) -> dict[str, str]:
+    """A kind is the thing itself ("a desk"), or the range that a named thing is in ("desks")."""
+    slots: dict[str, str] = {role: name for role, name in roles.items() if role != "kind"}
+    if title:
+        slots["thing"] = slots.pop("name")
+    if kind := roles.get("kind"):
+        # English cannot tell "a desk" from "a knitwear" by the word, so it takes the safe way.
+        is_range = code == ENGLISH or not grammar.forms or bool(title)
+        is_range = is_range or fmean("plural" in grammar.form(c) for c in columns[kind]) >= 0.5
+        slots["range" if "name" in roles and is_range else "thing"] = kind
+    return slots
+
+
+def _copied(attribute: Attribute) -> Attribute:
+    """With every value said as it is typed, a list as one phrase."""
+    kept = attribute.model_dump(include={"name", "commonest", "habits", "whole"})
+    asked_about = [value for value in attribute.worded if not value]  # `name[]`, in a dialogue
+    return Attribute(**kept, copied=True, placeholders=1, worded=asked_about)
+
+
+def _cells(texts: Texts, name: str) -> list[str]:
+    return [cell for clauses in texts if (cell := cell_text(clauses[0].values, name))]
+
+
+def _lower_case_words(texts: Texts) -> set[str]:
+    said = (word for clauses in texts for clause in clauses for word in split(clause.text))
+    counts = Counter(key(word) for word in said if word.islower() and word.strip().isalpha())
+    return {word for word, count in counts.items() if count > 1}
+
+
+def _is_title(roles: Roles, texts: Texts, lower_case: Collection[str]) -> bool:
+    """Whether names are a maker followed by ordinary words, as in "Acme Blue Striped Shirt"."""
+    if "name" not in roles or "maker" not in roles:
+        return False
+    rests = []
+    for values in (clauses[0].values for clauses in texts):
+        name, maker = (cell_text(values, roles[role]).casefold() for role in ("name", "maker"))
+        if maker and name.startswith(maker):
+            rests.append(name.removeprefix(maker))
+    words = [key(word) for rest in rests for word in split(rest) if word.strip().isalpha()]
+    ordinary = sum(word in lower_case for word in words)
+    return len(rests) >= len(texts) / 2 and ordinary > len(words) / 2
+
+
+def _is_within(name: str, title: str, texts: Texts) -> bool:
+    """Whether a column was evidently picked out of the titles, which then state it better."""
+    rows = [clauses[0].values for clauses in texts if name in clauses[0].values]
+    held = [cell_text(row, name).casefold() in cell_text(row, title).casefold() for row in rows]
+    return bool(held) and fmean(held) >= 0.95
+
+
+def _modifiers(codec: Codec, roles: Roles, texts: Texts) -> list[str]:
+    """For things with no name, the attributes that texts put before the kind, in their order."""
+    if "name" in roles or "kind" not in roles:
+        return []
+    owners, kind = codec.table.placeholder_owners, roles["kind"]
+    mentions, places = Counter[str](), defaultdict(list)
+    for clauses in texts:
+        names = [owners.get(word) for word in clauses[0].words]
+        mentions.update({name for clause in clauses for name in clause.placed})
+        before = names[: names.index(kind)] if kind in names else []
+        for name in filter(None, set(before)):
+            places[name].append(before.index(name) / len(before))
+    usual = [n for n in places if len(places[n]) >= mentions[n] / 2 and n != roles.get("maker")]
+    return sorted(usual, key=lambda name: (fmean(places[name]), name))
+
+
+def _is_recased(name: str, texts: Texts) -> bool:
+    """Whether texts write in lower case the values that the table has with capitals."""
+    lowered = [
+        cell.lower() in clause.text and not cell.islower()
+        for clauses in texts
+        for clause in clauses
+        if name in clause.placed and (cell := cell_text(clause.values, name))
+    ]
+    return bool(lowered) and fmean(lowered) >= 0.5
+
+
+def _is_told_by_words(name: str, texts: Texts) -> bool:
+    """Whether most texts of every common value have a word that gives that value away."""
+    rows: defaultdict[str, list[set[str]]] = defaultdict(list)
+    for clauses in texts:
+        words = {word for clause in clauses for word in clause.content}
+        rows[canonical(cell_text(clauses[0].values, name))].append(words)
+    uses = Counter(word for own in rows.values() for words in own for word in words)
+    common = [own for value, own in rows.items() if value and len(own) >= len(texts) / 20]
+    for own in common:
+        counts = Counter(word for words in own for word in words)
+        telling = {word for word, count in counts.items() if count >= max(0.95 * uses[word], 5)}
+        if fmean(not telling.isdisjoint(words) for words in own) < 0.6:
+            return False
+    return sum(map(len, common)) >= len(_cells(texts, name)) / 2

@@ -1,0 +1,76 @@
+"""What raygen knows of a language: its function words, and a few plain sentences.
+
+Each known language is a file in `languages/`. Any other gets the defaults below, which need no
+grammar: a name, and then each fact as "Column: value."
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator
+
+from raygen.text.words import key
+
+ENGLISH, OTHER = "en", "other"
+
+_FOLDER = files("raygen.text") / "languages"
+_Words = Annotated[frozenset[str], BeforeValidator(str.split)]
+_MARKED = 0.01  # the share of a text's words that are markers, if it is in their language
+
+
+class Language(BaseModel, extra="forbid"):
+    """A template has `{slots}`, `[optional parts]`, and `<one|choice for each of the forms>`."""
+
+    markers: _Words = frozenset()  # common words that neighbouring languages do not have
+    function_words: _Words = frozenset()  # they claim nothing, so no negation is among them
+    connectives: _Words = frozenset()  # these begin a clause
+    subordinators: _Words = frozenset()  # a clause that begins so cannot stand alone
+    verbs: _Words = frozenset()  # common finite verbs
+    personal: _Words = frozenset()  # pronouns of the first and second person
+    people: _Words = frozenset()  # whom a product may be for
+    answers: dict[str, str] = {}  # "yes" and "no"
+
+    pronoun: str = ""  # the subject that a clause is given when it loses its own
+    forms: list[str] = []  # of a noun, as other words agree with it; the first is the default
+    head: Literal["first", "last"] = "first"  # where a noun phrase has its noun
+    prepositions: _Words = frozenset()  # the noun comes before any of these
+    endings: list[tuple[str, str]] = []  # the first pattern that a noun matches gives its form
+
+    naming: str = "{name}."  # for a name that may not take an article
+    openings: list[str] = ["{name}[ – {range}][ – {maker}].", "{thing}[ – {maker}]."]
+    sequels: dict[str, str] = {}  # for a slot that the opening had no place for
+    fact: str = "{Column}: {value}."
+
+    def form(self, phrase: str) -> str:
+        """The number, and perhaps the gender, of a noun phrase."""
+        words: list[str] = []
+        for word in phrase.lower().split():
+            if word in self.prepositions and words:
+                break
+            # A model's code or a size, as in "watch X200" or "soap 50 ml", is not the noun.
+            if len(word) > 2 and not any(map(str.isdigit, word)):
+                words.append(word.strip(".,;:()"))
+        noun = words[0 if self.head == "first" else -1] if words else ""
+        found = (form for ending, form in self.endings if re.search(ending, noun))
+        return next(found, self.forms[0])
+
+
+@cache
+def language(code: str) -> Language:
+    if code == OTHER:
+        return Language()
+    return Language.model_validate(yaml.safe_load((_FOLDER / f"{code}.yaml").read_bytes()))
+
+
+def detect_language(words: Iterable[str]) -> str:
+    """The code of the known language that the words are in, or `OTHER`."""
+    counts = Counter(word for word in map(key, words) if word.isalpha())
+    codes = sorted(file.name.removesuffix(".yaml") for file in _FOLDER.iterdir())
+    marked = {code: sum(counts[word] for word in language(code).markers) for code in codes}
+    best = max(codes, key=marked.__getitem__)
+    return best if marked[best] > _MARKED * counts.total() else OTHER
