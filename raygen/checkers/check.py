@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from raygen.checkers import rules
 from raygen.checkers.asking import Asking, answer, together
-from raygen.checkers.claims import is_supported, restates
+from raygen.checkers.claims import restates, unsupported_words
 from raygen.checkers.entailment import Entailment
 from raygen.checkers.facts import Stating, find
 from raygen.checkers.reading import Reading
@@ -55,12 +55,15 @@ def _check(case: Case) -> Asking[Findings]:
         statings[fact] = Stating("wrong", (reading.clause_at(where.start),))
 
     doubted = [clause for clause in reading.clauses if wording.claims_in(clause)]
-    supported = yield from together(
-        [is_supported(reading, wording, each, _paraphrased(statings, each)) for each in doubted]
+    words = yield from together(
+        [
+            unsupported_words(reading, wording, each, _paraphrased(statings, each))
+            for each in doubted
+        ]
     )
-    claims = [clause for clause, holds in zip(doubted, supported, strict=True) if not holds]
+    claims = [clause for clause, own in zip(doubted, words, strict=True) if own]
     stray = rules.stray_numbers(reading, wording)
-    faulty = [at for clause in claims for at in wording.claims_in(clause)] + stray
+    faulty = [at for own in words for at in own] + stray
     places = [_claim(reading, clause, faulty) for clause in reading.clauses]
     places += [
         reading.trimmed(clause)

@@ -1,15 +1,16 @@
 """Does the row support what a clause says beyond the values that it repeats?"""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise, takewhile
 
-from raygen.checkers.asking import Asking
+from raygen.checkers.asking import Asking, together
 from raygen.checkers.reading import Reading
 from raygen.checkers.record import Fact
 from raygen.checkers.statements import statement
 from raygen.checkers.terms import content
 from raygen.checkers.topics import is_praise
 from raygen.checkers.wording import Wording
+from raygen.text.articles import takes_an
 
 SUPPORTED = 0.5
 SUPPORTED_BY_ANY = 0.9  # a fact that the clause does not mention has to be clearer
@@ -18,28 +19,73 @@ _PARAPHRASE_WORDS = 3
 _COLUMN_WORDS = 2
 
 
-def is_supported(
+def unsupported_words(
+    reading: Reading, wording: Wording, clause: range, paraphrased: Sequence[Fact]
+) -> Asking[list[int]]:
+    """The places of the clause's words that claim what the row does not hold."""
+    reordered = {term.stem for fact in paraphrased for term in content(fact.value)}
+    claims = [at for at in wording.claims_in(clause) if reading.terms[at].stem not in reordered]
+    if not claims or _are_paraphrases(reading, claims, len(paraphrased)):
+        return []
+    if (yield from _follows(reading, wording, clause, paraphrased)):
+        return []
+    if (yield from _names_a_column(reading, clause, claims)):
+        return []
+    pieces = [each for each in _between_values(reading, clause) if not set(each).isdisjoint(claims)]
+    praising = yield from together([_is_praise(reading, wording, each) for each in pieces])
+    excused = {at for piece, holds in zip(pieces, praising, strict=True) if holds for at in piece}
+    claims = [at for at in claims if at not in excused]
+    kinds = yield from together([_names_its_kind(reading, at) for at in claims])
+    return [at for at, is_kind in zip(claims, kinds, strict=True) if not is_kind]
+
+
+def _follows(
     reading: Reading, wording: Wording, clause: range, paraphrased: Sequence[Fact]
 ) -> Asking[bool]:
-    """The premise holds only the facts in question: with a long one, anything follows."""
-    claims, record = wording.claims_in(clause), reading.record
-    if _are_paraphrases(reading, claims, len(paraphrased)):
-        return True
-    hypothesis = _without_praise(reading, wording, reading.trimmed(clause))
+    """The premise holds only the facts in question: from a long one, too much seems to follow."""
+    record, hypothesis = reading.record, _without_praise(reading, wording, reading.trimmed(clause))
     own = [*reading.facts_in(clause), *paraphrased, *_sharing_a_word(reading, clause)]
     nearby = [*own, *reading.facts_in(reading.sentence_at(clause.start))]
     for premise in dict.fromkeys(record.premise(each) for each in (own, nearby) if each):
         [judged] = yield [(premise, hypothesis)]
         if judged.entailment >= SUPPORTED:
             return True
-    if (yield from _names_a_column(reading, clause, claims)):
-        return True
-    is_specific = any(reading.terms[at].is_number or wording.is_name(at) for at in clause)
-    if not (own or is_specific) and (yield from is_praise(hypothesis)):
-        return True
     others = [fact for fact in record.facts if fact not in nearby]
     judgements = yield [(record.premise([*own, fact]), hypothesis) for fact in others]
     return any(each.entailment >= SUPPORTED_BY_ANY for each in judgements)
+
+
+def _between_values(reading: Reading, clause: range) -> list[range]:
+    runs = groupby(reading.trimmed(clause), key=reading.mentioned.__contains__)
+    pieces = (list(run) for is_value, run in runs if not is_value)
+    return [range(piece[0], piece[-1] + 1) for piece in pieces]
+
+
+def _is_praise(reading: Reading, wording: Wording, piece: range) -> Asking[bool]:
+    if any(reading.terms[at].is_number or wording.is_name(at) for at in piece):
+        return False
+    # A word just before a value describes it, as "vintage" does in "vintage red coat".
+    if piece.stop in reading.mentioned and piece.stop - 1 in wording.claims:
+        return False
+    return (yield from is_praise(_without_praise(reading, wording, piece)))
+
+
+def _names_its_kind(reading: Reading, at: int) -> Asking[bool]:
+    """A table of cars seldom has a column that says "car", but its columns together imply it."""
+    term, record = reading.terms[at], reading.record
+    before = takewhile(
+        lambda place: reading.terms[place].is_content or reading.terms[place].word == "-",
+        range(at - 1, -1, -1),
+    )
+    start = min(before, default=at) - 1
+    if start < 0 or reading.terms[start].word not in ("a", "an", "the", "this", "these", "our"):
+        return False
+    if any(each.is_content for each in reading.terms[at + 1 : at + 2]):
+        return False
+    article = "an" if takes_an(term.word) else "a"
+    premise = record.premise(fact for fact in record.facts if fact.required)
+    [judged] = yield [(premise, f"{record.name or 'It'} is {article} {term.word}.")]
+    return judged.entailment >= SUPPORTED_BY_ANY
 
 
 def restates(

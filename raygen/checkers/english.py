@@ -16,6 +16,8 @@ and or but so yet if then also too although though while whilst whereas because 
 therefore thus plus moreover furthermore additionally meanwhile despite unfortunately sadly
 very quite rather just only even still again already ever always now currently more most much many
 well really truly simply fairly somewhat pretty indeed right please thanks else once away s
+behind before after beyond ahead above below past until till during against besides together
+fully entirely completely totally especially particularly nearly almost enough sometimes often soon
 anything everything something anyone everyone someone anywhere everywhere
 """.split()
 
@@ -24,6 +26,13 @@ no not n't cannot never none nothing nowhere neither nor without lack lacks lack
 """.split()
 
 PRONOUNS = "it its he his she her they their this these".split()
+
+# A verb follows each of these.
+BEFORE_A_VERB = "you we i 'll will would could should 'd".split()
+# A word that opens a sentence and is followed by one of these is an imperative.
+AFTER_AN_IMPERATIVE = """
+the this these your yourself it them us into to up out off away back down through along around
+""".split()
 
 # Each begins a clause.
 CONNECTIVES = """

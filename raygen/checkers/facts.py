@@ -15,6 +15,7 @@ from raygen.checkers.reading import Reading
 from raygen.checkers.record import Fact
 from raygen.checkers.rules import lacks_number
 from raygen.checkers.statements import statement
+from raygen.checkers.terms import content
 from raygen.checkers.wording import Wording
 
 FOLLOWS = 0.5
@@ -105,11 +106,12 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
             at in wording.claims
             or (at in wording.trusted and not is_known)
             or at in wording.praise
-            or reading.terms[at].stem in fact.column_stems
+            or reading.terms[at].stem in own_words
             for at in where
         )
 
     is_known = fact.column in wording.hints.stated
+    own_words = fact.column_stems | {term.stem for term in content(fact.core)}
     said, bare = reading.record.statement(fact), statement(None, fact.column, fact.value)
     sentences = list(filter(may_state, reading.sentences))
     clauses = list(filter(may_state, reading.clauses))

@@ -103,7 +103,8 @@ def extended_names(reading: Reading, wording: Wording) -> Iterator[Mention]:
             continue
         sentence = reading.sentence_at(where.start)
         for at in (where.start - 1, where.stop):
-            if at in sentence and at in wording.claims and wording.is_name(at):
+            is_new = at in wording.claims or (at == where.stop and at not in wording.accounted_for)
+            if at in sentence and is_new and wording.is_name(at):
                 yield Mention(fact, range(min(at, where.start), max(at + 1, where.stop)))
 
 

@@ -19,7 +19,8 @@ COLOUR = "a colour"
 # The first topic that has one of a clause's words is its topic.
 _WORDS = {
     "care instructions": "washable wash dishwasher bleach tumble launder wipe",
-    "a warranty or certificate": "warranty guarantee certified certificate accredited award",
+    "a warranty or certificate": "warranty guarantee certified certificate accredited",
+    "an award": "award medal prize won voted bestseller",
     "delivery or returns": "delivery shipping refund postage",
     MATERIAL: "material fabric cotton wool silk linen leather suede denim cashmere polyester nylon "
     "viscose rayon elastane spandex acetate acrylic velvet satin fleece canvas rubber plastic "
@@ -42,7 +43,8 @@ _HAS = re.compile(
 _EMPTY = stems([*english.PRAISE, *english.LINKING_WORDS])
 _COLOUR_WORDS = 3  # a longer clause is about more than its colour
 _LIKELY = 0.3
-_ENTHUSIASTIC = 0.25
+_PRAISING = ("This is enthusiastic.", "It is good.")
+_PRAISED = 0.15
 
 
 def topics(entailment: Entailment, clauses: Sequence[str]) -> list[str | None]:
@@ -83,8 +85,8 @@ def is_praise(clause: str) -> Asking[bool]:
     """For a figure of speech in words that no list has, such as "it steals the show"."""
     if topic_by_words(clause):
         return False
-    praise, feature = yield [(clause, "This is enthusiastic."), (clause, _HYPOTHESES[FEATURE])]
-    return praise.entailment >= max(_ENTHUSIASTIC, feature.entailment)
+    feature, *praise = yield [(clause, each) for each in (_HYPOTHESES[FEATURE], *_PRAISING)]
+    return max(each.entailment for each in praise) >= max(_PRAISED, feature.entailment)
 
 
 def _topic(clause: str) -> Asking[str | None]:

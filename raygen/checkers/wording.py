@@ -9,6 +9,7 @@ from raygen.checkers.quantities import comparison_start, units_beside
 from raygen.checkers.reading import Reading
 from raygen.checkers.record import Hints
 from raygen.checkers.terms import content, stem, stems
+from raygen.checkers.topics import topic_by_words
 
 _LINKING = stems(english.LINKING_WORDS)
 _PRAISE = stems(english.PRAISE)
@@ -31,7 +32,7 @@ class Wording:
         others = [
             at
             for at, term in enumerate(reading.terms)
-            if term.is_content and not term.is_number and at not in self._accounted_for
+            if term.is_content and not term.is_number and at not in self.accounted_for
         ]
         self.praise = {at for at in others if self._is_common(at, _PRAISE)}
         self.claims = {
@@ -39,6 +40,7 @@ class Wording:
             for at in others
             if at not in self.praise
             and not self._is_common(at, _LINKING)
+            and not self._is_about_the_reader(at)
             and (at not in self.advice or self.is_name(at))
         }
 
@@ -56,7 +58,7 @@ class Wording:
         return any(reading.terms[place].text.islower() for place in words)
 
     @cached_property
-    def _accounted_for(self) -> set[int]:
+    def accounted_for(self) -> set[int]:
         """Repeated values with their units, the names of columns, and words of supporting ones."""
         reading = self._reading
         found = reading.mentioned | self.trusted
@@ -64,6 +66,11 @@ class Wording:
         columns = {each for fact in facts for each in fact.column_stems}
         columns |= {t.stem for fact in facts for t in content(fact.value.replace(fact.core, ""))}
         support = {t.stem for fact in facts if not fact.required for t in content(fact.value)}
+        for sentence in reading.sentences:
+            # A value's words in another order, as "red and dry" has those of "dry red".
+            said = {reading.terms[at].stem for at in sentence if at not in reading.mentioned}
+            for own in ({term.stem for term in content(fact.core)} for fact in facts):
+                found.update(at for at in sentence if own <= said and reading.terms[at].stem in own)
         for at, term in enumerate(reading.terms):
             if term.is_number:
                 found.update(units_beside(reading.terms, at))
@@ -81,6 +88,24 @@ class Wording:
         term = self._reading.terms[at]
         listed = term.stem in known or stem(term.word.removesuffix("ly")) in known
         return listed and not self.is_name(at) and not self._is_a_thing(at)
+
+    def _is_about_the_reader(self, at: int) -> bool:
+        """What the reader is asked, is to do ("glide to work") or has ("for your desk")."""
+        terms, word = self._reading.terms, self._reading.terms[at].word
+        sentence = self._reading.sentence_at(at)
+        if self.is_name(at) or topic_by_words(word):
+            return False
+        if terms[sentence[-1]].word == "?" and self._reading.mentioned.isdisjoint(sentence):
+            return True
+        if word.endswith(("ed", "en", "ing")):
+            return False
+        following = terms[at + 1] if at + 1 < len(terms) else None
+        if at == sentence.start:
+            is_verb = following and following.word in english.AFTER_AN_IMPERATIVE
+            return bool(is_verb) and not word.endswith(("s", "able"))
+        before = terms[at - 1].word
+        ends_clause = at == self._reading.trimmed(self._reading.clause_at(at))[-1]
+        return before in english.BEFORE_A_VERB or (before == "your" and ends_clause)
 
     def _is_a_thing(self, at: int) -> bool:
         terms = self._reading.terms

@@ -19,13 +19,14 @@ def record_of(codec: Codec, values: Values, support: Values) -> Record:
     attributes = codec.table.attributes
     stated: dict[str, Value] = {
         name: items
-        for name, value in values.items()
-        if name != ACT and any(items := attributes[name].items(value))
+        for name, attribute in attributes.items()
+        if name != ACT and any(items := attribute.items(values.get(name)))
     }
-    others = {name: value for name, value in {**support, **values}.items() if name != ACT}
+    given = {**support, **values}
+    others = {name: value for name, value in given.items() if name not in (ACT, *stated)}
     subject = find_subject(name for name in stated if attributes[name].copied)
-    record = as_record(others | stated, [*stated, *_changed(codec, support)], subject)
-    empty = (name for name in attributes if name not in others and name not in codec.ignored)
+    record = as_record(stated | others, [*stated, *_changed(codec, support)], subject)
+    empty = (name for name in attributes if name not in given and name not in codec.ignored)
     return record._replace(empty=tuple(name for name in empty if name != ACT))
 
 
