@@ -14,6 +14,7 @@ from raygen.text.articles import takes_an
 
 SUPPORTED = 0.5
 SUPPORTED_BY_ANY = 0.9  # a fact that the clause does not mention has to be clearer
+_CONCEIVABLE = 0.2
 _RESTATED = 0.3
 _PARAPHRASE_WORDS = 3
 _COLUMN_WORDS = 2
@@ -51,6 +52,10 @@ def _follows(
         if judged.entailment >= SUPPORTED:
             return True
     others = [fact for fact in record.facts if fact not in nearby]
+    if len(others) > 2:
+        # What does not follow even from the whole row is spared a question for each fact.
+        [judged] = yield [(record.premise(record.facts), hypothesis)]
+        others = others if judged.entailment >= _CONCEIVABLE else []
     judgements = yield [(record.premise([*own, fact]), hypothesis) for fact in others]
     return any(each.entailment >= SUPPORTED_BY_ANY for each in judgements)
 

@@ -14,11 +14,12 @@ from raygen.checkers.quantities import (
 from raygen.checkers.reading import Reading
 from raygen.checkers.record import Fact
 from raygen.checkers.rules import lacks_number
-from raygen.checkers.statements import statement
+from raygen.checkers.statements import column_words, statement
 from raygen.checkers.terms import content
 from raygen.checkers.wording import Wording
 
 FOLLOWS = 0.5
+CLEARLY_FOLLOWS = 0.8  # from a whole sentence, when no clause of it states the fact
 HINTED = 0.1  # enough for a paraphrase, if the clause follows from the fact as well
 CONTRADICTED = 0.8
 UNRELATED = 0.05  # a repeated value that is no likelier than this is said in some other sense
@@ -55,7 +56,9 @@ def _has_unit(reading: Reading, name: str) -> bool:
 def _repeated(reading: Reading, wording: Wording, fact: Fact, where: range) -> Asking[Stating]:
     """The value is in the text, but may be denied, or said of something else."""
     clause, stated = reading.clause_at(where.start), Stating("stated")
-    turned = reading.is_negated(where) != (fact.answer is False)
+    # "Needs no assembly" has the stem of `assembled`, and does not deny it.
+    is_akin = fact.answer is not None and not _is_same_word(reading, fact, where)
+    turned = not is_akin and reading.is_negated(where) != (fact.answer is False)
     other = _other_subject(reading, where)
     is_known = fact.column in wording.hints.stated
     if is_known and not (turned or other) and wording.trusted.issuperset(reading.trimmed(clause)):
@@ -84,8 +87,13 @@ def _repeated(reading: Reading, wording: Wording, fact: Fact, where: range) -> A
     [own] = yield [(reading.quote(reading.trimmed(clause)), statement(None, fact.column, value))]
     if whole.contradiction >= CONTRADICTED and (own.entailment < FOLLOWS or other):
         return Stating("missing") if rivals else Stating("wrong", (clause,))
-    least = FOLLOWS if rivals else UNRELATED if is_number else 0
+    least = FOLLOWS if rivals or is_akin else UNRELATED if is_number else 0
     return stated if max(whole.entailment, own.entailment) >= least else Stating("missing")
+
+
+def _is_same_word(reading: Reading, fact: Fact, where: range) -> bool:
+    words = {word.removesuffix("s") for word in column_words(fact.column).split()}
+    return reading.terms[where[-1]].word.removesuffix("s") in words
 
 
 def _quantity(reading: Reading, number: range) -> str:
@@ -103,10 +111,7 @@ def _column_words(reading: Reading, fact: Fact, clause: range) -> frozenset[str]
 def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stating]:
     def may_state(where: range) -> bool:
         return any(
-            at in wording.claims
-            or (at in wording.trusted and not is_known)
-            or at in wording.praise
-            or reading.terms[at].stem in own_words
+            at in wording.claims or at in wording.praise or reading.terms[at].stem in own_words
             for at in where
         )
 
@@ -125,18 +130,29 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
     if lacks_number(reading, fact) and not is_known:
         return absent
     forward = {clause: each.entailment for clause, each in zip(clauses, own, strict=True)}
+    context = {sentence: each.entailment for sentence, each in whole.items()}
+    # "It is a lamp" seems to imply "it is not for outdoors", and yet does not state it.
+    for likely, hypothesis in ((forward, bare), (context, said)):
+        mixed = [each for each in likely if likely[each] >= FOLLOWS and reading.facts_in(each)]
+        implied = yield [(_others(reading, each, fact), hypothesis) for each in mixed]
+        for where, judgement in zip(mixed, implied, strict=True):
+            likely[where] -= judgement.entailment
     if found := [clause for clause in clauses if forward[clause] >= FOLLOWS]:
         return Stating("stated", tuple(found))
-    if found := [c for c in clauses if whole[reading.sentence_at(c.start)].entailment >= FOLLOWS]:
+    if found := [c for c in clauses if context[reading.sentence_at(c.start)] >= CLEARLY_FOLLOWS]:
         return Stating("stated", (max(found, key=forward.__getitem__),))
     hinted = [
         clause
         for clause in clauses
-        if max(forward[clause], whole[reading.sentence_at(clause.start)].entailment) >= HINTED
+        if max(forward[clause], context[reading.sentence_at(clause.start)]) >= HINTED
     ]
     if is_known and (hinted or wording.trusted or not contradicted):
         return Stating("stated", tuple(sorted(hinted, key=forward.__getitem__)[-1:]))
     return absent._replace(hinted=tuple(hinted))
+
+
+def _others(reading: Reading, where: range, fact: Fact) -> str:
+    return reading.record.premise(each for each in reading.facts_in(where) if each != fact)
 
 
 def _with_subject(reading: Reading, sentence: range) -> str:

@@ -1,9 +1,11 @@
 """Divide a text into sentences and clauses, and find where it repeats its row's values."""
 
 import re
+from bisect import bisect_right
 from calendar import month_abbr, month_name
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
@@ -69,10 +71,10 @@ class Reading:
         return [fact for fact in dict.fromkeys(found) if fact != self.record.subject]
 
     def sentence_at(self, at: int) -> range:
-        return next(sentence for sentence in self.sentences if at in sentence)
+        return self.sentences[bisect_right(self.sentences, at, key=attrgetter("start")) - 1]
 
     def clause_at(self, at: int) -> range:
-        return next(clause for clause in self.clauses if at in clause)
+        return self.clauses[bisect_right(self.clauses, at, key=attrgetter("start")) - 1]
 
     def is_negated(self, where: range) -> bool:
         """Whether a negation comes before it in its clause."""

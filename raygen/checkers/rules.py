@@ -11,6 +11,7 @@ from raygen.checkers.terms import content, terms
 from raygen.checkers.wording import Wording
 
 _USUAL_SCALES = ("5", "10", "100")
+_MINUS = ("-", "\u2212", "–", "minus")
 _LIMITS = frozenset(["max", "maximum", "min", "minimum", "limit"])
 
 
@@ -24,7 +25,8 @@ def stray_numbers(reading: Reading, wording: Wording) -> list[int]:
         if term.is_number
         and term.word not in known
         and term.text.lower() != "one"  # more often a pronoun
-        and at not in reading.mentioned | wording.trusted
+        and at not in reading.mentioned
+        and at not in wording.trusted
         and not _is_unstated_scale(reading, at)
     ]
 
@@ -62,6 +64,9 @@ def _is_misstated(reading: Reading, fact: Fact, where: range, hints: Hints) -> b
         return False
     said = comparison(reading.text, reading.terms[numbers[0]])
     if said not in (None, comparison(fact.value, held)) and not fact.column_stems & _LIMITS:
+        return True
+    before = {term.word for term in reading.terms[max(numbers[0] - 2, 0) : numbers[0]]}
+    if fact.value[0] in _MINUS and held.start == 1 and before.isdisjoint(_MINUS):
         return True
     return _has_other_unit(reading, fact, numbers, hints) or _counts_another(reading, fact, where)
 
@@ -111,12 +116,13 @@ def extended_names(reading: Reading, wording: Wording) -> Iterator[Mention]:
 def repeats_a_fact(reading: Reading, wording: Wording) -> bool:
     """Whether some clause states facts that were all stated before, and says nothing else."""
     said: dict[Fact, int] = {}
+    others = wording.claims | wording.praise | wording.advice
     for clause in reading.clauses:
         here = [each for each in reading.mentions if each.where.start in clause]
         facts = [each for each in here if each.fact != reading.record.subject]
         # Two columns may have one value, which is then said twice.
         old = [said.get(f, 0) >= sum(each.where == w for each in here) for f, w in facts]
-        says_more = any(at in wording.claims | wording.praise | wording.advice for at in clause)
+        says_more = not others.isdisjoint(clause)
         if old and all(old) and not says_more and not _only_refers(reading, clause, facts):
             return True
         for fact, _ in facts:

@@ -199,6 +199,10 @@ def test_the_check_tells_missing_wrong_and_added_apart(tiny_model):
         "missing": ["colour", "assembled"],
         "wrong": ["material", "price"],
         "added": ["outdoor"],
+        "unsupported": [
+            {"start": text.index(claim), "end": text.index(claim) + len(claim), "text": claim}
+            for claim in ("pine", "can stay outdoors")
+        ],
     }
 
 
