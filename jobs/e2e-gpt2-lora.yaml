@@ -8,6 +8,7 @@ data:
   dev: devset.csv
   test: testset_w_refs.csv
   target: ref
+  grounded: false
 output: runs/e2e-gpt2-lora
 speaker:
   pretrained: openai-community/gpt2-medium

@@ -7,6 +7,7 @@ data:
   dev: devset.csv
   test: testset_w_refs.csv
   target: ref
+  grounded: false
 output: runs/e2e-t5
 speaker: {pretrained: google-t5/t5-small, pairs: 3000, epochs: 1, learning_rate: 0.001, dropout: 0}
 decode: {beam_size: 5, belief: uniform}

@@ -13,6 +13,7 @@ data:
   copied: [name, near]
   paraphrased: [eatType, food, priceRange, customer rating, area, familyFriendly]
   mend: false
+  grounded: false
 output: runs/e2e
 speaker: {width: 256, epochs: 6, learning_rate: 0.003}
 listener: {width: 64}

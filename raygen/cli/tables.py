@@ -1,13 +1,13 @@
 """The results of the job commands, as tables on standard output."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from raygen.pipeline.audit import ALTERATIONS, Findings
+from raygen.pipeline.audit import ALTERATIONS, Audit
 from raygen.pipeline.demo import Demo
 from raygen.pipeline.job import Result
 from raygen.progress import printable
@@ -28,6 +28,8 @@ def print_result(result: Result) -> None:
             for name, each in evaluations.items()
         ]
         _print_table(["system", *metrics, "unfaithful", "error"], rows)
+    if result.support:
+        print(result.support)
     if result.model:
         print(f"model: {result.model}")
     for name, folder in result.generated.items():
@@ -52,7 +54,12 @@ def print_demo(demo: Demo) -> None:
     print_result(demo.result)
 
 
-def print_audit(findings: Mapping[str, Findings]) -> None:
+def print_audit(audit: Audit) -> None:
+    findings, support = audit
+    if support:
+        print(support, "A column for one of these would bring it back:" * bool(support.claims))
+        for claim in support.claims:
+            print(f"  {printable(str(claim))}")
     print("Training texts, as the listener reads them. Added is out of the rows without a value.")
     _print_table(
         ["attribute", *_FAULTS.values()],

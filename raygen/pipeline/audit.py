@@ -1,5 +1,7 @@
 """Audit a job's training data, training only its listener to do so."""
 
+from typing import NamedTuple
+
 from raygen.cluster.session import Cluster
 from raygen.config import Job
 from raygen.errors import Refused
@@ -8,13 +10,19 @@ from raygen.tasks.records import audit as records
 from raygen.tasks.records.audit import ALTERATIONS, Findings
 from raygen.tasks.records.corpus import Corpus
 from raygen.tasks.records.splits import Split
+from raygen.tasks.records.support import Support
 from raygen.tasks.records.verdict import Ear
 from raygen.tasks.steps import load_trained
 
-__all__ = ["ALTERATIONS", "Findings", "audit"]
+__all__ = ["ALTERATIONS", "Audit", "audit"]
 
 
-def audit(job: Job, cluster: Cluster) -> dict[str, Findings]:
+class Audit(NamedTuple):
+    findings: dict[str, Findings]  # by attribute
+    support: Support | None  # None with `data.grounded: false`
+
+
+def audit(job: Job, cluster: Cluster) -> Audit:
     if job.task != "records":
         raise Refused(f"the audit is for records, and this job is for {job.task}")
     builder = ModelBuilder(job, cluster, overwrite=True)  # the model folder is not touched
@@ -24,4 +32,5 @@ def audit(job: Job, cluster: Cluster) -> dict[str, Findings]:
     corpus = Corpus.load(builder.executor.run(step.needs[0]))
     training = Split.read(job.data.train, job.data).with_only(list(corpus.codec.table.attributes))
     held_out = [(values, text) for values, texts in corpus.references for text in texts]
-    return records.audit(Ear(corpus.codec, listener), training, held_out, seed=job.seed)
+    findings = records.audit(Ear(corpus.codec, listener), training, held_out, seed=job.seed)
+    return Audit(findings, corpus.support)

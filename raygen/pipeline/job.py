@@ -16,6 +16,7 @@ from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
 from raygen.storage.tables.files import find_files
+from raygen.tasks.records.support import Support
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
@@ -28,6 +29,7 @@ class Result:
     generated: dict[str, Location] = field(default_factory=dict)  # by system
     evaluations: dict[str, Evaluation] = field(default_factory=dict)
     report: Location | None = None
+    support: Support | None = None  # of the training texts by their rows, if they were cut
     corpus: bulk.Summary | None = None
 
 
@@ -41,6 +43,7 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             _check_cluster(job, cluster)
         result.model = builder.tune().location
         result.generated, result.evaluations = compare(job, job.data, builder, cluster)
+        result.support = builder.support()
         write_run_files(job, builder, result.generated, result.evaluations)
         result.report = report(job.output)
     if corpus := job.generate:

@@ -11,6 +11,7 @@ from raygen.pipeline.datasets import require_present
 from raygen.storage.location import Location
 from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
 from raygen.tasks.known import TASKS
+from raygen.tasks.records.support import SUPPORT_FILE, Support
 from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE, Step
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,11 @@ class ModelBuilder:
         for step in self._all_steps():
             self.executor.run(step)
         return self.train()
+
+    def support(self) -> Support | None:
+        """How much of the training texts their rows support, if the job cut them."""
+        file = self.executor.run(self.plan.codec) / SUPPORT_FILE
+        return Support.model_validate(file.read_json()) if file.exists() else None
 
     def _all_steps(self) -> list[Step]:
         return [*self.plan.parts.values(), *self.plan.searches.values()]

@@ -37,6 +37,7 @@ def write_run_files(
             "versions": {"raygen": __version__} | {name: version(name) for name in _LIBRARIES},
         }
     )
+    support = builder.support()
     losses = {
         name: folder / HISTORY_FILE for name, s in plan.parts.items() if (folder := finished(s))
     }
@@ -45,6 +46,7 @@ def write_run_files(
             "systems": list(generated),
             "default": plan.default,
             "baseline": baseline_of(generated),
+            "support": support and [str(each) for each in (support, *support.claims)],
             "losses": {name: file.read_json() for name, file in losses.items()},
             "searches": {
                 name: _trials(step, folder)

@@ -62,6 +62,7 @@ def _figures(folder: Location) -> dict[str, Any]:
         "compared": compared,
         "default": details["default"],
         "baseline": details["baseline"],
+        "support": details.get("support"),  # a run of format 1 has none
         "coverage": coverage and charts.coverage_bars(coverage),
         "masked": details["masked"] and charts.coverage_grid(details["masked"]),
         "searches": {

@@ -67,6 +67,8 @@ def _text(row: Row, facts: Mapping[str, str]) -> Text:
         if isinstance(row.get(kind), list)
         for name in row[kind][:_MOST_FACTS]
     ]
+    spans = row.get("unsupported") if isinstance(row.get("unsupported"), list) else None
+    faults += [("unsupported", cut(span["text"], 80)) for span in (spans or [])[:_MOST_FACTS]]
     detail = "" if faults else cut(row["detail"] or "", 300)
     return Text(cut(row["generated_text"] or "", _MOST_CHARACTERS), row["status"], detail, faults)
 

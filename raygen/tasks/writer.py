@@ -1,11 +1,12 @@
 """What the bulk path needs of a task: rows in, texts out."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, Self, get_args, runtime_checkable
 
 import pyarrow as pa
 
+from raygen.checkers.verdict import UNSUPPORTED, Findings, Span
 from raygen.storage.location import Location
 
 Status = Literal["error", "unfaithful", "truncated", "ok"]
@@ -49,6 +50,16 @@ class Outcome:
     score: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # values for `Writer.extra_fields`
 
+    def with_unsupported(self, spans: Sequence[Span]) -> Self:
+        """With the verdict on its claims: any that is unsupported makes it `unfaithful`."""
+        findings = Findings(unsupported=tuple(spans))
+        return replace(
+            self,
+            status="unfaithful" if spans else self.status,
+            detail="; ".join(filter(None, [str(findings), self.detail])) or None,
+            extra={**self.extra, UNSUPPORTED.name: findings.columns()[UNSUPPORTED.name]},
+        )
+
 
 class Writer(Protocol):
     """One system of a model, ready for rows. Only `decode` loads weights."""
@@ -75,6 +86,14 @@ class Writer(Protocol):
 
     def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         """Lines that tell the user how these rows differ from the training data."""
+
+
+@runtime_checkable
+class Rechecking(Protocol):
+    """A writer whose verdicts see more than those in an output of format 1 did."""
+
+    def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
+        """The same texts, with today's verdicts. None of `earlier` is an error."""
 
 
 class WriterSpec(Protocol):

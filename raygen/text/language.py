@@ -5,28 +5,25 @@ grammar: a name, and then each fact as "Column: value."
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import islice
 from typing import Annotated, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator
 
-from raygen.text.words import key
-
 ENGLISH, OTHER = "en", "other"
 
 _FOLDER = files("raygen.text") / "languages"
 _Words = Annotated[frozenset[str], BeforeValidator(str.split)]
-_MARKED = 0.01  # the share of a text's words that are markers, if it is in their language
+_SAMPLE = 300  # texts
 
 
 class Language(BaseModel, extra="forbid"):
     """A template has `{slots}`, `[optional parts]`, and `<one|choice for each of the forms>`."""
 
-    markers: _Words = frozenset()  # common words that neighbouring languages do not have
     function_words: _Words = frozenset()  # they claim nothing, so no negation is among them
     connectives: _Words = frozenset()  # these begin a clause
     subordinators: _Words = frozenset()  # a clause that begins so cannot stand alone
@@ -45,6 +42,10 @@ class Language(BaseModel, extra="forbid"):
     openings: list[str] = ["{name}[ – {range}][ – {maker}].", "{thing}[ – {maker}]."]
     sequels: dict[str, str] = {}  # for a slot that the opening had no place for
     fact: str = "{Column}: {value}."
+
+    def names_people(self, phrase: str) -> bool:
+        """As "Women" does. "Unisex" names nobody that a thing could be designed for."""
+        return not self.people.isdisjoint(phrase.lower().split()[-1:])
 
     def form(self, phrase: str) -> str:
         """The number, and perhaps the gender, of a noun phrase."""
@@ -67,10 +68,9 @@ def language(code: str) -> Language:
     return Language.model_validate(yaml.safe_load((_FOLDER / f"{code}.yaml").read_bytes()))
 
 
-def detect_language(words: Iterable[str]) -> str:
-    """The code of the known language that the words are in, or `OTHER`."""
-    counts = Counter(word for word in map(key, words) if word.isalpha())
-    codes = sorted(file.name.removesuffix(".yaml") for file in _FOLDER.iterdir())
-    marked = {code: sum(counts[word] for word in language(code).markers) for code in codes}
-    best = max(codes, key=marked.__getitem__)
-    return best if marked[best] > _MARKED * counts.total() else OTHER
+def detect_language(texts: Iterable[str]) -> str:
+    """The code of the known language that the texts are in, or `OTHER`."""
+    import py3langid  # it loads a model, which only training needs
+
+    code: str = py3langid.classify(" ".join(islice(texts, _SAMPLE)))[0]
+    return code if (_FOLDER / f"{code}.yaml").is_file() else OTHER

@@ -34,6 +34,7 @@ def job(tmp_path):
         "test": str(write_csv(catalogue(20, seed=2, texts=3), tmp_path / "test.csv")),
         "target": TARGET,
         "mend": False,
+        "grounded": False,
     }
     return Job.parse(
         {"data": data, "output": str(tmp_path / "run"), "speaker": TINY, "listener": TINY}
@@ -143,7 +144,8 @@ def test_tuning_for_a_metric_that_cannot_run_is_refused(job, monkeypatch):
 
 
 def test_the_audit_measures_what_texts_omit(tiny_job, tiny_model, capsys):
-    findings = audit(tiny_job, cluster=None)
+    audited = audit(tiny_job, cluster=None)
+    findings = audited.findings
     assert findings["name"].faults.total() == 0
     for name in ("colour", "price", "outdoor"):
         found = findings[name]
@@ -152,7 +154,7 @@ def test_the_audit_measures_what_texts_omit(tiny_job, tiny_model, capsys):
         assert found.caught["changed"] == found.altered["changed"] > 10
         # A fact dropped from the record cannot show in a text that had left it out.
         assert 0.5 < found.caught["dropped"] / found.altered["dropped"] < 0.95
-    print_audit(findings)
+    print_audit(audited)
     assert "price omitted:\n  name[" in capsys.readouterr().out
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import GLUE, Codec
 from raygen.tasks.records.mentions import Mention
-from raygen.tasks.records.schema import Values, placeholder_word
+from raygen.tasks.records.schema import Values, is_placeholder, placeholder_word
 from raygen.text.words import key, phrase
 
 
@@ -18,6 +18,12 @@ class Alignment:
     unplaced: frozenset[str]  # attributes with a value that only a placeholder could have stated
     foreign: frozenset[str]  # attributes of which the text repeats some other row's value
     crowded: bool  # the text has more values of an attribute than there are placeholders
+
+    @property
+    def fillers(self) -> dict[int, str]:
+        """What the text has for each placeholder."""
+        pairs = zip(self.words, self.said, strict=True)
+        return {int(w[1:-1]): said.strip() for w, said in pairs if is_placeholder(w) and w != GLUE}
 
 
 def align(codec: Codec, values: Values, words: list[str], *, foreign: bool = True) -> Alignment:

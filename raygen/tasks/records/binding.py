@@ -20,12 +20,8 @@ MAX_VALUE_LENGTH = 10_000
 
 
 class RowReader:
-    def __init__(self, codec: Codec, roles: Mapping[str, str], *, support: bool = False) -> None:
-        """`roles` names the columns that are needed besides the facts.
-
-        With `support`, the columns that only support claims are read too.
-        """
-        self._context = [*codec.constants, *(codec.supporting if support else ())]
+    def __init__(self, codec: Codec, roles: Mapping[str, str]) -> None:
+        """`roles` names the columns that are needed besides the facts."""
         self._codec = codec
         self._roles = roles
         self._facts = [name for name in codec.table.attributes if name not in (ACT, *codec.ignored)]
@@ -69,8 +65,8 @@ class RowReader:
         lacking = [name for name in self._facts if name not in expressed]
         if not notation:
             self._refuse_renames(lacking, table.select(carried))
-            context = {name: found for name in self._context if (found := find_column(name, names))}
-            columns = context | columns
+            constants = self._codec.constants
+            columns |= {name: found for name in constants if (found := find_column(name, names))}
         return Binding(columns, expressed, carried, lacking)
 
     def read(self, row: Mapping[str, Any]) -> dict[str, Value]:
@@ -86,10 +82,6 @@ class RowReader:
         if ACT in attributes:
             values.setdefault(ACT, attributes[ACT].commonest)
         return values
-
-    def support(self, row: Mapping[str, Any]) -> dict[str, Value]:
-        """The row's values that may support a claim, whether or not they must be stated."""
-        return read_columns(row, self._context)
 
     def require_constants(self, row: Mapping[str, Any]) -> None:
         """Raises `BadRow` if wording that was right for all of training may be wrong here."""

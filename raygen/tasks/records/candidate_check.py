@@ -30,7 +30,9 @@ class Reading:
     @cached_property
     def unsupported(self) -> list[range]:
         wordings = self.codec.wordings
-        return wordings.unsupported(self.words) if wordings and not self.is_plain else []
+        if wordings is None or self.is_plain:
+            return []
+        return wordings.unsupported(self.words, set(self.codec.table.stated(self.expected)))
 
     @cached_property
     def surplus(self) -> set[str]:

@@ -100,8 +100,8 @@ class Codec(BaseModel):
         for name in self._numeric.intersection(values):
             for item in self.table.attributes[name].items(values[name]):
                 signs = set(filter(_is_currency, item))
-                if any(map(str.isalpha, item)):
-                    raise BadRow(f"{name}[{item[:80]}] is not a number, as training's all were")
+                if item.startswith("-") or any(map(str.isalpha, item)):
+                    raise BadRow(f"{name}[{item[:80]}] is not a number like those in training")
                 if signs and (used := set(filter(_is_currency, "".join(self.words)))) - signs:
                     own = " or ".join(sorted(used))
                     raise BadRow(f"{name}[{item[:80]}] is not in {own}, as training's texts are")

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.shape import Facts
+from raygen.storage.location import Location
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import ACT, Record, Value, format_record
-from raygen.tasks.records.support import Support
+from raygen.tasks.records.support import SUPPORT_FILE, Support
 
 
 class Pair(NamedTuple):
@@ -23,6 +24,11 @@ class Corpus(SavedCorpus):
     validation: list[Pair]
     references: list[tuple[dict[str, Value], list[str]]]  # each development input's texts
     support: Support | None = None  # None if the texts were not cut
+
+    def save(self, folder: Location) -> None:
+        super().save(folder)
+        if self.support:
+            (folder / SUPPORT_FILE).write_json(self.support.model_dump())
 
     def development(self) -> list[tuple[dict[str, Any], str]]:
         listed = {

@@ -6,7 +6,7 @@ it: a phrase that goes with that slot far beyond chance, and with no other slot 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,13 +77,17 @@ class Cues:
         """The slots that these words have a cue for."""
         return {self._slots[gram] for gram in _grams(words) if gram in self._slots}
 
-    def attest(self, pairs: Sequence[tuple[Facts, list[str]]]) -> Attested:
+    def attest(
+        self, pairs: Sequence[tuple[Facts, list[str]]], settled: Collection[str] = ()
+    ) -> Attested:
+        """The pairs' facts are known to be right for the `settled` attributes."""
+        judged = [slot for slot in self._judged if self._table.slots[slot].attribute not in settled]
         table = self._table
         attested, rows, silent = [], Counter[tuple[int, int]](), Counter[tuple[int, int]]()
         for facts, words in pairs:
             cued = self.cued(words)
             kept = list(facts)
-            for slot in self._judged:
+            for slot in judged:
                 if PLACED < facts[slot] < table.audible_classes[slot]:
                     rows[slot, facts[slot]] += 1
                     if slot not in cued:

@@ -57,7 +57,7 @@ class _Grounder:
     def __init__(
         self, examples: Examples, data: Data, entailment: Entailment, rng: random.Random
     ) -> None:
-        self._examples, self._entailment = examples, entailment
+        self._examples, self._entailment, self._mends = examples, entailment, data.mend
         self._codec = codec = Codec.model_validate(examples.codec.model_dump())
         self._grammar = language(examples.language)
         self._subject = examples.roles.get("name")
@@ -129,8 +129,13 @@ class _Grounder:
             self._read(*each)
             for each in _aligned(self._codec, examples.development, self._expressed)
         ]
+        talk = (c for text in self._texts for c in text.clauses if c.conversation)
         return replace(
-            examples, codec=codec, training=cut(self._texts), validation=cut(development)
+            examples,
+            codec=codec,
+            training=cut(self._texts),
+            validation=cut(development),
+            licences=self._trust.licences({word for clause in talk for word in clause.content}),
         )
 
     def support(self) -> Support:
@@ -154,7 +159,7 @@ class _Grounder:
         table, texts = self._codec.table, [text.clauses for text in self._texts]
         for attribute in self._codec.attributes:
             name, words = attribute.name, units[attribute.name]
-            if not attribute.copied and name != ACT and attribute.separator is None:
+            if attribute.is_graded:
                 patterns = find_paraphrases(table, name, texts).values()
                 words = {word for each in patterns for pattern in each for word in pattern}
             self._trust.add(words, name)
@@ -199,6 +204,10 @@ class _Grounder:
         kept = [run for run in kept if any(c.conversation or c.mentions & spoken for c in run)]
         if not codec.plain.opens and not self._introduces(kept):
             return None
+        if self._mends:
+            mentioned = {name for run in kept for clause in run for name in clause.mentions}
+            silent = {name for name in spoken - mentioned if codec.table.attributes[name].is_graded}
+            values = {name: value for name, value in values.items() if name not in silent}
         return values, self._cutter.text(kept, {sentence[0] for sentence in text.sentences})
 
     def _with(self, attributes: Sequence[Attribute], **changes: object) -> Codec:

@@ -75,9 +75,8 @@ def plan_plain(
         if opens and grammar.forms and attribute.name in (slots.get("thing"), slots.get("name")):
             attribute.language, attribute.bending = examples.language, grammar.forms
         if grammar.people and attribute.name == slots.get("audience"):
-            # "Unisex" names nobody that a thing could be designed for.
-            values = dict.fromkeys(columns[attribute.name])
-            attribute.unsaid = [v for v in values if key(v.split()[-1]) not in grammar.people]
+            known = dict.fromkeys(columns[attribute.name])
+            attribute.unsaid = [v for v in known if not grammar.names_people(v)]
 
     within = [slots.get(slot) for slot in ("thing", "range", "colour", "audience")] + modifiers
     recased = [a.name for a in attributes if a.name in within or _is_recased(a.name, texts)]

@@ -44,7 +44,7 @@ class Plain(BaseModel):
         adapted = dict(values)
         cells = {s: v for s, name in self.slots.items() if isinstance(v := values.get(name), str)}
         if self.title and "thing" in cells:
-            cells["thing"] = adapted[self.title] = _without_maker_and_audience(cells)
+            cells["thing"] = adapted[self.title] = _without_maker_and_audience(cells, self.grammar)
         naming = self.title or self.slots.get("name")
         for name in self.attributes:
             wholes = (adapted.get(n) for n in (naming, self.slots.get("range")) if n and n != name)
@@ -150,12 +150,12 @@ def _holds(whole: Value | None, part: Value | None) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", whole, re.IGNORECASE))
 
 
-def _without_maker_and_audience(cells: Mapping[str, str]) -> str:
+def _without_maker_and_audience(cells: Mapping[str, str], grammar: Language) -> str:
     """The thing in a title: "Blue Shirt" in "Acme Men Blue Shirt"."""
     thing = cells["thing"]
     if maker := cells.get("maker"):
         thing = re.sub(rf"^{re.escape(maker)}(?:['’]s)?[\s:,|–-]+", "", thing, flags=re.IGNORECASE)
-    if audience := cells.get("audience"):
+    if grammar.names_people(audience := cells.get("audience", "")):
         word = rf"(?<!\S){re.escape(audience)}(?:['’]s)?\s+"
         thing = re.sub(word, "", thing, count=1, flags=re.IGNORECASE)
     return " ".join(thing.split()) or cells["thing"]

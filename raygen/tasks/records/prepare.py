@@ -17,7 +17,7 @@ from raygen.tasks.records.describe import describe_columns
 from raygen.tasks.records.grounding import ground
 from raygen.tasks.records.lessons import Lesson, with_plain_sentences
 from raygen.tasks.records.notation import ACT
-from raygen.tasks.records.reading import read_examples
+from raygen.tasks.records.reading import Examples, read_examples
 from raygen.tasks.records.sentences import Worded, with_stops, without_stray_numbers
 from raygen.tasks.records.splits import Example, by_input
 from raygen.tasks.records.wordings import Wordings, find_keywords
@@ -57,8 +57,9 @@ def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
     common = common_words(counts, len(examples.training), data.vocabulary)
     keywords = find_keywords(codec.table, aligned[0], language(examples.language))
     texts = (words for _, words in aligned[0])
+    wordings = Wordings.learn(examples.language, texts, _licences(examples, aligned[0]))
     learned = {
-        "wordings": Wordings.learn(examples.language, texts) if data.grounded else None,
+        "wordings": wordings if data.grounded else None,
         "keywords": keywords,
         # A listener that was taught facts which their texts leave out has learned to guess them.
         "guessed": [] if data.mend else sorted(set(keywords.values())),
@@ -74,6 +75,16 @@ def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
     if len(references) > MAX_DEVELOPMENT_INPUTS:
         references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
     return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references, support))
+
+
+def _licences(examples: Examples, pairs: Sequence[Worded]) -> dict[str, list[str]]:
+    """A word of the plain sentences, such as "comes", is not bound by its use in the copy."""
+    plain, table = examples.codec.plain, examples.codec.table
+    if plain is None:
+        return {}
+    facts = (table.only(facts, [*plain.attributes, *plain.values]) for facts, _ in pairs)
+    free = {key(w) for each in set(facts) for part in plain.sentences(table, each) for w in part}
+    return {word: names for word, names in examples.licences.items() if word not in free}
 
 
 def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
@@ -142,7 +153,10 @@ def _attested(
     """Mend the training sentences, and drop the facts that a text has no cue for."""
     cues = Cues(codec.table, training)
     training = with_stops(without_stray_numbers(codec.table, training, cues.is_cue))
-    attested = [cues.attest(pairs) for pairs in (training, development)]
+    # A cut text has the facts that its clauses were kept for. Were one dropped here for want of
+    # a cue, its wording would seem to need no fact.
+    settled = [each.name for each in codec.attributes if codec.plain and each.is_graded]
+    attested = [cues.attest(pairs, settled) for pairs in (training, development)]
     codec = Codec.model_validate(codec.model_dump())
     # For texts that were cut, this was worked out before the cut.
     for name, value in () if codec.plain else attested[0].unsaid:

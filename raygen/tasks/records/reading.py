@@ -4,7 +4,7 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from raygen.config import Data
@@ -39,6 +39,7 @@ class Examples:
     roles: Roles
     asked_for: frozenset[str]  # the columns that the job itself names as facts
     row_words: Mapping[frozenset[tuple[str, Value]], set[str]]
+    licences: dict[str, list[str]] = field(default_factory=dict)  # for `Wordings`
 
     def cells(self, values: Values) -> set[str]:
         """The words in all the cells of the rows with these values, stated or not."""
@@ -76,7 +77,7 @@ def read_examples(data: Data, seed: int) -> Examples:
             for part in hold_out(by_input(training), rng)
         )
     pairs = [(values, split(text)) for values, text in training]
-    code = detect_language(word for _, words in pairs[:_INPUTS_TO_DECIDE_BY] for word in words)
+    code = detect_language(text for _, text in training)
     codec = Codec(
         attributes=learn_usage(attributes, pairs, plain=not data.mend),
         ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in stated],

@@ -45,6 +45,11 @@ class Attribute(BaseModel):
     habits: Habits = Habits()
 
     @property
+    def is_graded(self) -> bool:
+        """Whether it has one value a row, which texts put in words of their own."""
+        return not self.copied and self.separator is None and self.name != ACT
+
+    @property
     def numeric(self) -> bool:
         """Whether it is copied, and training had only numbers in it."""
         habits = self.habits

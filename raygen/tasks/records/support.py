@@ -11,6 +11,8 @@ from raygen.checkers.topics import topics
 from raygen.tasks.records.claims import Clause
 from raygen.tasks.records.trust import Trust
 
+SUPPORT_FILE = "support.json"  # in the result of a step that cut the texts
+
 _CLASSIFIED = 150  # of the commonest unsupported clauses; each costs calls of the entailment model
 _SHOWN = 8
 _EXAMPLES = 3

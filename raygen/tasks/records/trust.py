@@ -37,6 +37,11 @@ class Trust:
         for word in words:
             self._attributes[word].add(attribute)
 
+    def licences(self, free: Collection[str]) -> dict[str, list[str]]:
+        """Each word's attributes, but for the `free` words, which may be said of any row."""
+        known = sorted(self._attributes.items())
+        return {word: sorted(names) for word, names in known if word not in free}
+
     def untrusted(self, clause: Clause, stated: Collection[str] | None = None) -> list[str]:
         """The clause's words that none of the attributes it mentions, among `stated`, supports."""
         mentions = clause.mentions if stated is None else clause.mentions.intersection(stated)

@@ -6,7 +6,7 @@ for one price and not for another, is for the listener to say.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -29,16 +29,19 @@ class Wordings(BaseModel):
 
     language: str
     followers: dict[str, str]  # the words that follow each word in a supported clause
+    licences: dict[str, list[str]]  # the attributes, of which a row needs one, for each word
 
     @classmethod
-    def learn(cls, code: str, texts: Iterable[Sequence[str]]) -> Self:
+    def learn(
+        cls, code: str, texts: Iterable[Sequence[str]], licences: dict[str, list[str]]
+    ) -> Self:
         followers: defaultdict[str, set[str]] = defaultdict(set)
         for words in texts:
             for clause in all_clauses(words, language(code)):
                 for before, word in _bigrams(words, clause, code):
                     followers[before].add(word)
         listed = {word: " ".join(sorted(after)) for word, after in sorted(followers.items())}
-        return cls(language=code, followers=listed)
+        return cls(language=code, followers=listed, licences=licences)
 
     def clauses(self, words: Sequence[str]) -> list[range]:
         return all_clauses(words, language(self.language))
@@ -47,10 +50,15 @@ class Wordings(BaseModel):
         """Whether each two neighbouring words of the clause are neighbours in a supported one."""
         return self._bigrams.issuperset(_bigrams(words, clause, self.language))
 
-    def unsupported(self, words: Sequence[str]) -> list[range]:
-        """The clauses that are not trusted, without the words that join them to others."""
-        doubted = (each for each in self.clauses(words) if not self.is_trusted(words, each))
-        return [_core(words, clause, self.language) for clause in doubted]
+    def unsupported(self, words: Sequence[str], stated: Set[str]) -> list[range]:
+        """The clauses that are not trusted, or that speak of none of the `stated` attributes."""
+        needs = [self.licences.get(key(word)) for word in words]
+        unfounded = {at for at, names in enumerate(needs) if names and stated.isdisjoint(names)}
+        return [
+            _core(words, clause, self.language)
+            for clause in self.clauses(words)
+            if not (unfounded.isdisjoint(clause) and self.is_trusted(words, clause))
+        ]
 
     @cached_property
     def _bigrams(self) -> set[tuple[str, str]]:

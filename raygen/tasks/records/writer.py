@@ -1,22 +1,28 @@
 """A system of a records model, as the bulk path uses it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from raygen.checkers.entailment import download, pin
 from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.config import System
 from raygen.tasks.parts import Parts
+from raygen.tasks.records.alignment import align
 from raygen.tasks.records.binding import RowReader
+from raygen.tasks.records.checker import TextChecker
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.composer import Composer, Draft, choose
 from raygen.tasks.records.distractors import Distractors
 from raygen.tasks.records.proposer import Brief, Proposer
 from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
+from raygen.tasks.records.unvetted import find_unsupported, values_of
 from raygen.tasks.writer import SCORES, Binding, Outcome, Request, Status, candidates_field
+from raygen.text.words import split
 
 _RIVAL = "(rival)"
 
@@ -30,6 +36,8 @@ class RecordWriter:
         self._contrasts = system.method == "distractor"
         rival = self._distractors.column if self._contrasts else None
         self._reader = RowReader(codec, {_RIVAL: rival} if rival else {})
+        unvetted = codec.checks_claims and codec.wordings is None
+        self._checker = TextChecker(codec, parts) if unvetted else None
         self._lists_candidates = bool(system.decode.n_best or system.decode.samples)
 
     @property
@@ -47,6 +55,8 @@ class RecordWriter:
         )
 
     def bind(self, sample: pa.Table) -> Binding:
+        if self._checker:
+            download(pin(None, english=self._codec.english))
         return self._reader.bind(sample)
 
     def parse(self, row: Mapping[str, Any]) -> Request:
@@ -61,10 +71,16 @@ class RecordWriter:
     def decode(self, keys: Sequence[Brief]) -> list[list[Draft]]:
         method, decode = self._system.method, self._system.decode
         self._parts.load()
-        return [
+        drafts = [
             choose(self._codec, brief.facts, outline, method, decode)
             for brief, outline in zip(keys, self.composer.search(keys), strict=True)
         ]
+        if self._checker:
+            texts = [(brief.facts, each[0].words) for brief, each in zip(keys, drafts, strict=True)]
+            found = find_unsupported(self._codec, self._checker, texts)
+            for each, unsupported in zip(drafts, found, strict=True):
+                each[0] = replace(each[0], unsupported=unsupported)
+        return drafts
 
     def render(self, request: Request, draft: list[Draft]) -> Outcome:
         fillers, best = dict(request.content[1]), draft[0]
@@ -90,6 +106,22 @@ class RecordWriter:
             score=best.score,
             extra=extra,
         )
+
+    def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
+        """Look for unsupported claims in texts that were written into an output of format 1."""
+        codec, texts, fillers = self._codec, [], []
+        assert self._checker, "only a model of format 1 can have written them"
+        for request, outcome in zip(requests, earlier, strict=True):
+            facts = request.content[0].facts
+            values = values_of(codec, facts, dict(request.content[1]))
+            aligned = align(codec, values, split(outcome.generated_text or ""), foreign=False)
+            texts.append((facts, aligned.words))
+            fillers.append(aligned.fillers)
+        outcomes = []
+        found = find_unsupported(codec, self._checker, texts)
+        for old, (_, words), own, claims in zip(earlier, texts, fillers, found, strict=True):
+            outcomes.append(old.with_unsupported([self._span(words, c, own) for c in claims]))
+        return outcomes
 
     def _span(self, words: Sequence[str], claim: range, fillers: Mapping[int, str]) -> Span:
         """Where some of a draft's words are in the text, once the row's values are in it."""

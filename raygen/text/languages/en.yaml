@@ -1,5 +1,4 @@
 # English. `Language`, in ../language.py, explains each key.
-markers: the and with it its this has from that
 function_words: >-
   a an the this that these those it its they their them there here which who whose where
   is are was were be been being has have had does do can will would 's

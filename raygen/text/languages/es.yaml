@@ -1,5 +1,4 @@
 # Spanish. `Language`, in ../language.py, explains each key.
-markers: el los las y
 function_words: >-
   el la los las lo un una unos unas este esta estos estas su sus se que donde cuyo cuya
   es son está están tiene tienen hay ha han

@@ -1,0 +1,85 @@
+"""The parts of grounding that need no model: languages, roles, and the check by wordings."""
+
+import pytest
+
+from raygen.tasks.records.candidate_check import Reading
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.roles import find_roles
+from raygen.tasks.records.schema import Attribute
+from raygen.tasks.records.wordings import Wordings
+from raygen.text.language import detect_language, language
+from raygen.text.words import split
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Taped seams. Aluminium poles. Two inner pockets. Lifetime warranty.", "en"),
+        ("Vestido de manga corta y cuello redondo. Botones en el escote.", "es"),
+        ("Robe de soie à manches courtes, avec un col rond et des boutons.", "other"),
+        ("Vestido de manga curta com gola redonda e botões no decote.", "other"),
+        ("Deze jurk is van zijde of wol, en heeft korte mouwen.", "other"),
+    ],
+)
+def test_a_language_is_told_from_its_neighbours(text, code):
+    assert detect_language([text]) == code
+
+
+@pytest.mark.parametrize(
+    ("code", "phrase", "form"),
+    [
+        ("en", "Wrap Dress", "singular"),
+        ("en", "Slim Jeans in Black", "plural"),
+        ("en", "Set of 5 Cushion Covers", "singular"),
+        ("en", "Running Shoes X200", "plural"),
+        ("en", "Stretched Canvas", "singular"),
+        ("es", "Falda de Lunares", "feminine"),
+        ("es", "Pijama", "masculine"),
+        ("es", "Sandalias Planas", "feminine plural"),
+    ],
+)
+def test_the_form_of_a_noun_phrase(code, phrase, form):
+    assert language(code).form(phrase) == form
+
+
+def test_roles_are_found_by_header_and_by_content():
+    words = ["Alpha", "Beta", "Gamma", "Delta"]
+    columns = dict.fromkeys(["SEO Title", "Product Name", "Brand Name", "Catégorie"], words)
+    columns |= {"Model": ["A-1", "A-2", "A-3", "A-4"], "Colour": ["1", "2", "2", "1"]}
+    assert find_roles(columns, dict.fromkeys(columns, 0.0)) == {
+        "name": "Product Name",
+        "maker": "Brand Name",
+        "kind": "Catégorie",
+    }
+
+
+def words_of(text):
+    return tuple("<0>" if word == " X" else word for word in split(text))
+
+
+def test_a_value_in_a_new_place_or_a_new_word_is_unsupported():
+    wordings = Wordings.learn(
+        "en", [words_of("It has X rooms, and is cheap.")], {"cheap": ["price"]}
+    )
+    assert (
+        wordings.unsupported(words_of("It has X rooms. It has X rooms and is cheap."), {"price"})
+        == []
+    )
+    assert wordings.unsupported(words_of("It has X rooms, and is cheap."), set()) == [range(6, 8)]
+    words = words_of("It has X rooms, but is X and is cheap and quiet.")
+    found = [
+        "".join(words[at] for at in clause) for clause in wordings.unsupported(words, {"price"})
+    ]
+    assert found == [" is<0>", " quiet"]
+
+
+def test_a_paraphrased_fact_in_two_clauses_is_a_repetition():
+    once, twice = words_of("It is cheap."), words_of("It is cheap and costs little.")
+    codec = Codec(
+        attributes=[Attribute(name="price", copied=False, worded=["low"])],
+        keywords={"cheap": "price", "costs": "price", "little": "price"},
+        wordings=Wordings.learn("en", [twice], {}),
+    )
+    facts, _ = codec.encode({"price": "low"})
+    added = [Reading(codec, words, facts, facts, False).verdict.added for words in (once, twice)]
+    assert added == [(), ("(repetition)",)]
