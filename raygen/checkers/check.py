@@ -9,6 +9,7 @@ from raygen.checkers.entailment import Entailment
 from raygen.checkers.facts import Stating, find
 from raygen.checkers.reading import Reading
 from raygen.checkers.record import Case, Fact
+from raygen.checkers.swaps import swapped_names
 from raygen.checkers.verdict import NUMBER, REPETITION, Findings, Span
 from raygen.checkers.wording import Wording
 from raygen.errors import BadRow
@@ -37,23 +38,7 @@ def _check(case: Case) -> Asking[Findings]:
     record, shown = case.record, read_markup(case.text)
     reading = Reading(record, shown.text)
     wording = Wording(reading, case.hints)
-    facts = [fact for fact in record.facts if fact.required or reading.mentions_of(fact)]
-    found = yield from together([find(reading, wording, fact) for fact in facts])
-    statings = dict(zip(facts, found, strict=True))
-    for fact, stating in statings.items():
-        for clause in stating.hinted:
-            if (
-                yield from restates(reading, wording, clause, _paraphrased(statings, clause), fact)
-            ):
-                statings[fact] = Stating("stated", (clause,))
-    if record.subject and record.subject.required and not reading.mentions_of(record.subject):
-        statings[record.subject] = Stating("missing")
-    for fact, where in [
-        *rules.misstated_quantities(reading, wording),
-        *rules.extended_names(reading, wording),
-    ]:
-        statings[fact] = Stating("wrong", (reading.clause_at(where.start),))
-
+    statings = yield from _statings(reading, wording)
     doubted = [clause for clause in reading.clauses if wording.claims_in(clause)]
     words = yield from together(
         [
@@ -83,6 +68,31 @@ def _check(case: Case) -> Asking[Findings]:
         added=tuple(added),
         unsupported=_spans(case.text, shown, (reading.extent(each) for each in places if each)),
     )
+
+
+def _statings(reading: Reading, wording: Wording) -> Asking[dict[Fact, Stating]]:
+    """What the text does with each fact that it must state, or repeats."""
+    record = reading.record
+    facts = [fact for fact in record.facts if fact.required or reading.mentions_of(fact)]
+    found = yield from together([find(reading, wording, fact) for fact in facts])
+    statings = dict(zip(facts, found, strict=True))
+    for fact, stating in statings.items():
+        for clause in stating.hinted:
+            if (
+                yield from restates(reading, wording, clause, _paraphrased(statings, clause), fact)
+            ):
+                statings[fact] = Stating("stated", (clause,))
+    if record.subject and record.subject.required and not reading.mentions_of(record.subject):
+        statings[record.subject] = Stating("missing")
+    untrusted = [each for each in reading.sentences if not wording.is_trusted(each)]
+    swapped = yield from swapped_names(reading, untrusted)
+    for fact, where in [
+        *swapped,
+        *rules.misstated_quantities(reading, wording),
+        *rules.extended_names(reading, wording),
+    ]:
+        statings[fact] = Stating("wrong", (reading.clause_at(where.start),))
+    return statings
 
 
 def _paraphrased(statings: dict[Fact, Stating], clause: range) -> list[Fact]:

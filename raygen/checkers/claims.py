@@ -1,5 +1,6 @@
 """Does the row support what a clause says beyond the values that it repeats?"""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise, takewhile
 
@@ -8,7 +9,7 @@ from raygen.checkers.reading import Reading
 from raygen.checkers.record import Fact
 from raygen.checkers.statements import statement
 from raygen.checkers.terms import content
-from raygen.checkers.topics import is_praise
+from raygen.checkers.topics import is_praise, topic_by_words
 from raygen.checkers.wording import Wording
 from raygen.text.articles import takes_an
 
@@ -18,6 +19,8 @@ _CONCEIVABLE = 0.2
 _RESTATED = 0.3
 _PARAPHRASE_WORDS = 3
 _COLUMN_WORDS = 2
+_PARTICIPLE = re.compile(r"(?!hand)\w+(?:ed|ing)|born")
+_PREPOSITIONS = frozenset(["in", "at", "on", "by", "for", "to"])
 
 
 def unsupported_words(
@@ -118,7 +121,20 @@ def _names_a_column(reading: Reading, clause: range, claims: Sequence[int]) -> A
         whole, rest = yield [(reading.quote(kept), said), (without, said)]
         if whole.entailment - rest.entailment >= SUPPORTED:
             return True
+        if whole.entailment >= SUPPORTED and all(_is_verb_of(reading, at, fact) for at in claims):
+            return True
     return False
+
+
+def _is_verb_of(reading: Reading, at: int, fact: Fact) -> bool:
+    """As in "registered in 2019", where the year is the row's."""
+    word, *following = (term.word for term in reading.terms[at : at + 2])
+    return (
+        bool(_PARTICIPLE.fullmatch(word))
+        and not topic_by_words(word)
+        and not _PREPOSITIONS.isdisjoint(following)
+        and any(at + 2 <= where.start <= at + 3 for where in reading.mentions_of(fact))
+    )
 
 
 def _are_paraphrases(reading: Reading, claims: Sequence[int], facts: int) -> bool:

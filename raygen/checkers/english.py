@@ -46,7 +46,7 @@ offer provide serve feature include come came boast sport hold held carry contai
 gave given get got make made take took keep kept put set sit sat lie lay stand stood go goes went
 gone find found locate situate base call name know known list describe present introduce receive
 earn enjoy deliver pack equip finish complete combine add use show run measure total available note
-mean begin began belong remain become consist comprise house craft design create build built tuck
+mean belong remain become consist comprise house craft design create build built tuck
 nestle position place spot venue establishment location area site setting address item product piece
 model option choice pick version edition kind type sort style variety category range thing way side
 part number amount level overall full whole entire detail colour color shade hue tone pattern
@@ -134,6 +134,13 @@ el la los las del con y en es un una por para de que le les des du et avec est u
 der die das und mit ist ein eine aus von im hat il di che della com em um uma da een het van
 met voor och med av og er na z w ve bir ile dan dengan yang
 """.split()
+
+# Words that a stemmer does not join to the noun that a column would be named by.
+NOUNS = {
+    **dict.fromkeys(["weigh", "weighs", "weighing", "weighed"], "weight"),
+    **{"wide": "width", "born": "birth", "died": "death"},
+    **dict.fromkeys(["begin", "begins", "began", "begun", "beginning"], "start"),
+}
 
 NUMBER_WORDS = {
     word: number

@@ -61,7 +61,7 @@ def _repeated(reading: Reading, wording: Wording, fact: Fact, where: range) -> A
     turned = not is_akin and reading.is_negated(where) != (fact.answer is False)
     other = _other_subject(reading, where)
     is_known = fact.column in wording.hints.stated
-    if is_known and not (turned or other) and wording.trusted.issuperset(reading.trimmed(clause)):
+    if is_known and not (turned or other) and wording.is_trusted(clause):
         return stated
     rivals = [m.fact for m in reading.mentions if m.where == where and m.fact != fact]
     named = _column_words(reading, fact, clause)
@@ -125,7 +125,11 @@ def _paraphrased(reading: Reading, wording: Wording, fact: Fact) -> Asking[Stati
         (_with_subject(reading, sentence), said) for sentence in sentences
     ]
     own, whole = judged[: len(clauses)], dict(zip(sentences, judged[len(clauses) :], strict=True))
-    contradicted = any(each.contradiction >= CONTRADICTED for each in whole.values())
+    contradicted = any(
+        min(each.contradiction, whole[reading.sentence_at(clause.start)].contradiction)
+        >= CONTRADICTED
+        for clause, each in zip(clauses, own, strict=True)
+    )
     absent = Stating("wrong" if contradicted else "missing")
     if lacks_number(reading, fact) and not is_known:
         return absent

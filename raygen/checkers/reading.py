@@ -30,6 +30,7 @@ _JOINTS = _PAUSES | {
     "so",
 }
 _DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:[ T]00:00:00)?")
+_PARTED = re.compile(r"(\d+\.) (\d+)")
 _MOST_SKIPPED = 3  # function words and marks between two words of a value
 
 
@@ -42,6 +43,7 @@ class Reading:
     """Sentences, clauses and mentions are ranges of `terms`."""
 
     def __init__(self, record: Record, text: str) -> None:
+        text = _with_decimals_joined(record, text)
         self.record, self.text = record, text
         self.terms = terms(text)
         self.is_english = record.is_english(text)
@@ -148,6 +150,12 @@ class Reading:
 
         starts = [at for at in sentence[1:] if introduces(at) and not introduces(at - 1)]
         return [range(*each) for each in pairwise([sentence.start, *starts, sentence.stop])]
+
+
+def _with_decimals_joined(record: Record, text: str) -> str:
+    """A tokeniser leaves a row's 70.3 as "70. 3". The space is moved, so that no offset changes."""
+    decimals = {fact.core for fact in record.facts}
+    return _PARTED.sub(lambda m: f"{m[1]}{m[2]} " if m[1] + m[2] in decimals else m[0], text)
 
 
 def _is_solid(term: Term) -> bool:

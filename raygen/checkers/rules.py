@@ -51,24 +51,29 @@ def misstated_quantities(reading: Reading, wording: Wording) -> Iterator[Mention
     """Numbers of the row with another unit, another comparison, or another column's name."""
     for fact, where in reading.mentions:
         rivals = [each.fact for each in reading.mentions if each.where == where]
-        if wording.trusted.issuperset(reading.trimmed(reading.clause_at(where.start))):
-            continue
-        if all(_is_misstated(reading, rival, where, wording.hints) for rival in rivals):
+        if all(_is_misstated(reading, wording, rival, where) for rival in rivals):
             yield Mention(fact, where)
 
 
-def _is_misstated(reading: Reading, fact: Fact, where: range, hints: Hints) -> bool:
+def _is_misstated(reading: Reading, wording: Wording, fact: Fact, where: range) -> bool:
     numbers = [at for at in where if reading.terms[at].is_number]
     held = next((term for term in terms(fact.value) if term.is_number), None)
     if not numbers or held is None or fact == reading.record.subject:
         return False
     said = comparison(reading.text, reading.terms[numbers[0]])
-    if said not in (None, comparison(fact.value, held)) and not fact.column_stems & _LIMITS:
+    own = comparison(fact.value, held)
+    if said and own and said != own:
+        return True
+    if wording.is_trusted(reading.clause_at(where.start)):
+        return False
+    if said and not own and not fact.column_stems & _LIMITS:
         return True
     before = {term.word for term in reading.terms[max(numbers[0] - 2, 0) : numbers[0]]}
     if fact.value[0] in _MINUS and held.start == 1 and before.isdisjoint(_MINUS):
         return True
-    return _has_other_unit(reading, fact, numbers, hints) or _counts_another(reading, fact, where)
+    return _has_other_unit(reading, fact, numbers, wording.hints) or _counts_another(
+        reading, fact, where
+    )
 
 
 def _has_other_unit(reading: Reading, fact: Fact, numbers: list[int], hints: Hints) -> bool:

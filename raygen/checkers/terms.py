@@ -41,7 +41,7 @@ class Term(NamedTuple):
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     """The same for the forms of a word, and for its British and American spellings."""
-    word = re.sub(r"(?<=\w{3})our(?=s?$|ed$|ite|ful)", "or", word)
+    word = re.sub(r"(?<=\w{3})our(?=s?$|ed$|ite|ful)", "or", english.NOUNS.get(word, word))
     return str(_stemmer.stemWord(re.sub(r"(?<=\wt)re(?=s?$)", "er", word)))
 
 

@@ -44,6 +44,9 @@ class Wording:
             and (at not in self.advice or self.is_name(at))
         }
 
+    def is_trusted(self, where: range) -> bool:
+        return all(at in self.trusted for at in where if self._reading.terms[at].is_content)
+
     def claims_in(self, where: range) -> list[int]:
         return [at for at in where if at in self.claims]
 

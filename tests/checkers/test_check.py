@@ -52,6 +52,18 @@ def test_each_kind_of_fault_is_named(old, new, kind, names):
     assert getattr(judged(RIGHT.replace(old, new)), kind) == names
 
 
+def test_names_in_each_others_places_are_wrong():
+    facts = (Fact("author", "Ana Eck"), Fact("publisher", "Harn Press"))
+    record, text = Record(Fact("title", "Salt"), facts), "Salt, by {}, was published by {}."
+    assert not judged(text.format("Ana Eck", "Harn Press"), record).faults
+    assert judged(text.format("Harn Press", "Ana Eck"), record).wrong == ("author", "publisher")
+
+
+def test_a_fact_that_others_only_imply_is_missing():
+    record = Record(Fact("name", "Oslo"), (Fact("kind", "armchair"), Fact("outdoor", "no")))
+    assert judged("Oslo is an armchair that you will adore.", record).missing == ("outdoor",)
+
+
 def test_a_span_is_a_place_in_the_text_with_its_markup():
     text = f"<p>{RIGHT}</p><ul><li>Made&nbsp;in Peru</li><li>It has a stand.</li></ul>"
     spans = judged(text).unsupported

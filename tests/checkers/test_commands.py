@@ -1,5 +1,6 @@
 """`raygen check` on the files in `tests/cases/claims`, whose labels are model-labelled."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from raygen.config import Job
 from raygen.pipeline import bulk
+from raygen.tasks.records.catalogue import write_csv
 from tests.fixtures.model import train_in_process
 from tests.fixtures.writer import read_rows
 
@@ -70,6 +72,17 @@ def test_a_model_of_a_real_shop_passes_fresh_words_and_no_invention(check, publi
     passed, rejected = mistakes(check(model, CASES / "garments.csv"))
     assert passed == []
     assert len(rejected) <= 1, rejected
+
+
+def test_a_model_of_e2e_passes_fresh_words_and_no_fault(cluster, public_data, tmp_path):
+    with (public_data / "e2e/trainset.csv").open(encoding="utf-8", newline="") as file:
+        train = write_csv(list(csv.DictReader(file))[::40], tmp_path / "train.csv")
+    data = {"train": str(train), "target": "ref"}
+    model = train_in_process(Job.parse({"data": data, "output": str(tmp_path / "run")} | SMALL))
+    rows = check_on_ray(cluster, model, CASES / "restaurants.csv", tmp_path / "out")
+    passed, rejected = mistakes(rows)
+    assert passed == []
+    assert len(rejected) <= 2, rejected
 
 
 def test_a_model_of_format_1_finds_an_invention(check):

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub import constants, hf_hub_download, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -29,6 +29,7 @@ _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 disable_progress_bars()
+constants.HF_HUB_DISABLE_TELEMETRY = True  # or the client calls the hub even for a cached model
 
 
 @dataclass(frozen=True)

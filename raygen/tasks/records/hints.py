@@ -62,10 +62,11 @@ def _trusted(codec: Codec, values: Values, text: str, heard: Verdict) -> Iterato
         misheard = {*heard.wrong, *heard.added} & codec.table.attributes.keys()
         telling = [word for word, name in codec.keywords.items() if name in misheard]
         if misheard <= set(codec.keywords.values()):
+            doubted = {at for each in wordings.unsupported(words, values.keys()) for at in each}
             places += [
                 clause
                 for clause in wordings.clauses(words)
-                if wordings.is_trusted(words, clause)
+                if doubted.isdisjoint(clause)
                 and not any(key(words[at]) in telling for at in clause)
             ]
     if ACT in values:
