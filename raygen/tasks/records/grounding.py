@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from raygen.checkers.entailment import Entailment
+from raygen.checkers.statements import column_words
 from raygen.config import Data
 from raygen.errors import BadRow, Refused
 from raygen.tasks.records.alignment import Alignment, align
-from raygen.tasks.records.claims import Clause, Sentence, read_claims
+from raygen.tasks.records.claims import Clause, Sentence, content_words, read_claims
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.conventions import find_paraphrases, find_units
 from raygen.tasks.records.cues import Cues
@@ -76,6 +77,8 @@ class _Grounder:
         self._cutter = Cutter(self._grammar, clauses)
 
         self._trust = Trust()
+        for name in codec.table.attributes:
+            self._trust.add(content_words(split(column_words(name)), self._grammar), name)
         self._conventions: dict[str, str] = {}  # by attribute, an example to show the user
         units = {a.name: find_units(codec.table, a.name, clauses) for a in codec.attributes}
         self._trust_conventions(units, clauses)

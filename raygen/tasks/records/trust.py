@@ -21,7 +21,8 @@ from raygen.text.words import key
 _FOLLOWS = 0.7  # the probability of entailment
 _TRIALS = 5  # clauses, of which most must follow
 _MAJORITY = _TRIALS // 2 + 1
-_ATTRIBUTES_TRIED = 3  # for each word
+_ATTRIBUTES_TRIED = 4  # for each word
+_GENERAL = 2  # a word that follows from this many, as "available" may, is said of any
 _MOST_UNTRIED = 2  # other words in a clause, any of which could be why it does not follow
 _MOST_QUESTIONS = 4000  # a few minutes of one core. The commonest words come first
 _CONFIRMATIONS = (3, 12)  # clauses that must depend on an attribute, of those that are tried
@@ -101,6 +102,7 @@ class Examiner:
         self, trust: Trust, word: str, clauses: list[Clause], tried: set[str], least_uses: int
     ) -> None:
         failed: set[str] = set()
+        passed = 0
         for _ in range(_ATTRIBUTES_TRIED):
             # A clause with a word that has failed will be cut whatever becomes of this one.
             doubts = {clause: set(trust.untrusted(clause)) for clause in clauses}
@@ -112,8 +114,13 @@ class Examiner:
                 return
             if self._mostly_follow(self._typical([c for c in fair if name in c.mentions])):
                 trust.add([word], name)
+                passed += 1
             else:
                 failed.add(name)
+            if passed == _GENERAL:
+                for attribute in self._codec.table.attributes:
+                    trust.add([word], attribute)
+                return
 
     def _typical(self, clauses: Sequence[Clause]) -> list[Clause]:
         """The commonest wordings, each with the values that it is most often said of.
