@@ -58,7 +58,7 @@ def terms(text: str) -> tuple[Term, ...]:
     found = []
     for match in _TERM.finditer(text):
         if number := match["number"]:
-            word = key(number).lstrip("0")
+            word = key(unicodedata.normalize("NFKC", number)).lstrip("0")
             word = word if word[:1].isdecimal() else f"0{word}"
             found.append(Term(*match.span(), match[0], word, word, is_number=True))
         else:

@@ -122,6 +122,12 @@ def test_codes_and_titles_need_not_be_stated_but_each_item_of_a_list_must(check)
     assert "longer than 2,000 words" in rows[3]["detail"]
 
 
+def test_a_number_is_the_same_however_a_spreadsheet_wrote_it(check):
+    prices = ["1200.0", "1.2E+03", "1 200", "\uff11\uff12\uff10\uff10", "120"]
+    rows = write_jsonl([{"price": price, "text": "The price is 1,200."} for price in prices])
+    assert [row["status"] for row in check("nli", rows)] == ["ok"] * 4 + ["unfaithful"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
@@ -33,8 +34,9 @@ _CODES = frozenset(
     "id ids uuid guid sku url uri link src handle slug ean upc isbn gtin asin mpn barcode code ref "
     "key index idx image img".split()
 )
-_BACKGROUND = frozenset("keywords keyword tags description notes summary".split())
+_BACKGROUND = frozenset("keywords keyword tags description notes remarks comments summary".split())
 _ADDRESS = re.compile(r"(?:\w+://|www\.)\S+|\S+\.(?:jpe?g|png|webp|gif|html?|pdf)", re.IGNORECASE)
+_EXPORTED_NUMBER = re.compile(r"-?(?:\d(?:\.\d+)?[eE][+-]\d\d|[1-9]\d{0,2}(?: \d{3})+(?:\.\d+)?)")
 _EMPTY = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n", "-"])
 _OWN = {"row_index", "generated_text", "status", "detail", "candidates", *SCORES}
 _OWN |= {field.name for field in FIELDS}
@@ -131,11 +133,16 @@ def as_record(values: Mapping[str, Value], required: Iterable[str], subject: str
         items = [value] if isinstance(value, str) and is_whole else _items(name, value)
         for item in filter(None, (" ".join(visible(each).split()) for each in items)):
             if name in required or _may_support(name) or len(item) >= _SHORTEST_CODE:
-                facts.append(Fact(name, item, name in required))
+                facts.append(Fact(name, _in_plain_digits(item), name in required))
     if len(facts) > MAX_FACTS:
         raise BadRow(f"the row has more than {MAX_FACTS} values")
     own = next((fact for fact in facts if fact.column == subject), None)
     return Record(own, tuple(fact for fact in dict.fromkeys(facts) if fact != own))
+
+
+def _in_plain_digits(value: str) -> str:
+    """Spreadsheets may write 1200 as 1.2E+03 or as "1 200", which a text does not repeat."""
+    return f"{Decimal(value.replace(' ', '')):f}" if _EXPORTED_NUMBER.fullmatch(value) else value
 
 
 def _items(name: str, value: Value) -> Sequence[str]:
