@@ -13,7 +13,9 @@ pytest_plugins = [
     "tests.fixtures.cluster",
     "tests.fixtures.nodes",
     "tests.fixtures.s3",
+    "tests.fixtures.gcs",
     "tests.fixtures.writer",
+    "tests.fixtures.cases",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
