@@ -1,11 +1,15 @@
 """How often each attribute's value is in the text as it stands (Shen et al. 2019, Figure 2)."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from raygen.metrics.text import tidy
+import regex
+
+from raygen.metrics.scripts import spaced_out
+from raygen.metrics.text import as_list, tidy
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}_]")
 
 
 def coverage(
@@ -16,14 +20,22 @@ def coverage(
     The match is of whole words in any case. A paraphrase does not count. A list needs every item.
     """
     found: defaultdict[str, list[bool]] = defaultdict(list)
-    for record, text in zip(records, texts, strict=True):
+    for record, text in zip(records, as_list(texts), strict=True):
         plain_text = _plain(text)
         for attribute, value in record.items():
-            items = map(_plain, [value] if isinstance(value, str) else value)
-            if patterns := [rf"(?<!\w){re.escape(item)}(?!\w)" for item in items if item]:
-                found[attribute].append(all(re.search(each, plain_text) for each in patterns))
+            if items := [item for item in map(_plain, as_list(value)) if item]:
+                found[attribute].append(all(_has_words(plain_text, item) for item in items))
     return {attribute: fmean(hits) for attribute, hits in found.items()}
 
 
+def _has_words(text: str, words: str) -> bool:
+    at = -1
+    while (at := text.find(words, at + 1)) >= 0:
+        end = at + len(words)
+        if not _WORD.search(text[max(at - 1, 0) : at] + text[end : end + 1]):
+            return True
+    return False
+
+
 def _plain(text: str) -> str:
-    return tidy(text).casefold()
+    return tidy(spaced_out(tidy(text))).casefold()

@@ -16,7 +16,9 @@ from raygen.metrics.meteor import Meteor
 from raygen.metrics.metric import Metric, Words
 from raygen.metrics.nist import Nist
 from raygen.metrics.rouge_l import RougeL
+from raygen.metrics.scripts import are_unspaced, spaced_out
 from raygen.metrics.standard_rouge import PlainRougeL, Rouge1, Rouge2, SummaryRougeL
+from raygen.metrics.text import as_list
 from raygen.metrics.tokenizers import Tokenizer, international, lines, mteval, ptb, spaces
 
 PROTOCOLS: dict[str, dict[str, tuple[type[Metric], Tokenizer]]] = {
@@ -58,12 +60,15 @@ def unavailable(name: str, protocol: str = "e2e") -> str | None:
 class Evaluator:
     """Prepares the references once, and never scores the same text for a row twice.
 
-    `references` holds one or more texts for each row. Close it, as METEOR keeps a process.
+    `references` holds a text, or a list of texts, for each row. Wherever a list of strings is
+    taken, a lone string stands for a list of one. Close it, as METEOR keeps a process.
     """
 
     def __init__(
         self, references: Sequence[Sequence[str]], metrics: Sequence[str], protocol: str = "e2e"
     ) -> None:
+        references = list(map(as_list, [references] if isinstance(references, str) else references))
+        metrics = as_list(metrics)
         for name in metrics:
             if reason := unavailable(name, protocol):
                 raise Refused(reason)
@@ -71,20 +76,23 @@ class Evaluator:
             raise Refused("there is nothing to score against: every row needs a reference")
         self._protocol = PROTOCOLS[protocol]
         self._rows = len(references)
+        every = [text for group in references for text in group]
+        self._by_character = are_unspaced(every)
         self._words: dict[tuple[Tokenizer, str], Words] = {}
         self._known: dict[tuple[str, int, Words], Sequence[float]] = {}
         self._metrics: dict[str, Metric] = {}
         with ExitStack() as started:
             for name in dict.fromkeys(metrics):
                 kind, tokenizer = self._protocol[name]
-                words = iter(self._split(tokenizer, [t for group in references for t in group]))
+                words = iter(self._split(tokenizer, every))
                 self._metrics[name] = kind([[next(words) for _ in group] for group in references])
                 started.callback(self._metrics[name].close)
             self._started = started.pop_all()
         sizes = {len(group) for group in references}
         nrefs = sizes.pop() if len(sizes) == 1 else "var"
+        ending = "|unspaced:char" * self._by_character + f"|nrefs:{nrefs}"
         self.signatures = {
-            name: f"{metric.signature}|nrefs:{nrefs}" for name, metric in self._metrics.items()
+            name: metric.signature + ending for name, metric in self._metrics.items()
         }
 
     def __enter__(self) -> Self:
@@ -113,7 +121,7 @@ class Evaluator:
         }
 
     def _statistics(self, name: str, texts: Sequence[str]) -> Statistics:
-        if len(texts) != self._rows:
+        if len(texts := as_list(texts)) != self._rows:
             raise ValueError(f"{len(texts)} texts for {self._rows} rows of references")
         rows = list(enumerate(self._split(self._protocol[name][1], texts)))
         for row, words in rows:
@@ -123,6 +131,7 @@ class Evaluator:
 
     def _split(self, tokenizer: Tokenizer, texts: Sequence[str]) -> list[Words]:
         if new := [text for text in dict.fromkeys(texts) if (tokenizer, text) not in self._words]:
-            for text, words in zip(new, tokenizer(new), strict=True):
+            shown = list(map(spaced_out, new)) if self._by_character else new
+            for text, words in zip(new, tokenizer(shown), strict=True):
                 self._words[tokenizer, text] = words
         return [self._words[tokenizer, text] for text in texts]

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from typing import ClassVar
 
 Words = tuple[str, ...]
 References = Sequence[Sequence[Words]]  # for each row, its references
@@ -12,7 +11,7 @@ References = Sequence[Sequence[Words]]  # for each row, its references
 class Metric(ABC):
     """Made once for a set of references, then asked about any number of texts."""
 
-    signature: ClassVar[str]
+    signature: str
 
     @abstractmethod
     def __init__(self, references: References) -> None: ...

@@ -4,14 +4,34 @@ from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
-from raygen.metrics.metric import MeanF1, Words
+from raygen.metrics.metric import MeanF1, References, Words
+from raygen.metrics.scripts import need_unicode, unicode_words
 
 _SIGNATURE = f"F1|standard|stem:yes|rouge-score:{version('rouge-score')}"
+
+
+class _UnicodeTokenizer:
+    """rouge-score's own drops every character but a to z and 0 to 9."""
+
+    def __init__(self, english: Any) -> None:
+        self._english = english
+
+    def tokenize(self, text: str) -> list[str]:
+        return [
+            token
+            for word in unicode_words(text)
+            for token in (self._english.tokenize(word) if word.isascii() else [word])
+        ]
 
 
 class Rouge1(MeanF1):
     signature = f"ROUGE-1|{_SIGNATURE}"
     variant = "rouge1"
+
+    def __init__(self, references: References) -> None:
+        super().__init__(references)
+        self._unicode = need_unicode(" ".join(words) for group in references for words in group)
+        self.signature += "|tok:unicode" * self._unicode
 
     def f1(self, words: Words, reference: Words) -> float:
         scores = self._scorer.score("\n".join(reference), "\n".join(words))
@@ -25,7 +45,9 @@ class Rouge1(MeanF1):
 
         tokenizer = DefaultTokenizer(use_stemmer=True)
         tokenizer._stemmer.stem = cache(tokenizer._stemmer.stem)  # or it is most of the time
-        return RougeScorer([self.variant], tokenizer=tokenizer)
+        return RougeScorer(
+            [self.variant], tokenizer=_UnicodeTokenizer(tokenizer) if self._unicode else tokenizer
+        )
 
 
 class Rouge2(Rouge1):

@@ -1,6 +1,12 @@
-"""The differences between texts that no reader sees."""
+"""Texts as the metrics take them: in lists, and without the differences that no reader sees."""
 
 import unicodedata
+from collections.abc import Iterable
+
+
+def as_list(texts: str | Iterable[str]) -> list[str]:
+    """A lone string is one text, though Python would iterate over its letters."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def tidy(text: str) -> str:

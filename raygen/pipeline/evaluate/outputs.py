@@ -7,7 +7,7 @@ from typing import get_args
 import pyarrow as pa
 
 from raygen.errors import Refused
-from raygen.metrics.text import tidy
+from raygen.metrics.text import as_list, tidy
 from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
 from raygen.storage.output_folder import SUMMARY, OutputFolder
@@ -34,7 +34,7 @@ def read_outputs(
 ) -> Outputs:
     """`column` holds the texts; unless it is given, it is looked for outside `inputs`."""
     location = Location.of(path)
-    file = str(location)
+    file, inputs = str(location), as_list(inputs)
     options = ReadOptions(encoding, expected=tuple(inputs))
     if _is_plain_text(location):
         lines = File(location, "csv", location.name).lines(options.encoding)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from raygen.metrics import PROTOCOLS, Evaluator, Interval, bootstrap, unavailable
+from raygen.metrics.text import as_list
 from raygen.pipeline.evaluate.outputs import Output, read_outputs
 from raygen.pipeline.evaluate.protocols import RULES
 from raygen.pipeline.evaluate.references import References
@@ -55,7 +56,7 @@ def evaluate(
     given are worked out. METEOR is slow to start, so score several systems in one call.
     """
     rules, options = RULES[protocol], ReadOptions(encoding, delimiter)
-    gold = References.read(references, rules, text_column, input_columns, options)
+    gold = References.read(references, rules, text_column, as_list(input_columns), options)
 
     def read(path: str) -> list[Output]:
         inputs = gold.input_columns
@@ -67,7 +68,7 @@ def evaluate(
         return list(map(rules.as_scored, gold.inputs, (output.text for output in outputs)))
 
     # Everything is read first, so that a refusal does not wait for any scoring.
-    aligned = [read(path) for path in systems]
+    aligned = [read(path) for path in as_list(systems)]
     rival = None if baseline is None else as_scored(read(baseline))
     metrics = PROTOCOLS[protocol]
     left_out = {name: reason for name in metrics if (reason := unavailable(name, protocol))}
