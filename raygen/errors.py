@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+from raygen.redaction import for_display, redact
+
 _EXTRAS = {"pretrained": ("transformers", "peft")}
 
 
@@ -11,6 +13,9 @@ class Failed(Exception):
     """The work began and could not be finished."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return for_display(super().__str__())
 
 
 class Refused(Failed):
@@ -50,7 +55,7 @@ def require_extra(extra: str) -> None:
 
 def plain(error: BaseException) -> str:
     """One line on an error; with its type, unless its message was written for the user."""
-    message = " ".join(str(error).split())
+    message = " ".join(redact(str(error)).split())
     if isinstance(error, Failed | BadRow):
         return message
     return ": ".join(filter(None, [type(error).__name__, message]))

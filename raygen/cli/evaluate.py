@@ -82,6 +82,8 @@ def evaluate(
 
 
 def _lines(result: "Evaluation") -> Iterator[str]:
+    from raygen.progress import printable
+
     yield ", ".join(f"{name}: {count}" for name, count in result.counts.items() if count) + "\n"
     width = max(map(len, result.scores)) + 1
     for name, score in result.scores.items():
@@ -94,4 +96,4 @@ def _lines(result: "Evaluation") -> Iterator[str]:
     if result.coverage:
         yield "\ncoverage: how often an attribute's value is in the text, word for word"
     for attribute, share in result.coverage.items():
-        yield f"{share:7.1%}  {attribute}"
+        yield f"{share:7.1%}  {printable(attribute)}"

@@ -15,6 +15,7 @@ from ray.job_config import JobConfig
 from raygen.cluster.settings import connected, environment, quiet
 from raygen.cluster.warden import MARK, watched_folder
 from raygen.errors import Refused, TooManyBadRows
+from raygen.redaction import redact, register_secret
 
 _INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 LOOPBACK = {
@@ -37,11 +38,13 @@ _OBJECT_STORE_BYTES = 512 * 2**20  # data goes through files, not through the st
 def local_ray() -> Iterator[None]:
     import torch  # a GPU that torch cannot use is no GPU
 
+    token = secrets.token_hex(32)
+    register_secret(token)
     with (
-        watched_folder(keep_after=_logs_may_explain) as folder,
+        watched_folder(keep_after=_logs_may_explain, before_keeping=_redact_files) as folder,
         closing(logging.FileHandler(folder / "driver.log")) as driver_log,
         quiet(driver_log),
-        environment(LOOPBACK | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}),
+        environment(LOOPBACK | {"RAY_AUTH_TOKEN": token}),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         _only_core_services(),
         connected(
@@ -84,3 +87,12 @@ def _only_core_services() -> Iterator[None]:
 
 def _logs_may_explain(error: Exception) -> bool:
     return not isinstance(error, Refused | TooManyBadRows)
+
+
+def _redact_files(folder: Path) -> None:
+    """Workers and Ray's own processes write their logs themselves."""
+    for file in folder.rglob("*"):
+        if file.is_file():
+            text = file.read_bytes().decode(errors="surrogateescape")
+            if (redacted := redact(text)) != text:
+                file.write_bytes(redacted.encode(errors="surrogateescape"))

@@ -13,6 +13,7 @@ from raygen.cluster.capacity import Growth, room
 from raygen.cluster.deadline import deadline
 from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
+from raygen.redaction import register_uris
 from raygen.storage.location import Location
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Cluster:
     """With no address, a private Ray on this machine. Leaving the `with` block lets go of it."""
 
     def __init__(self, address: str | None = None, wait_timeout: float = WAIT_TIMEOUT) -> None:
+        register_uris(address)
         self.address = None if address in ("", "local") else address
         self.wait_timeout = wait_timeout
         self.joined = self.address is not None

@@ -18,14 +18,12 @@ from raygen.cluster.settings import on_signal
 from raygen.config import Job
 from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Failed, Refused
+from raygen.redaction import has_credentials
 from raygen.storage.location import fingerprint
 
 log = logging.getLogger(__name__)
 
 _JOB_FILE = "job.yaml"
-_SECRET_IN_URI = re.compile(
-    r"://[^/@]*:[^@]*@|://.*[?&][^=&]*(secret|token|password|credential|key|sig)[^=&]*=", re.I
-)
 
 
 def submit(
@@ -117,16 +115,16 @@ def _check_version(jobs: Jobs) -> None:
 
 def _refuse_secrets(values: dict[str, Any]) -> None:
     for key, text in _texts(values):
-        if _SECRET_IN_URI.search(text):
+        if has_credentials(text):
             raise Refused(
                 f"{key} has a credential in its URI, which the cluster would store with the job: "
                 "take it out, and give the nodes access of their own"
             )
 
 
-def _texts(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _texts(value, f"{prefix}{key}.")
-        elif isinstance(value, str):
-            yield f"{prefix}{key}", value
+def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(item, f"{key}.{name}" if key else str(name))

@@ -25,7 +25,9 @@ _LONGEST_PARENT = 23  # of the folder: a Unix socket's path has room for only 10
 
 
 @contextmanager
-def watched_folder(keep_after: Callable[[Exception], bool]) -> Iterator[Path]:
+def watched_folder(
+    keep_after: Callable[[Exception], bool], before_keeping: Callable[[Path], None]
+) -> Iterator[Path]:
     """A folder for Ray's sockets and logs. It goes with the marked processes, unless it is kept."""
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_PARENT
     folder = tempfile.mkdtemp(prefix="raygen-", dir=None if short else "/tmp")
@@ -41,6 +43,8 @@ def watched_folder(keep_after: Callable[[Exception], bool]) -> Iterator[Path]:
         raise
     finally:
         warden.communicate(order)
+        if order == _KEEP:
+            before_keeping(Path(folder))
 
 
 def _watch(folder: str) -> None:

@@ -1,5 +1,6 @@
 """From a job file and `--set` options to a job whose paths are all absolute."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import yaml
 
 from raygen.config.job import Job
 from raygen.errors import Refused
+from raygen.redaction import register_uris
 
 _SPLITS = ("data.train", "data.dev", "data.test")
 _PATHS = ("data.root", "output", *(f"generate.{k}" for k in ("model", "input", "output", "reuse")))
@@ -20,15 +22,23 @@ def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
     except OSError as error:
         raise Refused(f"cannot read {file}: {error.strerror}") from error
     except yaml.YAMLError as error:
-        raise Refused(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
+        raise Refused(f"{file} is not valid YAML: {_problem(error)}") from None
     if not isinstance(values, dict):
         raise Refused(f"{file} is not a job file: it should hold keys such as `task` and `data`")
     return job_from(values, file.absolute().parent, overrides, str(file))
 
 
+def _problem(error: yaml.YAMLError) -> str:
+    """Without the excerpt that PyYAML adds, which could be the middle of a key."""
+    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+        return f"{error.problem} at line {mark.line + 1}, column {mark.column + 1}"
+    return " ".join(str(error).split())
+
+
 def job_from(
     given: Mapping[str, Any], start: Path, overrides: Sequence[str], source: str = ""
 ) -> Job:
+    register_uris([given, overrides])
     values, folder = _copied(given), str(start)
     _anchor(values, _PATHS, folder)
     _anchor_models(values, start)
@@ -50,7 +60,7 @@ def _copied(value: Any) -> Any:
 
 def _apply(values: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
-    if not equals:
+    if not equals or "://" in key:
         raise Refused(f"--set {override}: expected KEY=VALUE")
     value: Any
     if key in _SPLITS + _PATHS and text not in ("", "null"):
@@ -58,8 +68,8 @@ def _apply(values: dict[str, Any], override: str) -> None:
     else:
         try:
             value = yaml.safe_load(text)
-        except yaml.YAMLError as error:
-            raise Refused(f"--set {override}: the value is not valid YAML") from error
+        except yaml.YAMLError:
+            raise Refused(f"--set {override}: the value is not valid YAML") from None
     # The keys of a search space have dots of their own.
     *parents, last = key.split(".", 2 if key.startswith("tune.space.") else -1)
     for parent in parents:
@@ -94,5 +104,5 @@ def _join(start: str, path: str) -> str:
     local = Path(path).expanduser()
     if "://" not in start or local.is_absolute():
         return str(start / local)
-    base, mark, options = start.partition("?")
-    return f"{base.rstrip('/')}/{path}{mark}{options}"
+    base, *options = re.split(r"(?=\?[\w-]+=)", start, maxsplit=1)
+    return f"{base.rstrip('/')}/{path}{''.join(options)}"

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from raygen.errors import Refused, suggest
+from raygen.redaction import register_uris
 
 
 class Section(BaseModel):
@@ -19,6 +20,7 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: Any, source: str = "") -> Self:
+        register_uris(values)
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from raygen.cluster.session import Cluster
 from raygen.config import Decode, Method, job_from, load_job
 from raygen.generation.inline import InlineWriter
+from raygen.metrics.text import as_list
 from raygen.pipeline import job as jobs
+from raygen.redaction import register_uris
 from raygen.storage.location import Location
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
@@ -30,7 +32,7 @@ class Model:
         A row that cannot be written has status `error`. Raises `Refused` if the columns do not
         suit the model.
         """
-        listed = list(rows)
+        listed: list[Any] = [rows] if isinstance(rows, str) else list(rows)
         return self._inline.write_rows(listed) if listed else []
 
     def apply(
@@ -62,7 +64,8 @@ def load(
     """
     changes = Decode.parse(dict(decode or {}), source="decode").given()
     name = model.uri if isinstance(model, Location) else fspath(model)
-    spec = open_system(name, system=system, method=method, decode=changes, classes=classes)
+    register_uris(name)
+    spec = open_system(name, system=system, method=method, decode=changes, classes=as_list(classes))
     return Model(spec, device)
 
 
@@ -77,6 +80,7 @@ def run(
 
     `overrides` are as for `--set`. If Ray is running in this process already, that one is used.
     """
+    overrides = as_list(overrides)
     if isinstance(job, Mapping):
         parsed = job_from(job, Path.cwd(), overrides)
     else:

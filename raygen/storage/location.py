@@ -11,18 +11,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pyarrow import fs
 
 from raygen.errors import Damaged, Refused
+from raygen.redaction import LOGIN, has_credentials, redact, register_uris
 
-_SCHEMES = ("s3", "gs", "gcs")
+_GOOGLE = ("gs", "gcs")
+_SCHEMES = ("s3", *_GOOGLE)
 # Paths are taken as typed, as the stores' own tools take them: `%20` is three characters, and `?`
-# starts the options only before `name=`. A secret key often holds a `/` that nobody escaped.
+# starts the options only before `name=`.
 _URI = re.compile(
     r"(?P<scheme>[A-Za-z][\w+.-]*)://"
-    r"(?P<login>[^/?@:]*(?::[^?@]*)?@)?"
+    rf"(?P<login>{LOGIN})?"
     r"(?P<path>.*?)/*"
     r"(?P<options>\?[\w-]+=.*)?",
     re.DOTALL,
@@ -39,9 +41,12 @@ class Location:
     def of(cls, path: str | os.PathLike[str]) -> Self:
         """Make a local path absolute, so that it means the same in every worker."""
         text = os.fspath(path)
+        register_uris(text)
         if text.startswith("file://"):
             text = unquote(text.removeprefix("file://"))
         if (given := cls(text)).is_local:
+            if has_credentials(text):  # they would become the name of a folder
+                raise Refused(f"{text} is not a valid URI: write it as s3://KEY:SECRET@bucket/path")
             # Path.expanduser raises on a name that only looks like a user's, such as `~old.csv`.
             return cls(str(Path(os.path.expanduser(text)).absolute()))  # noqa: PTH111
         return given._at(given.path)
@@ -101,8 +106,19 @@ class Location:
 
     def children(self) -> list[Self]:
         """The folder's entries by name; none if it does not exist."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return [self / name for name in sorted(entry.base_name for entry in found)]
+        return [self / name for name in sorted(self.entries())]
+
+    def entries(self) -> dict[str, bool]:
+        """The name of each of the folder's entries, and whether it is a folder too."""
+        # pyarrow lists a gs:// subfolder only if it has a marker object, which most have not.
+        recursive = self._parts.get("scheme") in _GOOGLE
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        entries = {}
+        for entry in self.filesystem.get_file_info(selector):
+            below = entry.path[len(self.path) :].lstrip("/") if recursive else entry.base_name
+            name, slash, _ = below.partition("/")
+            entries[name] = bool(slash) or entry.type == fs.FileType.Directory
+        return entries
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path, compression=None) as stream:
@@ -141,7 +157,8 @@ class Location:
             raise Damaged(f"{self} is damaged") from error
 
     def write_json(self, value: Any) -> None:
-        self.write_bytes((json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+        text = json.dumps(redact(value), indent=2, ensure_ascii=False)
+        self.write_bytes(f"{text}\n".encode())
 
     def delete(self) -> None:
         """Remove the file, or the folder and all in it, if it exists."""
@@ -160,10 +177,12 @@ def fingerprint(value: Any) -> str:
 @lru_cache(maxsize=16)
 def _connect(bucket: Location) -> fs.FileSystem:
     """pyarrow asks AWS for the bucket's region only if given neither a region nor an endpoint."""
+    register_uris(bucket.uri)  # a worker is sent its locations ready-made
     parts = bucket._parts
     if parts["scheme"] not in _SCHEMES:
         raise Refused(f"cannot open {bucket}: give a local path, or an s3:// or gs:// URI")
-    login = parts["login"].replace("/", "%2F")
+    keys = parts["login"].removesuffix("@").split(":", 1)
+    login = parts["login"] and ":".join(quote(unquote(key), safe="") for key in keys) + "@"
     try:
         return fs.FileSystem.from_uri(bucket.uri.replace(parts["login"], login, 1))[0]
     except (ValueError, NotImplementedError):

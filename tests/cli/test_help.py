@@ -46,5 +46,5 @@ def test_a_shell_is_given_completions(raygen, monkeypatch):
 def test_a_mistake_is_one_line_and_a_traceback_only_with_debug(raygen, mistake):
     status, _, err = raygen(*mistake.split())
     assert (status, err.count("\n"), err[:7]) == (2, 1, "error: ")
-    with pytest.raises(Exception, match=err[7:20]):
-        raygen("--debug", *mistake.split())
+    status, _, traceback = raygen("--debug", *mistake.split())
+    assert (status, "Traceback" in traceback, err[7:] in traceback) == (2, True, True)

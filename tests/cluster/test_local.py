@@ -12,7 +12,7 @@ import psutil
 import pytest
 import ray
 
-from raygen.cluster.local import _logs_may_explain, usable_cpus
+from raygen.cluster.local import _logs_may_explain, _redact_files, usable_cpus
 from raygen.cluster.session import Claim, Cluster
 from raygen.cluster.warden import watched_folder
 from raygen.errors import Failed, Refused, TooManyBadRows
@@ -77,7 +77,7 @@ def test_ray_answers_only_to_its_token(cluster):
     ],
 )
 def test_logs_are_kept_only_for_a_failure_that_they_may_explain(error, kept):
-    with pytest.raises(error), watched_folder(_logs_may_explain) as folder:
+    with pytest.raises(error), watched_folder(_logs_may_explain, _redact_files) as folder:
         raise error
     assert folder.exists() == kept
     if kept:

@@ -7,9 +7,13 @@ from raygen.errors import Refused
 from raygen.storage.location import Location
 
 
-@pytest.fixture(params=["local", "s3"])
+@pytest.fixture(params=["local", "s3", "gcs"])
 def folder(request, tmp_path):
-    return request.getfixturevalue("s3") if request.param == "s3" else Location.of(tmp_path)
+    return (
+        Location.of(tmp_path)
+        if request.param == "local"
+        else request.getfixturevalue(request.param)
+    )
 
 
 def test_names_are_taken_as_typed(folder):
@@ -67,7 +71,7 @@ def test_an_endpoint_needs_no_region(s3, s3_endpoint, monkeypatch):
     assert Location.of(f"{s3}/a").read_bytes() == b"x"
 
 
-@pytest.mark.parametrize("secret", ["hunter2", "hun/ter+2", "hun%2Fter2"])
+@pytest.mark.parametrize("secret", ["hunter2", "hun/ter+2", "hun%2Fter2", "hun@ter2", "hun?ter 2#"])
 def test_keys_in_a_uri_work_and_are_never_shown(s3, secret):
     file = Location.of(s3.uri.replace("://", f"://KEY:{secret}@")) / "a"
     file.write_bytes(b"x")

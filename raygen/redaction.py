@@ -1,0 +1,108 @@
+"""The credentials that this process knows of, and their removal from all that it says or stores.
+
+Each is registered where it comes in: the command line, the environment, a job, a `Location`.
+It is removed where text goes out: errors, both streams, JSON files and Ray's kept logs. Code in
+between needs no care.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, cast
+from urllib.parse import quote, unquote
+
+T = TypeVar("T")
+
+MASK = "***"
+
+# A secret key may hold any character unescaped, and a bucket's or host's name holds no `@`.
+LOGIN = r"[^/?:]*(?::.*?)?@(?=[^/?@]*(?:[/?]|\Z))"
+
+# A store's URI is recognised even with a slash missing, as in a typo or a `pathlib.Path`.
+_LOGINS = re.compile(rf"(?:\b(?:s3|gs|gcs):/+({LOGIN})|://([^/?\s]*@))", re.DOTALL | re.IGNORECASE)
+_OPTIONS = re.compile(r"[?&]([\w-]+)=([^&]+)")
+_SECRET_OPTION = re.compile(r"secret|token|password|credential|key|sig", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"_(?:(?:API|ACCESS|SECRET)_KEY|TOKEN|SECRET|PASSWORD)$")
+_NO_LOGIN = "anonymous@"  # pyarrow's way to say that a gs:// bucket is public
+_SHORTEST_BARE = 16  # a shorter password could be a word of the user's data, which must stay
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+_replacements: dict[str, str] = {}
+
+
+def register_secret(secret: str) -> None:
+    """From now on, hide a key or a token wherever it appears."""
+    if len(secret) >= _SHORTEST_BARE:
+        _register(secret, MASK)
+
+
+def register_environment(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        if _SECRET_VARIABLE.search(name):
+            register_secret(value)
+
+
+def register_uris(value: object) -> None:
+    """From now on, hide the credentials of every URI in a text, or in nested lists and mappings."""
+    if isinstance(value, str):
+        for found, replacement, secrets in _credentials(value):
+            _register(found, replacement)
+            for secret in secrets:
+                register_secret(secret)
+    elif isinstance(value, Mapping):
+        register_uris(list(value.items()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            register_uris(item)
+
+
+def has_credentials(text: str) -> bool:
+    return any(_credentials(text))
+
+
+def redact(value: T) -> T:
+    """A text, or anything that JSON can hold, without the registered credentials."""
+    if not _replacements:
+        return value
+    if isinstance(value, str):
+        text: str = value
+        for found in sorted(_replacements, key=len, reverse=True):
+            text = text.replace(found, _replacements[found])
+        return cast(T, text)
+    if isinstance(value, dict):
+        return cast(T, {redact(key): redact(item) for key, item in value.items()})
+    return cast(T, list(map(redact, value))) if isinstance(value, list | tuple) else value
+
+
+def for_display(message: str) -> str:
+    """A message without credentials, and with the codes that a terminal would obey spelled out."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], redact(message))
+
+
+class RedactedStream:
+    """Stands in for standard output or error, so that it also covers what libraries print."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redact(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _credentials(text: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each as it is written, what is shown in its place, and the keys in it."""
+    for match in _LOGINS.finditer(text):
+        if (login := match[1] or match[2]) != _NO_LOGIN:
+            yield f"/{login}", "/", login[:-1].split(":", 1)
+    for name, value in _OPTIONS.findall(text.partition("://")[2]):
+        if _SECRET_OPTION.search(name) or "@" in unquote(value):
+            yield f"{name}={value}", f"{name}={MASK}", [value]
+
+
+def _register(found: str, replacement: str) -> None:
+    """Libraries repeat a URI with its escapes added or resolved, or as a Python literal."""
+    spellings = [found, unquote(found), quote(found, ""), quote(found, ":@/"), repr(found)[1:-1]]
+    _replacements.update(dict.fromkeys(spellings, replacement))
