@@ -1,13 +1,14 @@
 """The columns of the output: the input's, and raygen's own."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pyarrow as pa
 
 from raygen.errors import Failed, Refused, plain
 from raygen.storage.output_folder import as_parquet
+from raygen.storage.tables import PandasTypes, pandas_metadata
 from raygen.tasks.writer import Outcome, Request, Writer
 
 Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; absent means null
@@ -31,19 +32,24 @@ class Layout:
     carried: pa.Schema  # the input's columns, under the names they have in the output
     results: pa.Schema
     reads: dict[str, str]  # the task's name for each column that it reads, to the output's
+    metadata: dict[str, str] | None = None  # of a part's schema
 
     @classmethod
     def of(cls, schema: pa.Schema, reads: Mapping[str, str], writer: Writer) -> Self:
         results = pa.schema([*_RESULT_FIELDS, *writer.extra_fields])
         names = _carried_names(schema.names, [ROW_INDEX.name, *results.names])
         carried = pa.schema(zip(names, schema.types, strict=True))
-        for field, name in zip(carried, schema.names, strict=True):
+        for kind, name in dict(zip(schema.types, schema.names, strict=True)).items():
             try:
-                as_parquet(pa.schema([field]).empty_table(), {})
+                as_parquet(pa.schema([(name, kind)]).empty_table(), {})
             except pa.ArrowException as error:
-                raise Refused(f"Parquet cannot hold the column {name!r} ({field.type})") from error
+                raise Refused(f"Parquet cannot hold the column {name!r} ({kind})") from error
         renamed = dict(zip(schema.names, names, strict=True))
         return cls(carried, results, {key: renamed[name] for key, name in reads.items()})
+
+    def with_pandas_types(self, types: PandasTypes) -> Self:
+        """`types` has one entry for each of the input's columns."""
+        return replace(self, metadata=pandas_metadata(self.carried.names, types))
 
     def carry(self, table: pa.Table) -> pa.Table:
         return pa.Table.from_arrays(table.columns, schema=self.carried)
@@ -51,7 +57,7 @@ class Layout:
     def part(self, start: int, rows: pa.Table, results: Sequence[Result]) -> pa.Table:
         index = pa.array(range(start, start + len(results)), ROW_INDEX.type)
         own = pa.Table.from_pylist(results, self.results)
-        schema = pa.schema([ROW_INDEX, *self.carried, *self.results])
+        schema = pa.schema([ROW_INDEX, *self.carried, *self.results], self.metadata)
         return pa.Table.from_arrays([index, *rows.columns, *own.columns], schema=schema)
 
 

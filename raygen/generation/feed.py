@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from raygen.errors import Failed, Refused
-from raygen.generation.columns import Layout
+from raygen.generation.columns import Layout, cells, parse
 from raygen.generation.shards import Shard, cut
 from raygen.progress import printable
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk, ReadOptions, Source
-from raygen.tasks.writer import Binding, Writer
+from raygen.tasks.writer import Binding, Request, Writer
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ class Feed:
         sample = list(_first(self.source.chunks(), _SAMPLE_ROWS))
         self._sampled = sum(chunk.table.num_rows for chunk in sample)
         self._binding = self._bind(sample)
-        self.layout = Layout.of(self.source.schema, self._binding.columns, writer)
+        layout = Layout.of(self.source.schema, self._binding.columns, writer)
+        self.layout = layout.with_pandas_types(self.source.pandas_types)
 
     def has_at_most(self, rows: int) -> bool:
         return min(self._sampled, self.limit or self._sampled) <= rows < _SAMPLE_ROWS
@@ -36,6 +37,16 @@ class Feed:
     def shards(self, sizes: Iterable[int] = ()) -> Iterator[Shard]:
         chunks = self.source.chunks()
         return cut(_first(chunks, self.limit) if self.limit else chunks, self.layout, sizes)
+
+    def why_empty(self) -> str | None:
+        """None if some row can be given to the model."""
+        first = None
+        for shard in self.shards():
+            for row, known in zip(cells(shard.rows, self.layout.reads), shard.known, strict=True):
+                if isinstance(parsed := known or parse(self.writer, row), Request):
+                    return None
+                first = first or parsed["detail"]
+        return f"has only rows that are errors (the first: {first})" if first else "has no rows"
 
     def announce(self) -> None:
         for label, names in [
@@ -59,8 +70,8 @@ class Feed:
 
     def _bind(self, sample: list[Chunk]) -> Binding:
         tables = [self.source.schema.empty_table()]
-        for chunk in sample:
-            sound = [at not in chunk.errors for at in range(chunk.table.num_rows)]
+        for chunk in [*sample, *self.source.late_rows()]:
+            sound = pa.array(at not in chunk.errors for at in range(chunk.table.num_rows))
             tables.append(chunk.table.filter(sound))
         return self.writer.bind(pa.concat_tables(tables))
 

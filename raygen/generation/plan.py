@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from raygen.config import GenerateResources
-from raygen.errors import Refused
+from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
 from raygen.generation.reuse import Earlier, keep_good_rows
-from raygen.generation.shards import Shard, shard_file
-from raygen.generation.summary import read_summaries
+from raygen.generation.shards import Shard, is_staged, shard_file
+from raygen.generation.summary import Summary, has_texts, read_summaries
 from raygen.progress import Progress, printable
+from raygen.redaction import redact
 from raygen.storage.location import Location
 from raygen.storage.output_folder import Manifest, Origin, OutputFolder
 from raygen.storage.tables import ReadOptions
@@ -40,10 +41,13 @@ class Plan:
 
     def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
         self.spec, self.feed, self.folder, self._options = spec, feed, folder, options
-        identity = json.loads(json.dumps(spec.identity()))  # as a manifest gives it back
+        identity = json.loads(json.dumps(redact(spec.identity())))  # as a manifest gives it back
         self.origin = Origin(input=self.feed.digest, limit=options.limit, writer=identity)
         self.manifest = self._resumable()
-        self.pending = self._pending(self.manifest) if self.manifest else []
+        if self.manifest is None:
+            self._refuse_to_empty()
+        self._sound = read_summaries(folder, folder.published(), self.sizes) if self.sizes else {}
+        self.pending = self._pending()
         self._earlier = None if self.done else self._reusable()
 
     @property
@@ -66,17 +70,24 @@ class Plan:
     def shards(self, wanted: Collection[int]) -> Iterator[Shard]:
         """The wanted shards, or all those of a new run, with the results that are known."""
         manifest = self.manifest
-        published = set(self.folder.published() if manifest else ())
         with closing(Earlier(self.feed.writer, self.feed.layout)) as earlier:
             if self._earlier:
                 earlier.add(*self._earlier)
             with Progress("reading", sum(self.sizes) or None, "rows") as progress:
                 for shard in self.feed.shards(self.sizes):
                     if not manifest or shard.index in wanted:
-                        if shard.index in published:
+                        if shard.index in self._sound:
                             shard = keep_good_rows(shard, self.folder, self.feed.layout)
                         yield earlier.fill(shard) if self._earlier else shard
                     progress.update(shard.start + len(shard.known))
+
+    def summary(self) -> Summary:
+        """Of the whole folder, once the pending parts are written."""
+        written = read_summaries(self.folder, self.pending, self.sizes)
+        if len(written) < len(self.pending):
+            raise Failed("a part was damaged as it was stored: run the same command again")
+        parts = self._sound | written
+        return Summary.total([parts[index] for index in sorted(parts)])
 
     def _stage_all(self) -> Manifest:
         """An earlier output goes only once all of the new input has been read."""
@@ -94,13 +105,13 @@ class Plan:
         return manifest
 
     def _stage_again(self) -> None:
-        """For errors to retry, rows to reuse, and parts that were deleted after a run finished."""
+        """For errors to retry, rows to reuse, and parts or shards that are lost or damaged."""
         staged = self.folder.staged(self.origin)
-        files, published = set(staged.children()), set(self.folder.published())
+        published = set(self.folder.published())
         wanted = {
             index
             for index in self.pending
-            if self._earlier or index in published or shard_file(staged, index) not in files
+            if self._earlier or index in published or not is_staged(staged, index)
         }
         if wanted:
             try:
@@ -113,7 +124,7 @@ class Plan:
                 raise
         self.folder.reopen()
         for index in wanted & published:
-            self.folder.part(index).delete()  # its good rows are in its shard now
+            self.folder.part(index).delete()  # any good rows are in its shard now
 
     def _resumable(self) -> Manifest | None:
         manifest = self.folder.manifest()
@@ -128,12 +139,20 @@ class Plan:
             "choose another folder, or add --overwrite to replace it"
         )
 
-    def _pending(self, manifest: Manifest) -> list[int]:
-        good = self.folder.published()
-        if self._options.retry_errors:
-            summaries = zip(good, read_summaries(self.folder, good, manifest.shards), strict=True)
-            good = [index for index, summary in summaries if not summary.status["error"]]
-        return sorted(set(range(len(manifest.shards))).difference(good))
+    def _refuse_to_empty(self) -> None:
+        """An export that failed leaves an empty file, a header alone, or rows of nothing."""
+        if has_texts(self.folder) and (lack := self.feed.why_empty()):
+            raise Refused(
+                f"{self.feed.location} {lack}, so the texts in {self.folder.location} were not "
+                "replaced: check the input, or delete the folder if it is meant to be emptied"
+            )
+
+    def _pending(self) -> list[int]:
+        retry = self._options.retry_errors
+        good = {
+            index for index, part in self._sound.items() if not (retry and part.status["error"])
+        }
+        return [index for index in range(len(self.sizes)) if index not in good]
 
     def _reusable(self) -> tuple[OutputFolder, Manifest] | None:
         if self._options.reuse is None:

@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+import logging
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import replace
 
-from raygen.errors import Failed
+from raygen.errors import Damaged, Failed
 from raygen.generation.columns import Layout, Result, cells, parse
 from raygen.generation.shards import Shard
 from raygen.progress import Progress
 from raygen.storage.output_folder import Manifest, OutputFolder
 from raygen.tasks.writer import Request, Writer
+
+log = logging.getLogger(__name__)
 
 
 class Earlier:
@@ -36,6 +39,8 @@ class Earlier:
                         self._entries(folder, manifest, index),
                     )
                     self._index.commit()
+                except Damaged:
+                    log.warning("%s is damaged, so none of it is reused", folder.part(index))
                 except sqlite3.OperationalError as error:
                     raise Failed(f"--reuse needs room in TMPDIR for its index: {error}") from error
                 progress.update(done)

@@ -7,7 +7,9 @@ from typing import Self
 
 import pyarrow as pa
 
+from raygen.errors import Failed
 from raygen.generation.columns import Layout, Result, failure
+from raygen.storage import checksum
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk
 
@@ -34,11 +36,15 @@ class Shard:
         options = pa.ipc.IpcWriteOptions(compression="zstd")
         with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
             stream.write_table(table)
-        shard_file(folder, self.index).write_bytes(bytes(sink.getvalue()))
+        content = checksum.sign(bytes(sink.getvalue()) + checksum.BLANK)
+        shard_file(folder, self.index).write_bytes(content)
 
     @classmethod
     def load(cls, folder: Location, index: int) -> Self:
-        table = pa.ipc.open_stream(shard_file(folder, index).read_bytes()).read_all()
+        file = shard_file(folder, index)
+        if not checksum.is_intact(content := file.read_bytes()):
+            raise Failed(f"{file} is damaged: run the same command again to continue")
+        table = pa.ipc.open_stream(content).read_all()
         last = table.num_columns - 1
         known = [text and json.loads(text) for text in table.column(last).to_pylist()]
         return cls(index, int(table.schema.metadata[b"start"]), table.remove_column(last), known)
@@ -46,6 +52,13 @@ class Shard:
 
 def shard_file(folder: Location, index: int) -> Location:
     return folder / f"{index:06d}.arrow"
+
+
+def is_staged(folder: Location, index: int) -> bool:
+    try:
+        return checksum.is_intact(shard_file(folder, index).read_bytes())
+    except FileNotFoundError:
+        return False
 
 
 def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> Iterator[Shard]:
@@ -57,11 +70,14 @@ def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> I
     while True:
         given = next(fixed, None)
         size = given or min(MAX_ROWS, max(MIN_ROWS, start // _SHARE_OF_ROWS_BEFORE))
-        while len(known) < size and (given or rows.nbytes < _MAX_BYTES):
+        tables, held = [rows], rows.nbytes
+        while len(known) < size and (given or held < _MAX_BYTES):
             if (chunk := next(unread, None)) is None:
                 break
-            rows = pa.concat_tables([rows, layout.carry(chunk.table)])
+            tables.append(layout.carry(chunk.table))
+            held += chunk.table.nbytes
             known += _malformed(chunk)
+        rows = pa.concat_tables(tables)
         size = min(size, len(known))
         while not given and size > 1 and rows.slice(0, size).nbytes > _MAX_BYTES:
             size //= 2

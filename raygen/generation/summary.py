@@ -1,17 +1,21 @@
 """The counts of a part or a run. Each part carries its own, so they survive any kill."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self
 
 from pydantic import BaseModel
 
-from raygen.errors import Failed, TooManyBadRows
+from raygen.errors import Damaged, Failed, TooManyBadRows
 from raygen.generation.columns import Result
 from raygen.progress import printable
 from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.writer import STATUSES
+
+log = logging.getLogger(__name__)
 
 _FAILED = ("error", "unfaithful")
 _EXAMPLES = 3
@@ -88,20 +92,35 @@ class Summary(BaseModel):
         return f"{self.rows:,} rows: {counts} ({work})"
 
 
-def read_summaries(folder: OutputFolder, parts: Iterable[int], sizes: list[int]) -> list[Summary]:
-    """The summary of each part, which is checked against the size of its shard."""
+def read_summaries(
+    folder: OutputFolder, parts: Iterable[int], sizes: list[int]
+) -> dict[int, Summary]:
+    """The summary of each part that is not damaged, checked against the size of its shard."""
 
-    def read(index: int) -> Summary:
-        rows, notes = folder.read_footer(index)
+    def read(index: int) -> tuple[int, Summary | None]:
+        try:
+            rows, notes = folder.read_footer(index)
+        except Damaged:
+            log.warning("%s is damaged, and has to be written again", folder.part(index))
+            return index, None
         if not rows == notes.get("rows") == sizes[index]:
             raise Failed(
                 f"{folder.part(index)} is not as raygen wrote it: "
                 "delete it, and it will be written again"
             )
-        return Summary.model_validate(notes)
+        return index, Summary.model_validate(notes)
 
     with ThreadPoolExecutor(8) as pool:  # an object store answers slowly
-        return list(pool.map(read, parts))
+        return {index: summary for index, summary in pool.map(read, parts) if summary}
+
+
+def has_texts(folder: OutputFolder) -> bool:
+    for index in folder.published():
+        with suppress(Damaged):
+            rows, notes = folder.read_footer(index)
+            if rows > notes.get("status", {}).get("error", 0):
+                return True
+    return False
 
 
 def read_faults(folder: OutputFolder) -> Iterator[Fault]:

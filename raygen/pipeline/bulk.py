@@ -13,7 +13,7 @@ from raygen.generation.feed import Feed
 from raygen.generation.plan import Options, Plan
 from raygen.generation.preview import preview
 from raygen.generation.shards import MIN_ROWS
-from raygen.generation.summary import Fault, Summary, read_faults, read_summaries
+from raygen.generation.summary import Fault, Summary, read_faults
 from raygen.generation.worker import Assignment, Worker
 from raygen.progress import Progress, printable
 from raygen.storage.lease import Lease
@@ -107,7 +107,7 @@ def _write(
         else:
             _write_pending(plan, lease, cluster, options)
             feed.require_unchanged()
-        summary = Summary.total(read_summaries(folder, range(len(plan.sizes)), plan.sizes))
+        summary = plan.summary()
         if not folder.succeeded:
             lease.confirm()
             folder.finish(summary.model_dump(), success=summary.within(options.max_failed))

@@ -1,11 +1,7 @@
 """What a run leaves beside its model: scores, settings, and all that its report is made from."""
 
-import re
 from importlib.metadata import version
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from raygen import __version__
 from raygen.config import Job
@@ -16,6 +12,7 @@ from raygen.pipeline.model import ModelBuilder
 from raygen.report import COMPARISON, DETAILS, RUN
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
+from raygen.storage.output_folder import open_parquet
 from raygen.tasks.steps import HISTORY_FILE, TRIALS_FILE, Search
 
 _LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
@@ -32,7 +29,7 @@ def write_run_files(
     (output / COMPARISON).write_json({name: each.as_json() for name, each in evaluations.items()})
     (output / RUN).write_json(
         {
-            "job": _without_secrets(job.model_dump(mode="json")),
+            "job": job.model_dump(mode="json"),
             "signatures": next((each.signatures for each in evaluations.values()), {}),
             "versions": {"raygen": __version__} | {name: version(name) for name in _LIBRARIES},
         }
@@ -59,13 +56,6 @@ def write_run_files(
 
 
 def _trials(step: Search, folder: Location) -> dict[str, Any]:
-    rows = pq.read_table(pa.BufferReader((folder / TRIALS_FILE).read_bytes())).to_pylist()
+    rows = open_parquet(folder / TRIALS_FILE).read().to_pylist()
     scored = [row for row in rows if row["rank"] is not None]
     return {"keys": list(step.tune.space or ()), "metric": step.tune.metrics[0], "trials": scored}
-
-
-def _without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
-    is_uri = isinstance(value, str) and re.fullmatch(r"\w+://\S+", value)
-    return str(Location.of(value)) if is_uri else value

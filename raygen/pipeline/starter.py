@@ -4,6 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -53,7 +54,9 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
     if job_file.exists():
         raise Refused(f"{job_file} exists already: remove it, or name another with --output")
     source = Location.of(train)
-    table = read_table(train, options).slice(0, _SAMPLE_ROWS)
+    table = read_table(train, replace(options, expected=(target,) if target else ())).slice(
+        0, _SAMPLE_ROWS
+    )
     if not table.num_rows or table.num_columns < 2:
         raise Refused(f"{source} needs rows with an input and its text, in separate columns")
     target = target and need_column(target, table, str(source))

@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 from pydantic import BaseModel
 
-from raygen.errors import Failed, Refused
-from raygen.storage import lease
+from raygen.errors import Damaged, Refused
+from raygen.storage import checksum, lease
 from raygen.storage.location import Location, fingerprint
 
 FORMAT_VERSION = 1
@@ -30,6 +30,7 @@ SUMMARY = "_summary.json"
 _PART = re.compile(r"part-(\d{6,})\.parquet")
 _HALF_WRITTEN = re.compile(rf"_({_PART.pattern}|{SUCCESS}|{SUMMARY})\.\w+\.partial")
 _NOTES_KEY = b"raygen"
+_CHECKSUM_KEY = b"raygen.checksum"
 
 
 class Origin(BaseModel):
@@ -162,8 +163,7 @@ class OutputFolder:
         self.part(index).write_bytes(as_parquet(table, notes))
 
     def read_part(self, index: int, columns: list[str] | None = None) -> pa.Table:
-        with self._open(index) as file:
-            return file.read(columns, use_threads=False)
+        return self._open(index).read(columns, use_threads=False)
 
     def read_rows(self, most: int, columns: list[str]) -> pa.Table:
         """The first rows."""
@@ -175,9 +175,8 @@ class OutputFolder:
 
     def read_footer(self, index: int) -> tuple[int, dict[str, Any]]:
         """The number of rows in a part, and the notes that it was written with."""
-        with self._open(index) as file:
-            notes = (file.metadata.metadata or {}).get(_NOTES_KEY, b"{}")
-            return file.metadata.num_rows, json.loads(notes)
+        footer = self._open(index).metadata
+        return footer.num_rows, json.loads((footer.metadata or {}).get(_NOTES_KEY, b"{}"))
 
     def staged(self, origin: Origin) -> Location:
         """Apart for each origin, so that new shards can be complete before old parts go."""
@@ -188,20 +187,38 @@ class OutputFolder:
         return self.location / BOOKKEEPING / "manifest.json"
 
     def _open(self, index: int) -> pq.ParquetFile:
-        part = self.part(index)
-        try:
-            return pq.ParquetFile(part.path, filesystem=part.filesystem)
-        except pa.ArrowInvalid as error:
-            raise Failed(f"{part} is damaged: delete it, and it will be written again") from error
+        return open_parquet(self.part(index))
+
+
+def is_part(file: Location) -> bool:
+    return bool(_PART.fullmatch(file.name)) and (file.parent / BOOKKEEPING).exists()
 
 
 def as_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
     # In memory first: a writer that fails on an object store publishes the rows it has so far.
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
+    with pq.ParquetWriter(
+        sink, table.schema, compression="zstd", write_page_checksum=True
+    ) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({_NOTES_KEY: json.dumps(notes)})
-    return bytes(sink.getvalue())
+        writer.add_key_value_metadata({_CHECKSUM_KEY: checksum.BLANK})
+    return checksum.sign(bytes(sink.getvalue()))
+
+
+def open_parquet(location: Location) -> pq.ParquetFile:
+    """What `as_parquet` wrote, with every byte verified. Raises `Damaged`."""
+    content = location.read_bytes()
+    try:
+        if checksum.is_signed(content) and not checksum.is_intact(content):
+            raise ValueError("its checksum does not match")
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        if not checksum.is_signed(content):  # format 1 can only be tested by decoding it
+            file.read(use_threads=False).validate(full=True)
+    except (ValueError, OSError, pa.ArrowException) as error:
+        advice = "run the command that wrote it again"
+        raise Damaged(f"{location} is damaged: {advice}") from error
+    return file
 
 
 def _resolved(location: Location) -> PurePosixPath:

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,9 @@ from raygen.errors import Failed, Refused, TooManyBadRows
 from raygen.generation.worker import Worker
 from raygen.pipeline import bulk
 from raygen.pipeline.bulk import Options, ReadOptions
-from raygen.storage.tables import Source
+from raygen.storage.location import Location
+from raygen.storage.output_folder import OutputFolder
+from raygen.storage.tables import Source, read_table
 from tests.fixtures.writer import Toy, assert_complete, distinct, read_output, write_rows
 
 
@@ -112,18 +115,98 @@ def test_an_interrupted_run_goes_on_from_a_moved_copy(toy, source, out, monkeypa
     assert toy.decoded() == [kind for _, kind in rows]
 
 
-def test_a_deleted_part_is_written_again_and_a_damaged_one_is_named(toy, source, out):
+def flip(file, bit=None):
+    """Change one bit: by default, one in the middle."""
+    content = bytearray(file.read_bytes())
+    bit = 4 * len(content) if bit is None else bit
+    content[bit // 8] ^= 1 << bit % 8
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, flip, lambda file: file.write_text("damaged")])
+@pytest.mark.parametrize("retry", [False, True])
+def test_a_deleted_or_damaged_part_is_written_again(toy, source, out, harm, retry):
     rows = distinct(200)
-    write_rows(source, rows)
-    run(toy, source, out)
-    (out / "part-000001.parquet").write_text("damaged")
-    with pytest.raises(Failed, match=r"part-000001\.parquet is damaged"):
-        run(toy, source, out)
-    (out / "part-000001.parquet").unlink()
+    run(toy, write_rows(source, rows), out)
+    harm(out / "part-000001.parquet")
     toy.forget()
-    run(toy, source, out)
+    assert run(toy, source, out, retry_errors=retry).rows == 200
     assert_complete(out, rows)
     assert toy.decoded() == [kind for _, kind in rows[64:128]]
+
+
+def test_no_flipped_bit_of_a_part_changes_a_value_without_an_error(toy, source, out):
+    run(toy, write_rows(source, distinct(64)), out)
+    folder, part = OutputFolder(Location.of(out)), out / "part-000000.parquet"
+    readers = [lambda: folder.read_part(0), lambda: folder.read_footer(0), lambda: read_table(out)]
+    content, right = part.read_bytes(), [read() for read in readers]
+    for bit in random.Random(0).sample(range(8 * len(content)), 200):
+        part.write_bytes(content)
+        flip(part, bit)
+        for read, value in zip(readers, right, strict=True):
+            with suppress(Failed):
+                assert read() == value, f"bit {bit}"
+
+
+def test_other_readers_can_verify_a_part_by_its_page_checksums(toy, source, out):
+    run(toy, write_rows(source, distinct(64)), out)
+    part = out / "part-000000.parquet"
+    column = pq.read_metadata(part).row_group(0).column(0)
+    flip(part, 8 * column.data_page_offset - 1)  # the last byte of its dictionary
+    with pytest.raises(OSError, match="checksum"):
+        pq.read_table(part, page_checksum_verification=True)
+
+
+def test_a_text_that_looks_like_a_checksum_is_only_a_text(toy, source, out):
+    text = "raygen-sha256:" + "0" * 64
+    write_rows(source, [(text, "a")])
+    source.write_text(f"{source.read_text()}{text}\n")  # malformed, so it is in the footer too
+    run(toy, source, out, max_failed=None)
+    assert read_table(out)["name"].to_pylist() == [text, None]
+
+
+def test_a_damaged_part_is_not_reused(toy, source, out, tmp_path):
+    rows = distinct(200)
+    run(toy, write_rows(source, rows), out)
+    flip(out / "part-000001.parquet")
+    assert run(toy, source, tmp_path / "next", reuse=str(out)).reused == 200 - 64
+    assert_complete(tmp_path / "next", rows)
+
+
+@pytest.mark.parametrize("command", ["show", "report", "evaluate"])
+def test_a_command_that_reads_a_damaged_part_names_it(toy, source, out, raygen, command):
+    run(toy, write_rows(source, distinct(64)), out)
+    part = out / "part-000000.parquet"
+    flip(part, 8 * part.read_bytes().index(b"generated_text"))  # in the footer
+    scoring = ["--references", source, "--text-column", "kind", "--protocol", "e2e"]
+    status, _, err = raygen(command, out, *scoring * (command == "evaluate"))
+    assert (status, "part-000000.parquet is damaged" in err) == (2, True)
+
+
+def test_a_damaged_shard_stops_its_run_and_is_staged_again(toy, source, out, monkeypatch):
+    rows = distinct(200)
+    before_shard(monkeypatch, 1, lambda: flip(*out.rglob("000002.arrow")))
+    with pytest.raises(Failed, match=r"000002\.arrow is damaged"):
+        run(toy, write_rows(source, rows), out)
+    run(toy, source, out)
+    assert_complete(out, rows)
+
+
+@pytest.mark.parametrize("content", ["", "name,kind\n", "name,kind\na,\nb,c,d\n"])
+def test_an_input_with_nothing_to_write_replaces_no_texts(toy, source, out, content):
+    run(toy, write_rows(source, distinct(3)), out)
+    before, options = contents(out), {"overwrite": True, "afresh": True}
+    source.write_text(content)
+    with pytest.raises(Refused, match=r"in\.csv has (no|only) rows.* were not replaced"):
+        run(toy, source, out, **options)
+    with pytest.raises(Refused, match="were not replaced"):
+        bulk.dry_run(toy, str(source), str(out), Options(**options))
+    assert contents(out) == before
+
+
+def test_an_output_with_no_texts_is_replaced_by_any_input(toy, source, out):
+    run(toy, write_rows(source, [("a", "")]), out, max_failed=None)
+    assert run(toy, write_rows(source, []), out, overwrite=True).rows == 0
 
 
 @pytest.mark.parametrize(
@@ -386,15 +469,17 @@ def test_a_dry_run_knows_what_the_folder_holds(toy, source, out):
     assert contents(out) == before
 
 
-def test_input_and_output_on_s3(toy, source, s3):
-    rows = distinct(100)
+@pytest.mark.parametrize("store", ["s3", "gcs"])
+def test_input_and_output_on_an_object_store(toy, source, request, store):
+    bucket, rows = request.getfixturevalue(store), distinct(100)
     write_rows(source, rows)
-    (s3 / "in.csv").write_bytes(source.read_bytes())
-    run(toy, (s3 / "in.csv").uri, (s3 / "out").uri)
-    assert run(toy, source, (s3 / "next").uri, reuse=(s3 / "out").uri).reused == 100
-    run(toy, source, (s3 / "out").uri, limit=3, overwrite=True)
-    assert_complete((s3 / "out").uri, rows[:3])
-    assert_complete((s3 / "next").uri, rows)
+    (bucket / "in/day=1/a.csv").write_bytes(source.read_bytes())
+    run(toy, (bucket / "in").uri, (bucket / "out").uri)
+    assert run(toy, source, (bucket / "next").uri, reuse=(bucket / "out").uri).reused == 100
+    run(toy, source, (bucket / "out").uri, limit=3, overwrite=True)
+    assert_complete((bucket / "out").uri, rows[:3])
+    assert_complete((bucket / "next").uri, rows)
+    assert not (bucket / "next/_raygen/work").exists()
 
 
 TEXT = st.text() | st.sampled_from(["007", "NA", "", " 1e3 ", "2024-02-30", 'a "b",\r\nc'])

@@ -1,7 +1,10 @@
+import csv
+
 import pytest
 
 from raygen.errors import Refused
 from raygen.storage.tables import MAX_ROW_SIZE, ReadOptions, Source, read_table
+from tests.fixtures.cases import TABLES
 
 CLEAN = 'id,name,note\n007,Café Oslo,"quiet, cosy"\n008,Anvil,NA\n'
 ROWS = [
@@ -135,15 +138,54 @@ def test_an_unclosed_quote_that_a_later_row_closes_costs_one_row(save):
     assert rest == [["2", "B", '12"']]
 
 
-def test_two_stray_quotes_that_make_valid_csv_are_reported(save, caplog):
-    assert outcomes(save('id,text\n1,"open\n2,b\n3,12"\n')) == [["1", "open\n2,b\n3,12"]]
-    assert "lines 2 to 4 are read as one row" in caplog.text
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,text\n1,"open\n2,b\n3,12"\n',
+        'id;name;size\n1;"Big Al;2\n2;B\n3;Shelf 24";4\n',
+        'id, name, size\n1, "Big Al, 2\n3, Shelf 24", 4\n',
+        'name\n"Big Al\nB\nShelf 24"\n',
+        'id\tname\tnote\n1\t"Big Al\tx\n2\t24"\ty\n3\tC\t"a cell of\ntwo lines"\n',
+    ],
+)
+def test_two_stray_quotes_that_make_valid_csv_are_refused(save, text):
+    with pytest.raises(Refused, match=r"line 2: a quote opens here .* separate rows"):
+        outcomes(save(text))
 
 
-def test_a_file_that_is_read_twice_is_reported_once(save, caplog):
-    source = Source.open(save('id,text\n1,"open\n2,b\n3,12"\n'))
-    assert list(source.chunks()) == list(source.chunks())
-    assert len(caplog.records) == 1
+@pytest.mark.parametrize(("name", "rows"), [("inch.tsv", 6), ("inch-silent.tsv", 4)])
+def test_stray_quotes_join_no_rows_of_a_tsv_file(name, rows):
+    found = outcomes(TABLES / name)
+    assert (len(found), found[0][1], found[2][1]) == (rows, '"Big Al desk', 'Shelf 24"')
+
+
+def test_two_stray_quotes_on_one_line_of_a_tsv_file_are_text(save):
+    assert outcomes(save('a\tb\tc\n1\t"Big Al\t24"\n')) == [["1", '"Big Al', '24"']]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ('id,text\n1,"Dear Bo\nThanks, Al"\n', 1),
+        ('id,text\n1,"a, b"\n2,"A crowd\n1,000 strong"\n', 2),
+        ('id,text\n"1","Sizes\nS,M"\n', 1),
+        ("id,name,text\n" + "1,A,x\n" * 10 + '2,B,"Sizes\nS,M,L"\n', 11),
+        ("name,size,text\n" + 'A,x,"a\nb"\n' * 20 + 'B,x,"Sizes\nS,M,L"\n', 21),
+        ('text\n"One line.\nAnother."\n', 1),
+    ],
+)
+def test_a_valid_cell_of_several_lines_is_read_in_silence(save, caplog, text, rows):
+    assert (len(read_table(save(text))), caplog.text) == (rows, "")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["shops/fashion-export.csv", "cnndm/test_first500.csv", "cnndm/validation_first1000.csv"],
+)
+def test_real_cells_of_several_lines_are_read_in_silence(public_data, caplog, name):
+    with (public_data / name).open(newline="", encoding="utf-8") as file:
+        rows = len(list(csv.reader(file))) - 1
+    assert (len(read_table(public_data / name)), caplog.text) == (rows, "")
 
 
 def test_commas_in_a_closed_cell_are_no_sign_of_joined_rows(save, caplog):
@@ -229,3 +271,47 @@ def test_the_header_of_a_file_that_was_joined_on_costs_one_row(save):
     [chunk] = Source.open(save("id,name\n1,A\n\ufeffid,name\n2,name\n")).chunks()
     assert chunk.table["id"].to_pylist() == ["1", None, "2"]
     assert "the header again" in chunk.errors[1]
+
+
+def test_a_header_again_in_another_order_is_refused(save):
+    with pytest.raises(Refused, match="line 3 is the header again in another order"):
+        outcomes(save("id,name,kind\n1,A,desk\nID,Kind,Name\n2,lamp,B\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("in.txt", "Red chair\nBlue lamp\n"),
+        ("in.txt", "chair\nlamp\n"),
+        ("in.txt", "Sales fell, prices rose\nIt rained, we left\n"),
+        ("in.txt", "桥开了。\n下雨了。\n"),
+        ("in.csv", "The mill was sold.\nThe bridge was opened.\n"),
+        ("in.csv", "1,The mill was sold.\n2,The bridge was opened.\n"),
+        ("in.csv", '"name[A], food[B]"\n"name[C], food[D]"\n'),
+        ("in.tsv", "1\tPERSON:Ana Eck\n2\tCITY:Harn\n"),
+    ],
+)
+def test_a_first_row_is_not_taken_for_a_header(save, name, text):
+    with pytest.raises(Refused, match="has no header: line 1"):
+        Source.open(save(text, name))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("in.txt", "body\nThe mill was sold.\n"),
+        ("in.txt", "Product Name\tList Price\nA\t1\n"),
+        ("in.txt", "Product Name,List Price\nA,1\n"),
+        ("in.csv", "Price in the U.S.,Weight [kg],g:id\n1,2,3\n"),
+    ],
+)
+def test_a_header_need_not_have_an_expected_name(save, name, text):
+    assert len(read_table(save(text, name))) == 1
+
+
+def test_under_a_name_each_line_of_a_txt_file_is_a_text(save):
+    lines = ['"Hello," he said.', "It rained, and we left.", '"Open']
+    path = save("\n".join(["article", *lines]), "in.txt")
+    assert outcomes(path, expected=("article",)) == [[line] for line in lines]
+    with pytest.raises(Refused, match="line 2: a quote opens here"):
+        outcomes(save('article\n"Hello.\nGoodbye."\n', "in.txt"), expected=("article",))

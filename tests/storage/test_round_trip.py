@@ -3,13 +3,16 @@
 import csv
 import io
 import json
+import re
+from contextlib import nullcontext, suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from raygen.errors import Refused
 from raygen.storage.tables import Source, read_table
 
 NAMES = st.lists(st.text("abAé_1", min_size=1, max_size=4), min_size=1, max_size=4, unique=True)
@@ -68,7 +71,47 @@ def test_delimited(folder, columns, delimiter, quote_all):
     quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([columns, *rows_of(columns)])
     (folder / "a.csv").write_bytes(text.getvalue().encode())
-    assert list(read_table(folder / "a.csv").to_pydict().items()) == list(columns.items())
+    multiline = any({*"\r\n"} & {*cell} for column in columns.values() for cell in column)
+    could_be_rows = multiline and (len(columns) == 1 or not quote_all)
+    tabs_in_cells = any("\t" in cell for column in columns.values() for cell in column)
+    assume(not (could_be_rows and delimiter == "\t" and tabs_in_cells))  # may be unquoted TSV
+    with suppress(Refused) if could_be_rows else nullcontext():
+        assert list(read_table(folder / "a.csv").to_pydict().items()) == list(columns.items())
+
+
+BARE = st.sampled_from(
+    ["a", "7", "b c", "", '"Big Al', 'Shelf 24"', '"', '"a" b', 'a "b"', '5" x 3"']
+)
+QUOTED = st.sampled_from(["a\nb", "a\r\n\r\nb", "a{} b", 'a "b"\nc', "a\n", "a{} b\nc{} d"])
+
+
+@settings(max_examples=600)
+@given(st.data(), st.sampled_from(",;\t|"), st.integers(2, 5), st.booleans())
+def test_stray_quotes_never_change_the_count_of_rows_in_silence(
+    folder, data, delimiter, width, quotes_cells
+):
+    """As a program writes that doubles no quotes, though it may quote cells of several lines."""
+
+    def quoted(cell):
+        # Tabs in a cell of several lines can make the very bytes of rows with stray quotes.
+        cell = cell.replace("{}", delimiter.strip())
+        return '"' + cell.replace('"', '""') + '"'
+
+    # Quotes are trusted in a table of two columns that needs some, and around all of a row's cells.
+    cells = [BARE] * width
+    if quotes_cells and width > 2:
+        cells = data.draw(
+            st.permutations([st.just("a"), *[BARE | QUOTED.map(quoted)] * (width - 1)])
+        )
+    row = st.tuples(*cells).filter(any)
+    rows = data.draw(st.lists(row, min_size=1, max_size=14))
+    lines = map(delimiter.join, ["vwxyz"[:width], *rows])
+    (folder / "c.csv").write_bytes("\n".join(lines).encode())
+    try:
+        outcome = len(read_table(folder / "c.csv"))
+    except Refused as refusal:
+        outcome = str(refusal)
+    assert outcome == len(rows) or re.search(r"line \d+", str(outcome))
 
 
 @settings(max_examples=150)

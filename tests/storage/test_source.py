@@ -31,7 +31,7 @@ def local(tmp_path):
     return Location.of(tmp_path)
 
 
-@pytest.fixture(params=["local", "s3"])
+@pytest.fixture(params=["local", "s3", "gcs"])
 def folder(request):
     return request.getfixturevalue(request.param) / "my data 100%"
 
@@ -193,3 +193,23 @@ def test_find_column():
 def test_public_data(public_data, pattern, rows, names):
     table = read_table(public_data / pattern)
     assert (table.num_rows, table.column_names) == (rows, names)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_a_table_past_the_limit_on_columns_is_refused(local, name):
+    row = {f"c{n}": "x" for n in range(20_001)}
+    content = {
+        "a.csv": lambda: f"{','.join(row)}\n{','.join(row.values())}\n".encode(),
+        "a.jsonl": lambda: json.dumps(row).encode(),
+        "a.parquet": lambda: parquet(pa.Table.from_pylist([row])),
+    }
+    with pytest.raises(Refused, match="over 20,000 columns"):
+        Source.open(fill(local, {name: content[name]()}))
+
+
+@pytest.mark.parametrize("others", [{}, {"n": range(5000), "kind.x": range(5000)}])
+def test_many_categories_stay_in_line_with_their_rows(local, others):
+    kinds = pa.array([f"kind {n % 3000}" if n % 7 else None for n in range(5000)])
+    table = pa.table({"kind": kinds.dictionary_encode(), **others})
+    found = read_table(fill(local, {"a.parquet": parquet(table, row_group_size=3500)}))
+    assert (found.schema, found.to_pylist()) == (table.schema, table.to_pylist())

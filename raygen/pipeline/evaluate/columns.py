@@ -9,7 +9,7 @@ import pyarrow as pa
 from raygen.errors import BadRow, Refused
 from raygen.metrics import coverage
 from raygen.metrics.text import tidy, tidy_lines
-from raygen.storage.tables import as_text, find_column
+from raygen.storage.tables import ColumnIndex, as_text
 from raygen.tasks.records import rows
 from raygen.tasks.records.notation import Record, Value, parse_record
 
@@ -23,7 +23,7 @@ def texts_of(table: pa.Table, column: str) -> list[str]:
 
 def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) -> str:
     """The only column that is not an input, or else the only one of them that holds sentences."""
-    taken = {find_column(name, table.column_names) for name in inputs}
+    taken = set(map(ColumnIndex(table.column_names).find, inputs))
     rest = [name for name in table.column_names if name not in taken and not _notation(table, name)]
     prose = [
         name

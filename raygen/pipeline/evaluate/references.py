@@ -16,7 +16,7 @@ from raygen.pipeline.evaluate.columns import (
 from raygen.pipeline.evaluate.outputs import Output, Outputs
 from raygen.pipeline.evaluate.protocols import Protocol
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, find_column, need_column, read_table
+from raygen.storage.tables import ColumnIndex, ReadOptions, need_column, read_table
 from raygen.tasks.records.notation import Record, format_record
 
 log = logging.getLogger(__name__)
@@ -106,11 +106,10 @@ class References:
 
     def _by_input(self, outputs: Outputs) -> list[tuple[Record, Output]]:
         assert outputs.table is not None
-        names = outputs.table.column_names
+        index = ColumnIndex(outputs.table.column_names)
         # An output folder renames an input column that has the name of one of its own.
         columns = {
-            name: find_column(f"input_{name}", names) or find_column(name, names)
-            for name in self.input_columns
+            name: index.find(f"input_{name}") or index.find(name) for name in self.input_columns
         }
         if lacking := [name for name, column in columns.items() if column is None]:
             raise Refused(

@@ -1,15 +1,18 @@
 """Column names, and the one schema that several files share."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from raygen.errors import Refused, suggest
+from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.location import Location
 
+MAX_COLUMNS = 20_000  # a spreadsheet has at most 16,384
+
 _SAMPLE_ROWS = 1000
+_PRINTED_OBJECT = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:"[^"]*"|'[^']*')\s*:.*[}\]]\s*""", re.DOTALL)
 _CODE = re.compile(r"(?=\D*\d)[!-~]+")  # a digit, and no space
 _WIDENABLE = (
     lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
@@ -23,27 +26,48 @@ def fold(name: str) -> str:
     return "".join(name.split()).casefold()
 
 
+class ColumnIndex:
+    """For looking up many names among the same columns."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        self._columns: defaultdict[str, list[str]] = defaultdict(list)
+        for column in columns:
+            self._columns[fold(column)].append(column)
+
+    def find(self, name: str) -> str | None:
+        matches = self._columns.get(fold(name), [])
+        if name in matches:
+            return name
+        if len(matches) > 1:
+            raise Refused(f"{name!r} could be any of the columns {_listed(matches)}: rename one")
+        return matches[0] if matches else None
+
+
 def find_column(name: str, columns: Iterable[str]) -> str | None:
     """The column called `name`, regardless of case and spaces unless one is called just that."""
-    wanted = fold(name)
-    matches = [column for column in columns if fold(column) == wanted]
-    if name in matches:
-        return name
-    if len(matches) > 1:
-        raise Refused(f"{name!r} could be any of the columns {_listed(matches)}: rename one")
-    return matches[0] if matches else None
+    return ColumnIndex(columns).find(name)
 
 
 def need_column(name: str, table: pa.Table, file: str, key: str | None = None) -> str:
     """`key` is the setting that asks for it."""
+    if table.schema.get_field_index(name) >= 0:  # spares a wide table the search
+        return name
     if (found := find_column(name, table.column_names)) is None:
         lack = f"{file} has no column {name!r}; {suggest(name, table.column_names)}"
         raise Refused(f"{key}: {lack}" if key else lack)
     return found
 
 
+def refuse_too_wide(columns: int, file: Location) -> None:
+    if columns > MAX_COLUMNS:
+        raise Refused(
+            f"{file} has over {MAX_COLUMNS:,} columns, which is the limit: leave some out"
+        )
+
+
 def checked(schema: pa.Schema, file: Location) -> pa.Schema:
     """Names without outer spaces, and every column nullable, as a malformed row needs."""
+    refuse_too_wide(len(schema), file)
     names = [name.strip() for name in schema.names]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise Refused(f"{file} has more than one column named {_listed(repeated)}: rename one")
@@ -55,9 +79,11 @@ def unify(schemas: Sequence[tuple[Location, pa.Schema]]) -> pa.Schema:
     (first, schema), *others = schemas
     types = dict(zip(schema.names, schema.types, strict=True))
     for file, other in others:
-        found = {name: find_column(name, other.names) for name in types}
+        index = ColumnIndex(other.names)
+        found = {name: index.find(name) for name in types}
+        matched = set(found.values())
         lacking = [name for name, column in found.items() if column is None]
-        extra = [column for column in other.names if column not in found.values()]
+        extra = [column for column in other.names if column not in matched]
         if lacking or extra or len(other) != len(types):
             faults = [f"lacks {_listed(lacking)}"] if lacking else []
             faults += [f"adds {_listed(extra)}"] if extra else []
@@ -77,6 +103,8 @@ def unify(schemas: Sequence[tuple[Location, pa.Schema]]) -> pa.Schema:
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    if one == other:
+        return one
     # Arrow's permissive mode would also turn integers into floats, which rounds large ones.
     alike = any(family(one) and family(other) for family in _WIDENABLE)
     schemas = [pa.schema([("", kind)]) for kind in (one, other)]
@@ -89,6 +117,17 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
+
+
+def require_text(name: str, cell: object) -> None:
+    """Raises `BadRow` for a cell that would reach a text as Python or JSON prints it."""
+    items = cell if isinstance(cell, list | tuple) else [cell]
+    for item in items:
+        printed = isinstance(item, str) and _PRINTED_OBJECT.fullmatch(item)
+        if printed or isinstance(item, dict | list | tuple):
+            raise BadRow(f"{name} is a nested value: put the part to use in a column of its own")
+        if isinstance(item, bytes):
+            raise BadRow(f"{name} holds bytes: store the column as strings")
 
 
 def as_text(cell: object, between: str) -> str:

@@ -5,16 +5,17 @@ Arrow's would join the following rows into one cell.
 """
 
 import csv
-import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile
 from typing import Self
 
 import pyarrow as pa
 
 from raygen.errors import Refused
+from raygen.storage.tables.columns import fold
 from raygen.storage.tables.files import File
 from raygen.storage.tables.header import Header, find_header
 from raygen.storage.tables.reader import (
@@ -26,7 +27,7 @@ from raygen.storage.tables.reader import (
     gather,
 )
 
-log = logging.getLogger(__name__)
+_USUAL = 20  # cells of several lines in one column, after which another raises no doubt
 
 Cells = Sequence[str | None]
 
@@ -39,13 +40,12 @@ class Delimited:
     file: File
     encoding: str
     header: Header | None
-    _warned: set[int] = field(default_factory=set, compare=False)  # a run reads a file twice
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
         return cls(file, options.encoding, find_header(file, options))
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         names = self.header.columns.values() if self.header else ()
         return pa.schema([(name, pa.string()) for name in names])
@@ -59,8 +59,8 @@ class Delimited:
 
             lines = self.file.lines(self.encoding)
             body = dropwhile(lambda line: line[0] <= header.last_line, lines)
-            records = _Parser(self.file, header, body, self._warned).records()
-            yield from gather(records, [None] * len(schema), build)
+            records = _Parser(self.file, header, body).records()
+            yield from gather(records, [None] * len(schema), build, len(schema))
 
 
 class _Overrun(Exception):
@@ -70,17 +70,18 @@ class _Overrun(Exception):
 class _Parser:
     """Feeds lines to `csv.reader`, and keeps those of a record, to read them again if it is bad."""
 
-    def __init__(
-        self, file: File, header: Header, lines: Iterator[tuple[int, str]], warned: set[int]
-    ) -> None:
-        """`warned` has the first line of the row that a warning named, if one did."""
-        self._file, self._header, self._lines, self._warned = file, header, lines, warned
+    def __init__(self, file: File, header: Header, lines: Iterator[tuple[int, str]]) -> None:
+        self._file, self._header, self._lines = file, header, lines
         self._again: deque[tuple[int, str]] = deque()
         self._held: list[tuple[int, str]] = []
         self._size = 0
+        self._multiline = Counter[int]()  # by column
         self._least = max(header.columns) + 1
+        self._is_one_a_line = file.format == "txt" and self._least == 1
         self._blank = header.dialect.delimiter + " \t\r\n"
-        self._names = list(header.columns.values())
+        self._names = list(map(_bare, header.columns.values()))
+        self._named = set(self._names)
+        self._longest_name = max(map(len, header.columns.values()))
 
     def __iter__(self) -> Self:
         return self
@@ -109,19 +110,60 @@ class _Parser:
             else:
                 if not self._held[0][1].strip(self._blank):
                     continue
-                record = self._fit(cells) or self._misfit(cells)
-                if self._is_header(record):
-                    record = self._malformed("this is the header again")
-                if len(self._held) > 1 and not isinstance(record, Malformed):
-                    self._warn_if_rows_were_joined()
+                record = self._record(cells)
+            if not isinstance(record, Malformed) and self._is_header(record):
+                record = self._malformed("this is the header again")
             yield record, self._size
 
-    def _is_header(self, record: Cells | Malformed) -> bool:
+    def _record(self, cells: list[str]) -> Cells | Malformed:
+        if not (row := self._fit(cells)):
+            return self._misfit(cells)
+        if len(self._held) == 1:
+            return row
+        if self._is_one_a_line:
+            raise self._ambiguous(
+                "but a .txt file has a text on each line: give the texts as JSON Lines, "
+                "or name the file .csv if it is one"
+            )
+        quoting = self._header.quoting
+        spanning = [at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell]
+        doubted = [at for at in spanning if self._multiline[at] < _USUAL]
+        if not doubted or not quoting.joins_rows(cells, doubted) or self._is_all_quoted(cells):
+            self._multiline.update(spanning)
+            return row
+        if quoting.is_unquoted_tsv(cells):
+            return self._stray_quote()
+        raise self._ambiguous(
+            'but the lines look like separate rows. If they are, write a cell such as 24" as '
+            '"24""". If they are one row, put quotes around each of its cells, or save the table '
+            "as JSON Lines or Parquet"
+        )
+
+    def _ambiguous(self, rest: str) -> Refused:
+        return Refused(
+            f"{self._file.location}, line {self._held[0][0]}: a quote opens here and closes on "
+            f"line {self._held[-1][0]}, {rest}"
+        )
+
+    def _is_all_quoted(self, cells: list[str]) -> bool:
+        """Stray quotes do not make that pattern."""
+        quotes = sum(line.count('"') for _, line in self._held)
+        return len(cells) > 1 and quotes == sum(2 + 2 * cell.count('"') for cell in cells)
+
+    def _is_header(self, record: Cells) -> bool:
         """As when files were joined with `cat`. One cell alone may equal its name by chance."""
-        names = self._names
-        if isinstance(record, Malformed) or len(names) < 2 or names[-1] not in (record[-1] or ""):
+        last = record[-1] or ""
+        if len(record) < 2 or len(last) > 2 * self._longest_name + 4:
             return False
-        return [(cell or "").strip('\ufeff" ') for cell in record] == names
+        if _bare(last) not in self._named:
+            return False
+        names = [_bare(cell or "") for cell in record]
+        if names != self._names and len(names) > 2 and sorted(names) == sorted(self._names):
+            raise Refused(
+                f"{self._file.location}, line {self._held[0][0]} is the header again in another "
+                "order, so the rows below would be misread: give the files in a folder, unjoined"
+            )
+        return names == self._names
 
     def _fit(self, cells: list[str]) -> list[str] | None:
         """The cells without their padding; None if they do not line up with the header."""
@@ -134,22 +176,12 @@ class _Parser:
             return None
         return [cells[at] for at in columns]
 
-    def _warn_if_rows_were_joined(self) -> None:
-        """Two stray quotes can pair up into valid CSV, which only the user can tell from a cell."""
-        if self._warned or not self._starts_whole() or self._later_rows() < self._later_lines():
-            return
-        self._warned.add(self._held[0][0])
-        log.warning(
-            "%s, lines %d to %d are read as one row, as a quoted cell spans them; "
-            "if they are separate rows, close the quote on the first",
-            self._file.location,
-            self._held[0][0],
-            self._held[-1][0],
-        )
-
     def _misfit(self, cells: list[str]) -> Cells | Malformed:
         if self._later_rows() and self._starts_whole():
             return self._stray_quote()
+        unquoted = len(self._held) == 1 and not self._header.quoting.quotes_cells
+        if unquoted and (row := self._unquoted()):
+            return row
         if self._least <= len(cells) <= self._header.width:
             return self._malformed("a value is in a column that the header does not name")
         end = f" (up to line {self._held[-1][0]})" if len(self._held) > 1 else ""
@@ -158,14 +190,18 @@ class _Parser:
     def _stray_quote(self) -> Cells | Malformed:
         """Blame the record's first line alone, and read the others again."""
         self._again.extendleft(reversed(self._held[1:]))
-        line = self._held[0][1]
-        self._size = len(line)
-        if self._header.dialect.delimiter == "\t":
-            # Many programs write TSV with no quoting, so there a stray quote is just a character.
-            cells = line.rstrip("\r\n").split("\t")
-            if row := self._fit([(self._alone(cell) or [cell])[0] for cell in cells]):
-                return row
-        return self._malformed('a quote is not closed, or one inside a cell is not doubled ("")')
+        self._size = len(self._held[0][1])
+        cause = 'a quote is not closed, or one inside a cell is not doubled ("")'
+        return self._unquoted() or self._malformed(cause)
+
+    def _unquoted(self) -> Cells | None:
+        """The first line, if it is of a kind that is often written with no quoting, and fits."""
+        line = self._held[0][1].rstrip("\r\n")
+        if self._is_one_a_line:
+            return [line]
+        if self._header.dialect.delimiter != "\t":
+            return None
+        return self._fit([(self._alone(cell) or [cell])[0] for cell in line.split("\t")])
 
     def _overrun(self) -> Cells | Malformed:
         if len(self._held) == 1:
@@ -200,3 +236,7 @@ class _Parser:
     def _malformed(self, cause: str) -> Malformed:
         number, line = self._held[0]
         return Malformed(number, cause, line)
+
+
+def _bare(name: str) -> str:
+    return fold(name.strip('\ufeff" '))

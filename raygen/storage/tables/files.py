@@ -19,13 +19,13 @@ from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.storage.tables.reader import MAX_ROW_SIZE
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "parallel"]
+Format = Literal["csv", "tsv", "txt", "jsonl", "parquet", "parallel"]
 
 MENTIONS_MARK = "mention_src"  # in the name of the first of InjType's parallel files
 
 _FORMATS: dict[str, Format] = {
     ".csv": "csv",
-    ".txt": "csv",
+    ".txt": "txt",
     ".tsv": "tsv",
     ".tab": "tsv",
     ".jsonl": "jsonl",
@@ -141,12 +141,11 @@ def _walk(folder: Location, pattern: Sequence[str]) -> Iterator[tuple[str, ...]]
     """Paths below `folder` that match; where the pattern ends at a folder, all that it holds."""
     if pattern and pattern[0] == "**":
         yield from _walk(folder, pattern[1:])
-    for entry in folder.filesystem.get_file_info(fs.FileSelector(folder.path)):
-        name = entry.base_name
+    for name, is_folder in folder.entries().items():
         if not _matches(name, pattern[0] if pattern else "*"):
             continue
         deeper = pattern if pattern and pattern[0] == "**" else pattern[1:]
-        if entry.type == fs.FileType.Directory:
+        if is_folder:
             yield from ((name, *parts) for parts in _walk(folder / name, deeper))
         elif not deeper:
             yield (name,)

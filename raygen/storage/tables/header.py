@@ -10,8 +10,9 @@ from itertools import dropwhile
 from typing import Any
 
 from raygen.errors import Refused
-from raygen.storage.tables.columns import fold
+from raygen.storage.tables.columns import fold, refuse_too_wide
 from raygen.storage.tables.files import ENCODING_OPTION, File
+from raygen.storage.tables.quotes import Quoting
 from raygen.storage.tables.reader import CHUNK_SIZE, MAX_ROW_SIZE, TOO_LONG, ReadOptions, excerpt
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,10 @@ _SAMPLE_LINES = 200
 _TITLE_ROWS = 30
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _DELIMITER_OPTION = "--delimiter (data.delimiter in a job)"
-
+_NAME = re.compile(r"[\w-]+")
+_SENTENCE = re.compile(r"""(?:(?:\S+\s+){2}.*\S[.!?]|.*[。！？])["'”’)]*""", re.DOTALL)  # noqa: RUF001
+# What values look like and names do not: a sentence, `name[value]` and `TYPE:mention`.
+_VALUES = (_SENTENCE, re.compile(r"[^\[]+\[.*\]\)?"), re.compile(r"[^\W\d]\w*:\w.*"))
 
 Lines = list[tuple[int, str]]
 
@@ -43,6 +47,7 @@ class Header:
     last_line: int
     columns: dict[int, str]  # names by position; the other positions are empty padding
     width: int  # the most fields that a row may have, with its padding
+    quoting: Quoting
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,9 @@ def find_header(file: File, options: ReadOptions) -> Header | None:
     if best.is_spaced:
         best = _read(lines, Dialect(best.dialect.delimiter, spaced=True), expected) or best
     _check_text(file, lines, best)
+    refuse_too_wide(len(best.header.filled), file.location)
     if not best.hits:
+        _check_not_a_row(file, best, options.expected)
         for reading in readings if len(best.header.cells) == 1 else [best]:
             _check_not_a_title(file, reading)
     if best.title:
@@ -160,6 +167,41 @@ def _check_text(file: File, lines: Lines, reading: _Reading) -> None:
         raise Refused(f"{where}: a quote in the header is not closed: {excerpt(text[0])}") from None
 
 
+def _check_not_a_row(file: File, reading: _Reading, expected: tuple[str, ...]) -> None:
+    """Taken for a header, the first document or record would be lost."""
+    cells = reading.header.cells
+    if _is_like_the_rows(reading) or (file.format == "txt" and _is_plain_text(reading)):
+        name = expected[0] if len(expected) == 1 else "text"
+        raise Refused(
+            f"{file.location} has no header: line {reading.header.last_line} is "
+            f"{excerpt(reading.dialect.delimiter.join(cells))}. If each line is a row, add a first "
+            f"line that names the columns, such as {name!r}. Give texts of several lines as JSON "
+            f'Lines, one {{"{name}": "..."}} for each'
+        )
+
+
+def _is_like_the_rows(reading: _Reading) -> bool:
+    for at, cell in enumerate(reading.header.cells):
+        for form in (form for form in _VALUES if form.fullmatch(cell.strip())):
+            below = [each.strip() for row in reading.body for each in row.cells[at : at + 1]]
+            if 2 * sum(bool(form.fullmatch(each)) for each in below) >= len(below):
+                return True
+    return False
+
+
+def _is_plain_text(reading: _Reading) -> bool:
+    """A `.txt` file is a table only if its first line is plainly of names."""
+    first, *others = cells = reading.header.cells
+    if not others:
+        lengths = [len(row.cells[0]) for row in reading.body]
+        return not _NAME.fullmatch(first.strip()) or sum(lengths) < 2 * len(first) * len(lengths)
+    if reading.dialect.delimiter == "\t":
+        return False
+    spaced = reading.dialect.spaced or any(cell.startswith(" ") for cell in others)
+    names = [cell.strip() for cell in cells]
+    return any(_SENTENCE.fullmatch(name) or (spaced and " " in name) for name in names)
+
+
 def _check_not_a_title(file: File, reading: _Reading) -> None:
     header, body, delimiter = reading.header, reading.body, reading.dialect.delimiter
     # Rows wider than the header are malformed if they are few, and the real table if not.
@@ -185,4 +227,7 @@ def _header(reading: _Reading) -> Header:
     # Padding is allowed only as wide as is usual here: a stray delimiter also adds a field.
     widths = sorted(len(row.cells) for row in body)
     usual = widths[(len(widths) - 1) // 2] if len(widths) > 1 else 0
-    return Header(reading.dialect, reading.header.last_line, columns, max(len(cells), usual))
+    dialect, width = reading.dialect, max(len(cells), usual)
+    quoting = Quoting(dialect.delimiter, dialect.spaced, range(max(columns) + 1, width + 1))
+    quoting = quoting.learn([row.cells for row in body])
+    return Header(dialect, reading.header.last_line, columns, width, quoting)

@@ -4,17 +4,19 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
 import pyarrow as pa
 
 from raygen.errors import Refused
+from raygen.storage.tables.columns import refuse_too_wide
 from raygen.storage.tables.files import File
 from raygen.storage.tables.json_types import Shape, arrow_type, as_string, widen
 from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, Malformed, gather
 
-MAX_COLUMNS = 10_000
+_MOST_LATE_ROWS = 100
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Object = dict[str, Any]
@@ -25,24 +27,26 @@ class JsonLines:
     file: File
     encoding: str
     types: dict[str, pa.DataType | None]  # None for a column of mixed types
+    late: list[Object]  # the first lines to have a value for a key, when earlier lines had none
 
     @classmethod
     def open_all(cls, files: Sequence[File], encoding: str) -> list[Self]:
         """Files share their columns as lines do: any of them may leave a key out."""
         shapes: dict[str, Shape] = {}
+        late: list[Object] = []
         for file in files:
             _check_not_one_document(file, encoding)
             known = set(shapes)
-            keys = _scan(file, encoding, shapes)
+            keys = _scan(file, encoding, shapes, late)
             if known and keys and known.isdisjoint(keys):
                 raise Refused(
                     f"{file.location} shares no key, such as {min(known)!r}, with the files "
                     "before it: read them separately"
                 )
         types = {key: arrow_type(shape) for key, shape in shapes.items()}
-        return [cls(file, encoding, types) for file in files]
+        return [cls(file, encoding, types, late) for file in files]
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema(
             (key, pa.string() if kind is None else kind) for key, kind in self.types.items()
@@ -52,7 +56,10 @@ class JsonLines:
         # A key that a line leaves out still takes a slot in its column.
         slots = len(self.types)
         records = ((record, size + slots) for record, size in _records(self.file, self.encoding))
-        return gather(records, {}, self._build)
+        return gather(records, {}, self._build, slots)
+
+    def late_rows(self) -> Iterator[Chunk]:
+        return gather(((row, 0) for row in self.late), {}, self._build)
 
     def _build(self, rows: list[Object]) -> pa.Table:
         columns = [
@@ -65,18 +72,22 @@ class JsonLines:
             raise Refused(f"{self.file.location} changed while it was read") from error
 
 
-def _scan(file: File, encoding: str, shapes: dict[str, Shape]) -> set[str]:
-    """Widen `shapes` by the file's values, and return its keys."""
+def _scan(file: File, encoding: str, shapes: dict[str, Shape], late: list[Object]) -> set[str]:
+    """Widen `shapes` by the file's values, add to `late`, and return its keys."""
     keys: set[str] = set()
     record = None
     for record, _ in _records(file, encoding):
         if isinstance(record, Malformed):
             continue
         keys.update(record)
+        had_rows, brings_key = bool(shapes), False
         for key, value in record.items():
-            shapes[key] = widen(shapes.get(key), value)
-        if len(shapes) > MAX_COLUMNS:
-            raise Refused(f"{file.location} has over {MAX_COLUMNS:,} keys: each becomes a column")
+            shape = shapes.get(key)
+            brings_key |= shape is None and value is not None
+            shapes[key] = widen(shape, value)
+        if had_rows and brings_key and len(late) < _MOST_LATE_ROWS:
+            late.append(record)
+        refuse_too_wide(len(shapes), file.location)
     if record is not None and not shapes:
         example = f" ({record})" if isinstance(record, Malformed) else ""
         raise Refused(f"{file.location} has no line that is a JSON object with keys{example}")

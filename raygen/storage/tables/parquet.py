@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 
 from raygen.errors import Refused
 from raygen.storage.location import Location
+from raygen.storage.output_folder import is_part, open_parquet
 from raygen.storage.tables.files import reading
-from raygen.storage.tables.reader import CHUNK_SIZE, MAX_ROW_SIZE, TOO_LONG, Chunk
+from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, chunk_size
 
 # Few, since the footer understates the size of dictionary-encoded rows.
 _BATCH_ROWS = 1024
@@ -34,18 +35,39 @@ class Parquet:
         start = 0
         with _open(self.location) as file:
             for index in range(file.num_row_groups):
-                group = file.metadata.row_group(index)
-                fitting = CHUNK_SIZE * group.num_rows // max(group.total_byte_size, 1)
-                size = max(1, min(_BATCH_ROWS, fitting))
-                for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
-                    batch.validate(full=True)  # Parquet's reader lets bad UTF-8 through
-                    columns = map(_compact, batch.columns)
-                    yield _without_long_rows(pa.table(list(columns), schema=self.schema), start)
-                    start += batch.num_rows
+                for table in self._row_group(file, index):
+                    yield _without_long_rows(table, start)
+                    start += table.num_rows
+
+    def _row_group(self, file: pq.ParquetFile, index: int) -> Iterator[pa.Table]:
+        group, names = file.metadata.row_group(index), self.schema.names
+        fitting = chunk_size(len(names)) * group.num_rows // max(group.total_byte_size, 1)
+        size, start = max(1, min(_BATCH_ROWS, fitting)), 0
+        # Categorical columns are read whole, since each batch would copy all of their categories.
+        categorical = {field.name for field in self.schema if pa.types.is_dictionary(field.type)}
+        whole = file.read_row_group(index, list(categorical), use_threads=False)
+        whole.validate(full=True)  # Parquet's reader lets bad UTF-8 through
+        others = [name for name in names if name not in categorical] if categorical else None
+        for batch in file.iter_batches(size, [index], others, use_threads=False):
+            batch.validate(full=True)
+            beside = whole.slice(start, batch.num_rows)
+            columns = [
+                pa.chunked_array(map(_compact, beside[name].chunks))
+                if name in categorical
+                else batch[name]
+                for name in names
+            ]
+            yield pa.table(columns, schema=self.schema)
+            start += batch.num_rows
 
 
 @contextmanager
 def _open(location: Location) -> Iterator[pq.ParquetFile]:
+    with reading(location):
+        own = open_parquet(location) if is_part(location) else None
+    if own is not None:
+        yield own
+        return
     with reading(location), location.filesystem.open_input_file(location.path) as stream:
         try:
             # With a buffer, a large row group is read by the page and not whole.

@@ -14,6 +14,7 @@ MAX_ROW_SIZE = 2**20  # characters of a text record; bytes of a Parquet row's st
 TOO_LONG = "the row is over the limit of 1 MiB"
 CHUNK_ROWS = 8192
 CHUNK_SIZE = 4 * 2**20
+_CHUNK_SIZE_A_COLUMN = 2048
 _EXCERPT = 80
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t"}
 
@@ -79,15 +80,21 @@ def excerpt(text: str) -> str:
     return repr(text[:_EXCERPT]) + ("..." if len(text) > _EXCERPT else "")
 
 
+def chunk_size(columns: int) -> int:
+    """Each chunk costs time for every column, so a wide table must not have ever more chunks."""
+    return max(CHUNK_SIZE, _CHUNK_SIZE_A_COLUMN * columns)
+
+
 def gather(
     records: Iterable[tuple[Row | Malformed, int]],
     blank: Row,
     build: Callable[[list[Row]], pa.Table],
+    columns: int = 1,
 ) -> Iterator[Chunk]:
     """Group records, each given with its size, into chunks bounded in rows and in size."""
     rows: list[Row] = []
     errors: dict[int, str] = {}
-    held = 0
+    held, most = 0, chunk_size(columns)
     for record, size in records:
         if isinstance(record, Malformed):
             errors[len(rows)] = str(record)
@@ -95,7 +102,7 @@ def gather(
         else:
             rows.append(record)
         held += size
-        if len(rows) == CHUNK_ROWS or held >= CHUNK_SIZE:
+        if len(rows) == CHUNK_ROWS or held >= most:
             yield Chunk(build(rows), errors)
             rows, errors, held = [], {}, 0
     if rows:

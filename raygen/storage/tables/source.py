@@ -2,18 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import pyarrow as pa
 
 from raygen.errors import Refused
 from raygen.storage.location import Location, fingerprint
-from raygen.storage.tables.columns import checked, find_column, unify
+from raygen.storage.tables.columns import ColumnIndex, checked, unify
 from raygen.storage.tables.delimited import Delimited
 from raygen.storage.tables.files import File, find_files, reading
 from raygen.storage.tables.jsonl import JsonLines
+from raygen.storage.tables.pandas_types import PandasTypes, pandas_types
 from raygen.storage.tables.parallel import Parallel
 from raygen.storage.tables.parquet import Parquet
 from raygen.storage.tables.reader import Chunk, Reader, ReadOptions
@@ -38,21 +40,23 @@ class _Member:
         own = self.reader.schema.names
         return {key: value for key, value in self.file.partition.items() if key not in own}
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         fields = [*self.reader.schema, *(pa.field(key, pa.string()) for key in self.partition)]
         return checked(pa.schema(fields), self.file.location)
 
-    def chunks(self, schema: pa.Schema) -> Iterator[Chunk]:
+    def conform(self, chunks: Iterable[Chunk], schema: pa.Schema) -> Iterator[Chunk]:
+        """The reader's chunks, with the columns of `schema`."""
         names, partition = self.schema.names, self.partition.values()
-        for chunk in self.reader.chunks():
+        index = ColumnIndex(names)
+        for chunk in chunks:
             rows = range(chunk.table.num_rows)
             constants = [
                 pa.array([None if at in chunk.errors else value for at in rows], pa.string())
                 for value in partition
             ]
             columns = dict(zip(names, [*chunk.table.columns, *constants], strict=True))
-            ordered = [columns[find_column(name, names) or name] for name in schema.names]
+            ordered = [columns[index.find(name) or name] for name in schema.names]
             errors = {at: f"{self.file.name}, {why}" for at, why in chunk.errors.items()}
             yield Chunk(pa.table(ordered, schema=schema), errors)
 
@@ -78,10 +82,21 @@ class Source:
     def locations(self) -> list[Location]:
         return [file.location for member in self._members for file in member.files]
 
+    @property
+    def pandas_types(self) -> PandasTypes:
+        return pandas_types(self.schema, [each.reader.schema for each in self._members])
+
     def chunks(self) -> Iterator[Chunk]:
         """Every row, in the order of the files' paths. No chunk is empty or spans two files."""
         for member in self._members:
-            yield from member.chunks(self.schema)
+            yield from member.conform(member.reader.chunks(), self.schema)
+
+    def late_rows(self) -> Iterator[Chunk]:
+        """Lines of JSON that bring a new key, of which the first rows would give no sign."""
+        for member in self._members:
+            if isinstance(member.reader, JsonLines):  # all of them have the same
+                return member.conform(member.reader.late_rows(), self.schema)
+        return iter(())
 
     def digest(self) -> str:
         """Identifies the content and how it is read, wherever and whenever it was saved."""
