@@ -26,8 +26,10 @@ class Attribute(BaseModel):
     worded: list[str] = []  # values that texts put in words of their own; all, if not copied
     never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
     unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
+    repeated_markers: list[str] = []  # those such as "NA" that texts state, and so are not empty
     bending: list[str] = []  # copied values that change the words around them, as "1" does
     whole: bool = False  # texts give its numbers no decimals, so "3.0" is an export's way to say 3
+    often_empty: bool = False  # in training, so that a text can go without it
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
     habits: Habits = Habits()
