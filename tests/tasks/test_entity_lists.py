@@ -24,7 +24,7 @@ LISTED = [{"mention": "Ana Eck", "type": "PERSON"}, {"mention": "Harn, Ilby", "t
         json.dumps(LISTED),
         repr(LISTED),
         ["PERSON:Ana Eck", "CITY: Harn, Ilby"],
-        "PERSON:Ana Eck, CITY:Harn, Ilby",
+        "PERSON:Ana Eck / CITY:Harn, Ilby",
         "[PERSON: Ana Eck; CITY: Harn, Ilby]",
         " PERSON:Ana Eck CITY:Harn, Ilby ",
         "PERSON:Ana Eck|CITY:Harn, Ilby|",
@@ -32,6 +32,16 @@ LISTED = [{"mention": "Ana Eck", "type": "PERSON"}, {"mention": "Harn, Ilby", "t
 )
 def test_every_form_gives_the_same_list(cell):
     assert read_entities(cell) == [("Ana Eck", "PERSON"), ("Harn, Ilby", "CITY")]
+
+
+def test_a_comma_that_cannot_end_an_item_is_part_of_its_mention():
+    assert read_entities("CITY:Harn, Ilby;") == [("Harn, Ilby", "CITY")]
+    assert read_entities("DAY:May 3, 2020, SUM:1,000") == [("May 3, 2020", "DAY"), ("1,000", "SUM")]
+
+
+def test_a_type_may_be_of_several_words():
+    listed = read_entities("PERSON:Ana Eck, WORK OF ART:Tide")
+    assert listed == [("Ana Eck", "PERSON"), ("Tide", "WORK OF ART")]
 
 
 def test_a_mention_may_hold_a_colon():
@@ -49,6 +59,10 @@ def test_a_mention_may_hold_a_colon():
         ("[]", "lists no entities"),
         ("Ana Eck", "expected TYPE:mention"),
         ([{"mention": "Ana"}], "entity 1 has no type"),
+        ("PERSON:Ana Eck, Harn, DAY:Friday", "'Harn' has no type"),
+        ("PERSON:Ana Eck, CITY Harn", "'CITY Harn' has no type"),
+        ("PERSON:Ana Eck; Harn", "'Harn' has no type"),
+        ("PERSON:Ana Eck Org:Acme", "'Org:Acme' has no type"),
         ("CITY:Harn, PERSON:", "entity 2 has no mention"),
         (LISTED * 501, "more than 1,000"),
         (7, "expected a list"),

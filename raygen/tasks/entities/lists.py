@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from raygen.errors import BadRow, Refused
-from raygen.storage.tables import find_column
+from raygen.storage.tables import find_column, require_text
 
 COLUMN = "entities"
 MAX_ENTITIES = 1000
 MAX_MENTION_LENGTH = 1000
 
 _SAMPLE = 200
+_UNTYPED = re.compile(r"[;|\n]|\s[^\W\d][\w.-]{0,40}:\w")  # left over in a mention
+_COMMA = re.compile(r",(?!\d{3}\b| ?\d{4}\b)")  # but for those of "1,000" and "May 3, 2020"
 
 
 class Named(NamedTuple):
@@ -61,20 +63,42 @@ def _parse(text: str, types: Sequence[str]) -> Any:
     # capitals and touch its mention, so that "FILM:Tide II: Ebb" stays one entity.
     known = "".join(f"|(?i:{re.escape(kind)})" for kind in types)
     spaced = rf"[A-Z][A-Z\d_.-]+(?=:\S){known}"
-    starts = rf"(?:(?:^|[,;|\n])\s*([^\W\d][\w.-]*)|\s({spaced})) ?:(?!//)"
+    word = rf"[^\W\d][\w.-]*|[A-Z][A-Z\d_. -]{{1,40}}(?=:\S){known}"
+    starts = rf"(?:(^|[,;|\n]| / )\s*({word})|\s({spaced})) ?:(?!//)"
     before, *pieces = re.split(starts, text.rstrip(",;| "))
     if before:
         raise BadRow(f"expected TYPE:mention at {before[:40]!r}")
-    triples = zip(pieces[0::3], pieces[1::3], pieces[2::3], strict=True)
+    separators, mentions = pieces[0::4], [mention.strip() for mention in pieces[3::4]]
+    # A mention may hold a comma only if something else is seen to separate the items.
+    by_commas = "," in separators or (len(mentions) == 1 and not text.endswith((";", "|")))
+    for mention in mentions:
+        _require_one(mention, types, by_commas=by_commas)
+    triples = zip(pieces[1::4], pieces[2::4], mentions, strict=True)
     return [{"type": one or other, "mention": mention} for one, other, mention in triples]
+
+
+def _require_one(mention: str, types: Sequence[str], *, by_commas: bool) -> None:
+    """An item without its type would become a part of the mention before it."""
+    found = _UNTYPED.search(mention)
+    if comma := _COMMA.search(mention):
+        following = mention[comma.end() :].split()[:1]
+        found = comma if by_commas or set(following) & set(types) else found
+    if found:
+        item = mention[found.start() :].lstrip(",;| \n")
+        raise BadRow(
+            f"{item[:40]!r} has no type that can be read: write it as TYPE:mention. If it is part "
+            "of a mention, end each item with a semicolon, or give a list of {mention, type}"
+        )
 
 
 def _entity(item: Any, number: int) -> Named:
     if isinstance(item, str):
         item = dict(zip(("type", "mention"), item.split(":", 1), strict=False))
     given = item.items() if isinstance(item, Mapping) else ()
-    fields = {str(k).strip().lower(): str(v).strip() for k, v in given if v is not None}
+    cells = {str(k).strip().lower(): v for k, v in given if v is not None}
+    fields = {name: str(cell).strip() for name, cell in cells.items()}
     for name in Named._fields:
+        require_text(f"the {name} of entity {number}", [cells.get(name)])
         if not fields.get(name):
             raise BadRow(f"entity {number} has no {name}")
     if len(fields["mention"]) > MAX_MENTION_LENGTH:

@@ -84,7 +84,11 @@ class EntityWriter:
         return drafts
 
     def render(self, request: Request, draft: Draft) -> Outcome:
-        candidates = [self._candidate(request.content, texts) for texts in draft]
+        distinct: dict[str, dict[str, Any]] = {}  # several runs of tokens can spell one text
+        for texts in draft:
+            candidate = self._candidate(request.content, texts)
+            distinct.setdefault(candidate["text"], candidate)
+        candidates = list(distinct.values())
         best = candidates[0]
         listed = [spelling(mention) for group in request.content for mention, _ in group]
         said = [spelling(span["mention"]) for span in best[_SPANS.name]]

@@ -11,16 +11,14 @@ from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.shape import UNKNOWN
 from raygen.tasks.articles import agree
+from raygen.tasks.records.markers import without_markers
 from raygen.tasks.records.mentions import Finder
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.schema import Attribute, Schema, Values
-from raygen.tasks.words import is_number, is_numeral, key
+from raygen.tasks.words import is_numeral, key
 
 FIRST_PLACEHOLDER = UNKNOWN + 1
 GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>"
-
-_NULLS = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n"])
-_NO_NUMBER = frozenset(["na", "none", "-"])
 
 
 def placeholder_word(placeholder: int) -> str:
@@ -69,12 +67,11 @@ class Codec(BaseModel):
         return any(is_numeral(word) and key(word) not in self.numerals for word in words)
 
     def to_state(self, values: Values) -> dict[str, Value]:
-        """Those of a row's values that a text is to state."""
-        return {
-            name: value
-            for name, value in values.items()
-            if name not in self.ignored and not self._is_null(name, value)
-        }
+        """Those of a row's values that a text is to state. Raises `BadRow`."""
+        attributes = self.table.attributes
+        wanted = (name for name in values if name not in self.ignored)
+        read = {name: without_markers(attributes[name], values[name]) for name in wanted}
+        return {name: value for name, value in read.items() if value is not None}
 
     def require_enough(self, values: Values) -> None:
         """Raises `BadRow` if the speaker would have to fill a gap in its sentence with any word."""
@@ -83,14 +80,6 @@ class Codec(BaseModel):
                 raise BadRow(
                     f"{name} is empty, and training's texts never state {other} without it"
                 )
-
-    def _is_null(self, name: str, value: Value) -> bool:
-        """As exports mark an empty cell. Such a word may still be a thing's name, or a grade."""
-        attribute = self.table.attributes[name]
-        if not isinstance(value, str) or not attribute.copied or name in self.subject[:1]:
-            return False
-        marks = _NULLS | _NO_NUMBER if is_number(attribute.commonest) else _NULLS
-        return value.lower() in marks and value not in attribute.habits.telltale
 
     def text(self, words: Sequence[str], fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""
