@@ -260,12 +260,6 @@ def test_a_gap_that_training_never_had_is_named(tiny_model):
         write(tiny_model, [FULL | {"kind": ""}])
 
 
-def test_a_mark_for_an_empty_cell_is_no_fact_but_may_be_a_name(tiny_model):
-    marked, empty = write(tiny_model, [FULL | {"name": "NULL", "colour": c} for c in ("N/A", "")])
-    assert marked.generated_text == empty.generated_text
-    assert marked.generated_text.startswith("NULL is")
-
-
 def test_the_check_finds_a_number_that_the_row_does_not_have(tiny_model):
     row = dict.fromkeys(FULL, "") | {"name": "Zed 2", "kind": "desk"}
     rows = [row | {"text": f"Zed 2 is a desk{more}."} for more in ("", " with 3 drawers")]

@@ -173,6 +173,8 @@ class _Evidence:
         if not labels or not len(has):
             return None
         strength = _dependence(labels, rows, has)
+        if strength.max() <= _SIGNIFICANT:  # then no other column need be tried
+            return None
         best = np.argsort(-strength, kind="stable")[:30]
         rivals = np.full(len(best), _SIGNIFICANT)
         after = False  # of two columns that say the same, the first is the one expressed

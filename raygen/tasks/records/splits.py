@@ -8,7 +8,7 @@ from typing import Any, Self
 from raygen.config import Data
 from raygen.errors import BadRow, Refused
 from raygen.storage.location import Location
-from raygen.storage.tables import find_column, need_column, read_table
+from raygen.storage.tables import ColumnIndex, find_column, need_column, read_table
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.rows import find_notation, read_columns, read_notation
 from raygen.tasks.splits import read_options
@@ -52,7 +52,8 @@ class Split:
 
     def with_only(self, names: Sequence[str]) -> list[Example]:
         """The examples with just these attributes, spelled as `names` has them."""
-        own = {found: name for name in names if (found := find_column(name, self.names))}
+        index = ColumnIndex(self.names)
+        own = {found: name for name in names if (found := index.find(name))}
         return [
             ({own[name]: value for name, value in values.items() if name in own}, text)
             for values, text in self.examples

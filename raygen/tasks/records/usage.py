@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from raygen.tasks.records.columns import Pair
+from raygen.tasks.records.markers import is_marker
 from raygen.tasks.records.mentions import FEW_VALUES, Finder, Mention, learn_habits, neighbours
 from raygen.tasks.records.schema import Attribute
 from raygen.tasks.words import canonical, is_number
@@ -34,6 +35,7 @@ def learn_usage(
         spelling = {canonical(item): item for item, _ in reversed(typed.most_common())}
         counts = Counter(spelling[canonical(item)] for item in typed.elements())
         usage: dict[str, object] = {"commonest": max(counts, key=counts.__getitem__, default="")}
+        usage["often_empty"] = sum(not row[name] for row in rows) >= _ENOUGH
         if attribute.copied:
             mentions = [
                 [m._replace(value=spelling[canonical(m.value)]) for m in each if m[2] == name]
@@ -68,6 +70,7 @@ def _copying(counts: Counter[str], mentions: Sequence[list[Mention]]) -> dict[st
     return {
         "repeats": times[len(times) * 3 // 4] if times else 1,
         "worded": worded,
+        "repeated_markers": [v for v in counts if is_marker(v) and 2 * repeats[v] > counts[v]],
         "never_copied": seldom if len(counts) <= FEW_VALUES else [],  # a name is always copied
         # As many as a handful of texts have shown the use of.
         "placeholders": max(lengths[: _ENOUGH // 2][-1], 1),

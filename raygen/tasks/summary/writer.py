@@ -9,7 +9,7 @@ import pyarrow as pa
 from raygen.config import System
 from raygen.decoding.batches import by_beams, in_batches
 from raygen.errors import BadRow, Refused
-from raygen.storage.tables import as_text, find_column, holds_codes
+from raygen.storage.tables import as_text, find_column, holds_codes, require_text
 from raygen.tasks.parts import Parts
 from raygen.tasks.summary.codec import Codec
 from raygen.tasks.summary.rewriter import Pool, Rewriter, Rewriting, choose
@@ -52,6 +52,7 @@ class SummaryWriter:
         return Binding({DOCUMENT: column}, [column], [n for n in names if n != column], [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
+        require_text("the document", row[DOCUMENT])
         text = as_text(row[DOCUMENT], "\n\n")
         found = sentences(text[:_MAX_CHARACTERS])
         if not found:
