@@ -50,6 +50,7 @@ class FineTunedShape:
     dropout: float | None = None
     max_length: int = 0  # in tokens
     spacing: dict[str, bool] | None = None  # for a tokenizer that forgets spaces
+    continues: bool = False  # whether it learned to go on from a prompt that has no end token
 
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -7,8 +7,11 @@ import pytest
 import torch
 
 from raygen.errors import BadRow, Failed, Refused
+from raygen.models.pretrained.checkpoint import Checkpoint
+from raygen.models.pretrained.finetuned import FineTuned
 from raygen.tasks.systems import open_system
-from tests.fixtures.pretrained import save_tiny, transformers
+from tests.fixtures.cases import TEXTS
+from tests.fixtures.pretrained import _tokenizer, save_tiny, transformers
 
 ROWS = [
     {"id": 1, "body": "A red chair. It is made of oak.", "rival": "A blue table."},
@@ -183,3 +186,43 @@ def test_the_rival_is_never_taken_for_the_input(models):
 def test_a_family_that_attends_in_its_own_way_is_refused(tmp_path, family):
     with pytest.raises(Refused, match="cannot take raygen's attention"):
         write(writer_of(save_tiny(tmp_path, family)))
+
+
+def test_a_decoder_goes_on_from_its_prompt_though_its_tokenizer_ends_every_text(models, tmp_path):
+    ending = _tokenizer("t5")
+    assert ending.encode("A")[-1] == ending.eos_token_id
+    folder = save_tiny(tmp_path, "gpt2", tokenizer=ending, begin_suppress_tokens=list(range(5)))
+    assert texts(folder) == texts(models["gpt2"])
+    tuned = FineTuned.of(Checkpoint.find(str(folder)), ["end", "unknown"])
+    assert ending.eos_token_id not in tuned.prompt("A red chair.")
+
+
+def write_case(name, model, **decode):
+    """With a real model, since these faults are those of real tokenizers."""
+    rows = list(map(json.loads, (TEXTS / name).read_text(encoding="utf-8").splitlines()))
+    return write(writer_of(model, **decode), rows)
+
+
+TRANSLATE = {"prompt": "translate English to German: {text}", "max_new_tokens": 20}
+
+
+@pytest.mark.slow
+def test_characters_that_the_model_cannot_read_are_named():
+    outcomes = write_case("t5_unknown.jsonl", "google-t5/t5-small", **TRANSLATE)
+    assert {outcome.status for outcome in outcomes} == {"truncated"}
+    assert [outcome.detail.split("; ")[0] for outcome in outcomes] == [
+        f"the model cannot read {characters}" for characters in ("µ", "Ř ř Ł ź", "<")
+    ]
+
+
+@pytest.mark.slow
+def test_the_best_texts_are_distinct():
+    [outcome] = write_case("t5_nbest.jsonl", "google-t5/t5-small", **TRANSLATE, n_best=8)
+    found = [candidate["text"] for candidate in outcome.extra["candidates"]]
+    assert 1 < len(found) == len(set(found))
+
+
+@pytest.mark.slow
+def test_a_text_ends_at_a_whole_character():
+    [outcome] = write_case("gpt2_split.jsonl", "distilbert/distilgpt2", max_new_tokens=3)
+    assert (outcome.generated_text, outcome.status) == ("🙂", "truncated")

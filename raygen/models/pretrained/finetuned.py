@@ -23,7 +23,7 @@ from raygen.models import FINE_TUNED
 from raygen.models.linear import use_own_products
 from raygen.models.pretrained.checkpoint import Checkpoint, read_config, read_tokenizer
 from raygen.models.pretrained.network import DecoderOnly, Masked, Network, Steps, family_of
-from raygen.models.pretrained.prompts import Prompter
+from raygen.models.pretrained.prompts import Prompter, whole_characters
 from raygen.models.pretrained.spacing import forgets_spaces, joined, learn_spacing
 from raygen.models.shape import END, UNKNOWN, FineTunedShape
 
@@ -52,7 +52,7 @@ class FineTuned(nn.Module):
             network = family(family.auto.from_config(own, dtype=torch.float32))
         self.network = network
         network.opening = config.opening
-        self._prompter = Prompter(self._tokenizer, own)
+        self._prompter = Prompter(self._tokenizer, own, config.continues)
         self._anchor = self._prompter.bare(_ANCHOR)
         self._first_new = len(network.model.get_input_embeddings().weight)
         # A masked model has learned never to predict its separator, and is slow to unlearn that.
@@ -89,6 +89,7 @@ class FineTuned(nn.Module):
             files=files,
             markers=list(markers),
             opening=tokenizer.mask_token_id if isinstance(network, Masked) else opening,
+            continues=type(network) is DecoderOnly,
             tied=embeddings.weight is head.weight,
             **options,
         )
@@ -172,7 +173,7 @@ class FineTuned(nn.Module):
         if self.config.spacing is not None:
             return joined(self._tokenizer.convert_ids_to_tokens(own), self.config.spacing)
         text: str = self._tokenizer.decode([*self._anchor, *own])
-        return text.lstrip().removeprefix(_ANCHOR)
+        return whole_characters(text).lstrip().removeprefix(_ANCHOR)
 
     def _traded(self, token: int) -> int:
         """Our number for the model's, or the model's for ours."""

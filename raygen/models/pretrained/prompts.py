@@ -17,6 +17,7 @@ _CHARACTERS_A_TOKEN = 24  # more than any text averages, so a huge cell is not t
 class Prompter:
     tokenizer: Any
     config: Any
+    continues: bool = False  # the model's text goes on from the prompt's last token
 
     @cached_property
     def positions(self) -> int:
@@ -43,7 +44,12 @@ class Prompter:
                 tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
             )
         first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        return tuple(tokenizer.encode(text)) or (first,)
+        tokens = tokenizer.encode(text)
+        # After an end token that the tokenizer appends, the model would start a new document.
+        ends = (tokenizer.eos_token_id, tokenizer.sep_token_id) if self.continues else ()
+        while tokens and tokens[-1] in ends:
+            tokens.pop()
+        return tuple(tokens) or (first,)
 
     def bare(self, text: str) -> Tokens:
         return tuple(self.tokenizer.encode(self.plain(text), add_special_tokens=False))
@@ -58,6 +64,22 @@ class Prompter:
         self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
     ) -> tuple[Tokens, bool]:
         """The prompt, with the ends of its longest values cut to fit; and whether any was."""
+        tokens, kept = self._fit(fill, values, room)
+        return tokens, kept != list(values)
+
+    def unknown(
+        self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
+    ) -> list[str]:
+        """The characters of the fitted prompt that the model has no token for, each once."""
+        text = self.plain(fill(self._fit(fill, values, room)[1]))
+        found = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+        spans = zip(found["input_ids"], found["offset_mapping"], strict=True)
+        lost = (text[a:b] for token, (a, b) in spans if token == self.tokenizer.unk_token_id)
+        return [char for char in dict.fromkeys("".join(lost)) if not char.isspace()]
+
+    def _fit(
+        self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
+    ) -> tuple[Tokens, list[str]]:
         kept = [value[: room * _CHARACTERS_A_TOKEN] for value in values]
         while (excess := len(tokens := self.tokens(fill(kept))) - room) > 0:
             if not any(kept):
@@ -67,7 +89,7 @@ class Prompter:
             starts = [0, *(start for start, _ in spans["offset_mapping"])]
             # Not below half at a time, so that two long values share the room.
             kept[at] = kept[at][: starts[max(len(starts) - excess, len(starts) // 2)]].rstrip()
-        return tokens, kept != list(values)
+        return tokens, kept
 
     def plain(self, text: str) -> str:
         """A user's `</s>` is parted by a space, so that it stays text and ends no turn."""
@@ -78,3 +100,8 @@ class Prompter:
         added = self.tokenizer.added_tokens_decoder.values()
         control = [token.content for token in added if token.special and len(token.content) > 1]
         return re.compile("|".join(map(re.escape, control)) or "(?!)")
+
+
+def whole_characters(text: str) -> str:
+    """A text that is stopped inside a character has U+FFFD for up to three of its bytes."""
+    return re.sub("\N{REPLACEMENT CHARACTER}{1,3}\\Z", "", text)

@@ -14,7 +14,7 @@ from raygen.decoding.interfaces import Hypothesis, Speaker, Tokens
 from raygen.decoding.search import beam_search
 from raygen.models.packed import for_decoding
 from raygen.models.pretrained.checkpoint import Checkpoint
-from raygen.models.pretrained.prompts import Prompter
+from raygen.models.pretrained.prompts import Prompter, whole_characters
 from raygen.models.pretrained.settings import GenerationSettings
 from raygen.models.pretrained.speaker import Pretrained
 
@@ -28,7 +28,8 @@ class Model:
 
     @cached_property
     def prompter(self) -> Prompter:
-        return Prompter(self._checkpoint.tokenizer(), self._checkpoint.config)
+        config = self._checkpoint.config
+        return Prompter(self._checkpoint.tokenizer(), config, not config.is_encoder_decoder)
 
     @cached_property
     def speaker(self) -> Pretrained:
@@ -78,4 +79,4 @@ class Model:
 
     def text(self, hypothesis: Hypothesis) -> str:
         text: str = self.prompter.tokenizer.decode(hypothesis.tokens, skip_special_tokens=True)
-        return text.strip()
+        return whole_characters(text).strip()

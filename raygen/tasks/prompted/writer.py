@@ -21,6 +21,7 @@ from raygen.tasks.writer import SCORES, Binding, Outcome, Request, candidates_fi
 
 _LONGEST = "(longest column)"
 _RIVAL = "(rival)"
+_LISTED_CHARACTERS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +75,16 @@ class PromptedWriter:
         passages = [passage for key in keys for passage in key]
         fitted = [[self.fitted(values) for values in each if values] for each in passages]
         found = self.speaker.search([[tokens for tokens, _ in each] for each in fitted])
+        losses = (
+            self._losses(p.values, *own) for p, (own, *_) in zip(passages, fitted, strict=True)
+        )
         pools = [
-            [self._as_text(hypothesis, cut=each[0][1]) for hypothesis in hypotheses]
-            for each, hypotheses in zip(fitted, found, strict=True)
+            [self._as_text(hypothesis, lost) for hypothesis in hypotheses]
+            for lost, hypotheses in zip(losses, found, strict=True)
         ]
         if self._method == "reconstructor":
             pools = self._reranked([" ".join(each.values) for each in passages], pools)
-        best = (pool[: self._wanted or 1] for pool in pools)
+        best = (_distinct(pool)[: self._wanted or 1] for pool in pools)
         return [[next(best) for _ in key] for key in keys]
 
     def render(self, request: Request, draft: list[list[Text]]) -> Outcome:
@@ -105,11 +109,21 @@ class PromptedWriter:
         prompter = self.speaker.prompter
         return prompter.fitted(self._prompt.fill, values, prompter.room(self.speaker.max_length))
 
-    def _as_text(self, hypothesis: Hypothesis, *, cut: bool) -> Text:
-        speaker, limits = self.speaker, []
-        if cut:
-            room = speaker.prompter.room(speaker.max_length)
-            limits.append(f"the input was cut to the {room} tokens that the model reads")
+    def _losses(self, values: Values, tokens: Tokens, cut: bool) -> list[str]:
+        """What of the input did not reach the model."""
+        prompter = self.speaker.prompter
+        room = prompter.room(self.speaker.max_length)
+        losses = [f"the input was cut to the {room} tokens that the model reads"] if cut else []
+        if prompter.tokenizer.unk_token_id in tokens and (
+            unknown := prompter.unknown(self._prompt.fill, values, room)
+        ):
+            losses.append(f"the model cannot read {' '.join(unknown[:_LISTED_CHARACTERS])}")
+        return losses
+
+    def _as_text(self, hypothesis: Hypothesis, losses: Sequence[str]) -> Text:
+        speaker, limits = self.speaker, list(losses)
+        if speaker.prompter.tokenizer.unk_token_id in hypothesis.tokens:
+            limits.append("the text lacks a character that the model has no token for")
         forced_end = speaker.speaker.settings.tokens("forced_eos_token_id")
         if not hypothesis.finished or (forced_end and hypothesis.length == speaker.max_length):
             limits.append(f"the text reached the limit of {speaker.max_length} tokens")
@@ -137,6 +151,14 @@ class PromptedWriter:
                 yield replace(text, listener_logprob=logprob, score=score)
 
         return [sorted(rescored(pool), key=lambda text: -text.score) for pool in pools]
+
+
+def _distinct(pool: Sequence[Text]) -> list[Text]:
+    """The first of each: several runs of tokens can spell one text."""
+    first: dict[str, Text] = {}
+    for each in pool:
+        first.setdefault(each.text, each)
+    return list(first.values())
 
 
 def _column_of_texts(table: pa.Table) -> str:

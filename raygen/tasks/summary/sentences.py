@@ -1,5 +1,6 @@
 """A document as sentences, and a sentence as words, alike for cased and for tokenised text."""
 
+import html
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -26,11 +27,20 @@ _NO_QUOTE = re.compile(r"""(?<=\d)["”](?=[\s,.])|(?<!\w)['‘’](?=\d\d)""") 
 _QUOTE = re.compile(r"""["“”]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _CLOSED = re.compile(r"""['"’”]+""")
 _LONG_QUOTATION = 300  # characters
+_PAIRS = zip("([{<（«`", ")]}>）»`", strict=True)  # noqa: RUF001
+_BRACKETED = [re.compile(rf"\{left}([^\{left}\{right}]*)\{right}") for left, right in _PAIRS]
+_EMOTICON = re.compile(r"(?:(?<=\s[:;])|(?<=\s[:;]-))[()](?!\w)")
+_MOST_IN_BRACKETS = 2  # sentences
+_TAG_END = r"(?:\s[^<>=]*=[^<>]*|\s?/)?>"
+_BLOCK_TAG = re.compile(rf"</?(?:p|div|li|ul|ol|h[1-6]|br|tr){_TAG_END}", re.IGNORECASE)
+_TAG = re.compile(rf"</?[a-z][a-z\d]*{_TAG_END}", re.IGNORECASE)
 _QUOTES = {'"': "“”", "'": "‘’"}
 
 
 def sentences(document: str) -> list[str]:
-    """A blank line always ends one; a single line break is taken for wrapping."""
+    """A blank line or an HTML block always ends one; a single line break is taken for wrapping."""
+    if _BLOCK_TAG.search(document):
+        document = html.unescape(_TAG.sub("", _BLOCK_TAG.sub("\n\n", document)))
     text = "\n\n".join(map(tidy, re.split(r"\n\s*\n", document)))
     pieces = _of_tokens(text) if is_tokenised([text]) else _of_prose(text)
     return [tidy(piece) for piece in pieces if any(map(str.isalnum, piece))]
@@ -88,18 +98,31 @@ def _of_prose(text: str) -> Iterator[str]:
 
 def _cut(text: str, shown: str) -> Iterator[str]:
     """`text` where the splitter cuts `shown`, which is as long. Closing quotes stay behind."""
-    ends = [0]
+    ends, shown = [0], _without_stray_brackets(shown)
     for piece in filter(None, map(str.strip, segment("en", shown))):
         end = max(shown.find(piece, ends[-1]), ends[-1]) + len(piece)
         ends.append(found.end() if (found := _CLOSED.match(text, end)) else end)
     return (text[start:end] for start, end in pairwise([*ends[:-1], len(text)]))
 
 
+def _without_stray_brackets(text: str) -> str:
+    """The splitter keeps all between two brackets together, even if they are unrelated."""
+
+    def blank(found: re.Match[str]) -> str:
+        inside = filter(str.strip, segment("en", found[1]))
+        return f" {found[1]} " if len(list(inside)) > _MOST_IN_BRACKETS else found[0]
+
+    text = _EMOTICON.sub(" ", text)
+    for bracketed in _BRACKETED:
+        text = bracketed.sub(blank, text)
+    return text
+
+
 def _of_tokens(text: str) -> Iterator[str]:
     """The splitter is shown no quotes, since an opening one looks like a closing one here; and a
     stop that is a token of its own as one that no abbreviation has.
     """
-    blanked = _LONE_QUOTE.sub(" ", _LONE_STOP.sub("。", text))
+    blanked = _without_stray_brackets(_LONE_QUOTE.sub(" ", _LONE_STOP.sub("。", text)))
     ends, quoting = [0], False
     for piece in filter(None, map(str.strip, segment("en", blanked))):
         end = max(blanked.find(piece, ends[-1]), ends[-1]) + len(piece)
