@@ -11,19 +11,17 @@ from raygen.checkers.entailment import Pinned
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.shape import UNKNOWN, Facts
+from raygen.tasks.records.markers import without_markers
 from raygen.tasks.records.mentions import Finder
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.plain import Plain
 from raygen.tasks.records.schema import Attribute, Schema, Values, placeholder_word
 from raygen.tasks.records.wordings import Wordings
 from raygen.text.articles import agree
-from raygen.text.words import is_number, is_numeral, key
+from raygen.text.words import is_numeral, key
 
 FIRST_PLACEHOLDER = UNKNOWN + 1
 GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>"
-
-_NULLS = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n"])
-_NO_NUMBER = frozenset(["na", "none", "-"])
 
 
 class Codec(BaseModel):
@@ -77,12 +75,11 @@ class Codec(BaseModel):
         return any(is_numeral(word) and key(word) not in self.numerals for word in words)
 
     def to_state(self, values: Values) -> dict[str, Value]:
-        """Those of a row's values that a text is to state."""
-        return {
-            name: value
-            for name, value in values.items()
-            if name not in self.ignored and not self._is_null(name, value)
-        }
+        """Those of a row's values that a text is to state. Raises `BadRow`."""
+        attributes = self.table.attributes
+        wanted = (name for name in values if name not in self.ignored)
+        read = {name: without_markers(attributes[name], values[name]) for name in wanted}
+        return {name: value for name, value in read.items() if value is not None}
 
     def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
         """The facts for the speaker, and each placeholder's value. Raises `BadRow`."""
@@ -113,14 +110,6 @@ class Codec(BaseModel):
                 raise BadRow(
                     f"{name} is empty, and training's texts never state {other} without it"
                 )
-
-    def _is_null(self, name: str, value: Value) -> bool:
-        """As exports mark an empty cell. Such a word may still be a thing's name, or a grade."""
-        attribute = self.table.attributes[name]
-        if not isinstance(value, str) or not attribute.copied or name in self.subject[:1]:
-            return False
-        marks = _NULLS | _NO_NUMBER if is_number(attribute.commonest) else _NULLS
-        return value.lower() in marks and value not in attribute.habits.telltale
 
     def text(self, words: Sequence[str], fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""

@@ -123,7 +123,9 @@ def _slots(
 
 def _copied(attribute: Attribute) -> Attribute:
     """With every value said as it is typed, a list as one phrase."""
-    kept = attribute.model_dump(include={"name", "commonest", "habits", "whole"})
+    kept = attribute.model_dump(
+        include={"name", "commonest", "habits", "whole", "repeated_markers"}
+    )
     asked_about = [value for value in attribute.worded if not value]  # `name[]`, in a dialogue
     return Attribute(**kept, copied=True, placeholders=1, worded=asked_about)
 
