@@ -5,9 +5,11 @@ import pickle
 import shutil
 from pathlib import Path
 
+import duckdb
 import pytest
 import torch
 
+from raygen.pipeline import bulk
 from tests.fixtures.writer import read_rows
 
 KEPT = sorted((Path(__file__).parent / "kept").glob("v*/*"))
@@ -49,6 +51,28 @@ def test_a_kept_output_is_shown_reused_and_continued(raygen, kept):
     assert json.loads((kept / "reused/_summary.json").read_text())["reused"] == len(rows)
     assert raygen(*command, "output", "--max-failed", 1)[0] == 0
     assert read_rows("output") == rows
+
+
+def test_an_unfinished_output_of_format_1_is_completed_as_one_table(records, cluster, monkeypatch):
+    """Its first part is the kept one, whose texts were never checked for claims."""
+    monkeypatch.chdir(records)
+    rows, manifest_file = read_rows("output"), records / "output/_raygen/manifest.json"
+    lines = (records / "input.jsonl").read_text()
+    (records / "input.jsonl").write_text(lines + lines.replace('"name": "', '"name": "New '))
+    spec, options = bulk.open_system(str(records / "model")), bulk.Options(max_failed=1)
+    bulk.generate(spec, "input.jsonl", "whole", cluster=cluster, options=options)
+    origin = json.loads((records / "whole/_raygen/manifest.json").read_text())["origin"]
+    manifest = json.loads(manifest_file.read_text())
+    manifest_file.write_text(json.dumps(manifest | {"origin": origin, "shards": [len(rows)] * 2}))
+    for name in ("_SUCCESS", "_summary.json"):
+        (records / "output" / name).unlink()
+
+    summary = bulk.generate(spec, "input.jsonl", "output", cluster=cluster, options=options)
+    assert (summary.rows, summary.reused) == (2 * len(rows), len(rows))
+    query = "SELECT generated_text, status, unsupported FROM '{}/*.parquet' ORDER BY row_index"
+    completed, whole = (duckdb.sql(query.format(name)).fetchall() for name in ("output", "whole"))
+    assert completed == whole
+    assert None not in [unsupported for *_, unsupported in completed]
 
 
 @pytest.mark.parametrize(

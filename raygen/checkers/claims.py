@@ -127,14 +127,14 @@ def _names_a_column(reading: Reading, clause: range, claims: Sequence[int]) -> A
 
 
 def _is_verb_of(reading: Reading, at: int, fact: Fact) -> bool:
-    """As in "registered in 2019", where the year is the row's."""
+    """As in "registered in 2019" and "is painted red", where the value is the row's."""
     word, *following = (term.word for term in reading.terms[at : at + 2])
-    return (
-        bool(_PARTICIPLE.fullmatch(word))
-        and not topic_by_words(word)
-        and not _PREPOSITIONS.isdisjoint(following)
-        and any(at + 2 <= where.start <= at + 3 for where in reading.mentions_of(fact))
-    )
+    if not _PARTICIPLE.fullmatch(word) or topic_by_words(word):
+        return False
+    starts = {where.start - at for where in reading.mentions_of(fact)}
+    if _PREPOSITIONS.isdisjoint(following):
+        return at > 0 and reading.terms[at - 1].word in ("is", "are") and 1 in starts
+    return not starts.isdisjoint((2, 3))
 
 
 def _are_paraphrases(reading: Reading, claims: Sequence[int], facts: int) -> bool:

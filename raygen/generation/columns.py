@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from raygen.checkers.verdict import UNSUPPORTED
 from raygen.errors import Failed, Refused, plain
 from raygen.storage.output_folder import as_parquet
 from raygen.storage.tables import PandasTypes, pandas_metadata
@@ -50,6 +51,15 @@ class Layout:
     def with_pandas_types(self, types: PandasTypes) -> Self:
         """`types` has one entry for each of the input's columns."""
         return replace(self, metadata=pandas_metadata(self.carried.names, types))
+
+    def results_in(self, format_version: int) -> list[str]:
+        """The names of the results that a part of this format has."""
+        return [n for n in self.results.names if format_version > 1 or n != UNSUPPORTED.name]
+
+    def lacks_verdict(self, known: Result) -> bool:
+        """Whether a text was kept from a part of format 1, and so its claims were never checked."""
+        is_checked = UNSUPPORTED.name in self.results.names
+        return is_checked and known["status"] != "error" and UNSUPPORTED.name not in known
 
     def carry(self, table: pa.Table) -> pa.Table:
         return pa.Table.from_arrays(table.columns, schema=self.carried)
@@ -97,6 +107,11 @@ def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
 def result(outcome: Outcome) -> Result:
     common = {field.name: getattr(outcome, field.name) for field in _RESULT_FIELDS}
     return {**common, **outcome.extra}
+
+
+def outcome(result: Result) -> Outcome:
+    common = {field.name: result[field.name] for field in _RESULT_FIELDS}
+    return Outcome(**common, extra={k: value for k, value in result.items() if k not in common})
 
 
 def failure(detail: str) -> Result:

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from raygen.errors import Failed, plain
-from raygen.generation.columns import FATAL, Result, blame, parse, result
-from raygen.tasks.writer import Request, Writer
+from raygen.generation.columns import FATAL, Result, blame, outcome, parse, result, values
+from raygen.tasks.writer import Rechecking, Request, Writer
 
 BATCH_SIZE = 2048  # a writer divides it further, by what suits its model and device
 CACHE_SIZE = 20_000
@@ -59,6 +59,22 @@ class Decoder:
             self._render(item, next(drafts)) if isinstance(item, Request) else item
             for item in parsed
         ]
+
+    def recheck(
+        self, rows: Sequence[Mapping[str, pa.Scalar]], known: Sequence[Result]
+    ) -> list[Result]:
+        """The known results of these rows, with verdicts on the claims of their texts."""
+        if not rows:
+            return []
+        assert isinstance(self._writer, Rechecking)
+        try:
+            requests = [self._writer.parse(values(row)) for row in rows]
+            return list(map(result, self._writer.recheck(requests, list(map(outcome, known)))))
+        except Exception as error:
+            failed = blame(error)
+        if len(rows) == 1:
+            return [failed]
+        return [self.recheck([row], [each])[0] for row, each in zip(rows, known, strict=True)]
 
     def _render(self, request: Request, draft: Any) -> Result:
         if isinstance(draft, _Undecodable):

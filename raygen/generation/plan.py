@@ -16,7 +16,7 @@ from raygen.generation.summary import Summary, has_texts, read_summaries
 from raygen.progress import Progress, printable
 from raygen.redaction import redact
 from raygen.storage.location import Location
-from raygen.storage.output_folder import Manifest, Origin, OutputFolder
+from raygen.storage.output_folder import FORMAT_VERSION, Manifest, Origin, OutputFolder
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.writer import WriterSpec
 
@@ -76,8 +76,9 @@ class Plan:
             with Progress("reading", sum(self.sizes) or None, "rows") as progress:
                 for shard in self.feed.shards(self.sizes):
                     if not manifest or shard.index in wanted:
-                        if shard.index in self._sound:
-                            shard = keep_good_rows(shard, self.folder, self.feed.layout)
+                        if manifest and shard.index in self._sound:
+                            names = self.feed.layout.results_in(manifest.format_version)
+                            shard = keep_good_rows(shard, self.folder, names)
                         yield earlier.fill(shard) if self._earlier else shard
                     progress.update(shard.start + len(shard.known))
 
@@ -100,6 +101,9 @@ class Plan:
         except BaseException:
             staged.delete()
             raise
+        return self._begin(sizes)
+
+    def _begin(self, sizes: list[int]) -> Manifest:
         manifest = Manifest(origin=self.origin, columns=self.feed.layout.reads, shards=sizes)
         self.folder.begin(manifest)
         return manifest
@@ -111,7 +115,7 @@ class Plan:
         wanted = {
             index
             for index in self.pending
-            if self._earlier or index in published or not is_staged(staged, index)
+            if self._is_older or self._earlier or index in published or not is_staged(staged, index)
         }
         if wanted:
             try:
@@ -122,6 +126,8 @@ class Plan:
                 for index in wanted:
                     shard_file(staged, index).delete()
                 raise
+        if self._is_older:
+            self.manifest = self._begin(self.sizes)
         self.folder.reopen()
         for index in wanted & published:
             self.folder.part(index).delete()  # any good rows are in its shard now
@@ -152,7 +158,13 @@ class Plan:
         good = {
             index for index, part in self._sound.items() if not (retry and part.status["error"])
         }
+        if self._is_older and len(good) < len(self.sizes):
+            good = set()  # their texts are kept, but all parts must have the same columns
         return [index for index in range(len(self.sizes)) if index not in good]
+
+    @property
+    def _is_older(self) -> bool:
+        return self.manifest is not None and self.manifest.format_version < FORMAT_VERSION
 
     def _reusable(self) -> tuple[OutputFolder, Manifest] | None:
         if self._options.reuse is None:

@@ -53,7 +53,7 @@ class Earlier:
     def _entries(
         self, folder: OutputFolder, manifest: Manifest, index: int
     ) -> Iterator[tuple[bytes, str]]:
-        names = self._layout.results.names
+        names = self._layout.results_in(manifest.format_version)
         part = folder.read_part(index, [*{*manifest.columns.values()}, *names])
         results = part.select(names).to_pylist()
         for row, result in zip(cells(part, manifest.columns), results, strict=True):
@@ -69,9 +69,9 @@ class Earlier:
         return json.loads(found[0]) if found else None
 
 
-def keep_good_rows(shard: Shard, folder: OutputFolder, layout: Layout) -> Shard:
+def keep_good_rows(shard: Shard, folder: OutputFolder, names: list[str]) -> Shard:
     """The shard with only the rows left to write that are errors in its part."""
-    results = folder.read_part(shard.index, layout.results.names).to_pylist()
+    results = folder.read_part(shard.index, names).to_pylist()
     rows = zip(results, shard.known, strict=True)
     return replace(shard, known=[new if old["status"] == "error" else old for old, new in rows])
 

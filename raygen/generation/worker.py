@@ -57,7 +57,7 @@ class Worker:
 
     def _results(self, shard: Shard, attempts: Attempts) -> tuple[list[Result], Summary]:
         reused = sum(known["status"] != "error" for known in shard.known if known)
-        if all(shard.known):
+        if all(known and not self._assignment.layout.lacks_verdict(known) for known in shard.known):
             results = list(filter(None, shard.known))
             return results, Summary.of(shard.start, results, reused=reused)
         decoder = self._decoder
@@ -77,7 +77,14 @@ class Worker:
             return [failure("this row kept crashing its worker")]
         attempts.begin(span)
         known = shard.known[span.start : span.stop]
-        rows = cells(shard.rows.slice(span.start, len(span)), self._assignment.layout.reads)
+        layout = self._assignment.layout
+        rows = list(cells(shard.rows.slice(span.start, len(span)), layout.reads))
+        unchecked = {
+            at: each for at, each in enumerate(known) if each and layout.lacks_verdict(each)
+        }
+        checked = self._decoder.recheck([rows[at] for at in unchecked], list(unchecked.values()))
+        for at, result in zip(unchecked, checked, strict=True):
+            known[at] = result
         unknown = (row for row, found in zip(rows, known, strict=True) if not found)
         written = iter(self._decoder.write(unknown))
         return [found or next(written) for found in known]

@@ -22,7 +22,7 @@ from raygen.errors import Damaged, Refused
 from raygen.storage import checksum, lease
 from raygen.storage.location import Location, fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BOOKKEEPING = "_raygen"
 SUCCESS = "_SUCCESS"
 SUMMARY = "_summary.json"

@@ -1,7 +1,7 @@
 """Split the words of a text into sentences, and a sentence into clauses."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from raygen.text.language import Language
 from raygen.text.words import key
@@ -9,7 +9,7 @@ from raygen.text.words import key
 STOPS = (".", "!", "?")
 UNSPACED_STOPS = ("。", "！", "？")  # noqa: RUF001
 
-_PAUSES = frozenset(",;(—–，；、")  # noqa: RUF001
+_PAUSES = frozenset(",;—–，；、")  # noqa: RUF001
 
 
 def boundaries(words: Sequence[str]) -> Iterator[int]:
@@ -33,7 +33,12 @@ def clauses(words: Sequence[str], sentence: range, grammar: Language) -> list[ra
             return False  # "comes with a lid" is one clause
         return word in _PAUSES or (words[at][0] == " " and word in grammar.connectives)
 
-    starts = [at for at in sentence[1:] if introduces(at) and not introduces(at - 1)]
+    # What is in brackets belongs to the clause before it.
+    depths = accumulate((key(words[at]) == "(") - (key(words[at]) == ")") for at in sentence)
+    outside = [at for at, depth in zip(sentence, depths, strict=True) if depth <= 0]
+    starts = [
+        at for at in outside if at > sentence.start and introduces(at) and not introduces(at - 1)
+    ]
     return [range(*span) for span in pairwise([sentence.start, *starts, sentence.stop])]
 
 

@@ -14,14 +14,22 @@ from raygen.tasks.records.checker import TextChecker, Written
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import Value
 from raygen.tasks.records.schema import PLACED
+from raygen.tasks.records.verdict import Ear
+from raygen.text.clauses import all_clauses
+from raygen.text.language import ENGLISH, OTHER, language
+from raygen.text.words import is_numeral
 
 Text = tuple[Facts, Sequence[str]]  # its words have placeholders
 
+_MOST_GRADES = 5
+_SURE = 0.8
+
 
 def find_unsupported(
-    codec: Codec, checker: TextChecker, texts: Sequence[Text]
+    checker: TextChecker, ear: Ear, texts: Sequence[Text]
 ) -> list[tuple[range, ...]]:
     """The stretches of each text's words that its facts do not support."""
+    codec = ear.codec
     fillers = [_stand_ins(codec, facts) for facts, _ in texts]
     written = [
         Written.of(codec.text(words, own), values_of(codec, facts, own), {})
@@ -29,10 +37,38 @@ def find_unsupported(
     ]
     distinct = list(dict.fromkeys(written))
     findings = dict(zip(distinct, checker.judge(distinct), strict=True))
-    return [
-        tuple(_words_in(codec, words, own, span) for span in findings[each][0].unsupported)
+    doubted = [
+        [_words_in(codec, words, own, span) for span in findings[each][0].unsupported]
         for (_, words), own, each in zip(texts, fillers, written, strict=True)
     ]
+    return [
+        _without_set_phrases(ear, text, claims) if claims else ()
+        for text, claims in zip(texts, doubted, strict=True)
+    ]
+
+
+def _without_set_phrases(ear: Ear, text: Text, claims: Sequence[range]) -> tuple[range, ...]:
+    """Pass a clause that is how the texts state a grade, as "needs no assembly" may be.
+
+    The listener must hear that one fact in the clause alone, and in no other clause.
+    """
+    codec, table = ear.codec, ear.codec.table
+    facts, words = table.audible(text[0]), text[1]
+    clauses = all_clauses(words, language(ENGLISH if codec.english else OTHER))
+    tokens = [codec.tokens(words[clause.start : clause.stop]) for clause in clauses]
+    hearings = ear.hear([(ABSENT,) * len(facts)] * len(clauses), tokens)
+    heard = [[at for at, own in enumerate(each.facts) if own != ABSENT] for each in hearings]
+    passed: set[int] = set()
+    for clause, hearing, (at, *others) in zip(
+        clauses, hearings, (h or [0] for h in heard), strict=True
+    ):
+        slot = table.slots[at]
+        is_grade = table.attributes[slot.attribute].is_graded and len(slot.worded) <= _MOST_GRADES
+        alone = not others and sum(at in each for each in heard) == 1
+        sure = hearing.facts[at] == facts[at] != ABSENT and hearing.confidence >= _SURE
+        if is_grade and alone and sure and not any(is_numeral(words[each]) for each in clause):
+            passed.update(clause)
+    return tuple(claim for claim in claims if not passed.issuperset(claim))
 
 
 def values_of(codec: Codec, facts: Facts, fillers: dict[int, str]) -> dict[str, Value]:

@@ -20,7 +20,8 @@ from raygen.tasks.records.distractors import Distractors
 from raygen.tasks.records.proposer import Brief, Proposer
 from raygen.tasks.records.schema import Values
 from raygen.tasks.records.survey import survey
-from raygen.tasks.records.unvetted import find_unsupported, values_of
+from raygen.tasks.records.unvetted import Text, find_unsupported, values_of
+from raygen.tasks.records.verdict import Ear
 from raygen.tasks.writer import SCORES, Binding, Outcome, Request, Status, candidates_field
 from raygen.text.words import split
 
@@ -77,7 +78,7 @@ class RecordWriter:
         ]
         if self._checker:
             texts = [(brief.facts, each[0].words) for brief, each in zip(keys, drafts, strict=True)]
-            found = find_unsupported(self._codec, self._checker, texts)
+            found = self._unsupported(texts)
             for each, unsupported in zip(drafts, found, strict=True):
                 each[0] = replace(each[0], unsupported=unsupported)
         return drafts
@@ -110,7 +111,6 @@ class RecordWriter:
     def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
         """Look for unsupported claims in texts that were written into an output of format 1."""
         codec, texts, fillers = self._codec, [], []
-        assert self._checker, "only a model of format 1 can have written them"
         for request, outcome in zip(requests, earlier, strict=True):
             facts = request.content[0].facts
             values = values_of(codec, facts, dict(request.content[1]))
@@ -118,10 +118,14 @@ class RecordWriter:
             texts.append((facts, aligned.words))
             fillers.append(aligned.fillers)
         outcomes = []
-        found = find_unsupported(codec, self._checker, texts)
+        found = self._unsupported(texts)
         for old, (_, words), own, claims in zip(earlier, texts, fillers, found, strict=True):
             outcomes.append(old.with_unsupported([self._span(words, c, own) for c in claims]))
         return outcomes
+
+    def _unsupported(self, texts: Sequence[Text]) -> list[tuple[range, ...]]:
+        assert self._checker, "other models need no entailment model, and wrote no format 1"
+        return find_unsupported(self._checker, Ear(self._codec, self._parts["listener"]), texts)
 
     def _span(self, words: Sequence[str], claim: range, fillers: Mapping[int, str]) -> Span:
         """Where some of a draft's words are in the text, once the row's values are in it."""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from raygen.checkers.entailment import Entailment, download, pin
 from raygen.checkers.rewrites import are_supported
-from raygen.checkers.verdict import UNSUPPORTED, Findings, Span
+from raygen.checkers.verdict import UNSUPPORTED, Span
 from raygen.config import System
 from raygen.decoding.batches import by_beams, in_batches
 from raygen.errors import BadRow, Refused
@@ -219,13 +218,7 @@ def _with_verdict(outcome: Outcome, supported: Sequence[bool]) -> Outcome:
     for line, holds in zip((outcome.generated_text or "").split("\n"), supported, strict=False):
         spans += [] if holds else [Span(start, start + len(line), line)]
         start += len(line) + 1
-    findings = Findings(unsupported=tuple(spans))
-    return replace(
-        outcome,
-        status="unfaithful" if spans else outcome.status,
-        detail="; ".join(filter(None, [str(findings), outcome.detail])) or None,
-        extra={**outcome.extra, UNSUPPORTED.name: findings.columns()[UNSUPPORTED.name]},
-    )
+    return outcome.with_unsupported(spans)
 
 
 def _lines(said: Sequence[str], tokenised: bool) -> dict[str, int]:
