@@ -13,9 +13,11 @@ import raygen
 _NEEDED = {
     "numpy": "numpy",
     "psutil": "psutil",
+    "py3langid": "py3langid",
     "pyarrow": "pyarrow",
     "pydantic": "pydantic",
     "rapidfuzz": "rapidfuzz",
+    "regex": "regex",
     "rich": "rich",
     "rouge": "rouge",
     "rouge_score": "rouge-score",

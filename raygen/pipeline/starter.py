@@ -10,12 +10,14 @@ from statistics import fmean
 
 import pyarrow as pa
 
+from raygen.config import Role
 from raygen.errors import BadRow, Refused
 from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, longest_column, need_column, read_table
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.entities.mentions import find_in_order
+from raygen.tasks.records.roles import is_header_of
 from raygen.tasks.records.rows import find_notation
 
 __all__ = ["ReadOptions", "write_job"]
@@ -23,6 +25,8 @@ __all__ = ["ReadOptions", "write_job"]
 _DOCUMENT_WORDS = 60  # the least mean length of documents; their summaries have half or less
 _SUMMARY_WORDS = 4
 _SAMPLE_ROWS = 2000
+_COPY = re.compile(r"descri|body|beschreibung", re.IGNORECASE)
+_OF_PRODUCTS: tuple[Role, ...] = ("maker", "colour")
 
 _JOB = """\
 # Run it with: raygen run THIS_FILE. Paths start at this file's folder.
@@ -102,6 +106,10 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
         if fmean(map(_has_entities, table[lists].to_pylist(), texts_of(table, texts))) > 0.5:
             return "entities", lists, texts
     longest = longest_column(rest)
+    # A shop's titles and keywords are prose too, and would pass for summaries of its copy.
+    is_copy = any(is_header_of(role, name) for name in table.column_names for role in _OF_PRODUCTS)
+    if not target and is_copy and _COPY.search(longest):
+        return "records", None, longest
     with suppress(Refused):
         summary = target or find_text(table, [longest], file, "--target")
         length = _words(table, summary)

@@ -4,6 +4,7 @@ from raygen.config import load_job
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.news import news, write_jsonl
 from tests.fixtures.reports import reports
+from tests.fixtures.shops import long_titles
 
 
 def test_a_table_of_records_with_its_splits(raygen, tmp_path):
@@ -58,3 +59,11 @@ def test_a_size_is_no_list_of_entities(raygen, tmp_path):
     rows = [row | {"size": "W: 40 cm, H: 75 cm"} for row in catalogue(30, seed=0)]
     assert raygen("init", write_csv(rows, tmp_path / "t.csv"), "--target", TARGET)[0] == 0
     assert load_job(tmp_path / "job.yaml").task == "records"
+
+
+def test_a_shops_copy_is_found_beside_its_long_titles(raygen, tmp_path):
+    rows = [row | {"Body": row["Body"] * 10} for row in long_titles(30)]
+    rows = [row | {"Product Name": f"{row['Product Name']} for All Seasons"} for row in rows]
+    assert raygen("init", write_csv(rows, tmp_path / "t.csv"))[0] == 0
+    job = load_job(tmp_path / "job.yaml")
+    assert (job.task, job.data.target) == ("records", "Body")

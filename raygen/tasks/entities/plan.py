@@ -50,7 +50,9 @@ _PRESETS = {
 
 def plan(job: Job) -> Plan:
     planner = Planner(job, SETTINGS, _PRESETS, _prepare, "entities", own_metrics=["placed"])
-    planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"])
+    planner.refuse_keys(
+        "data", ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"]
+    )
     planner.refuse_keys("checker", ["model"])
     for section in ("listener", "extractor", "actor_critic"):
         planner.refuse_keys(section)
