@@ -18,6 +18,7 @@ ENGLISH, OTHER = "en", "other"
 
 _FOLDER = files("raygen.text") / "languages"
 _Words = Annotated[frozenset[str], BeforeValidator(str.split)]
+_VARIANT = re.compile(r" [-–—/|] |, | \(")  # what follows is no part of "Gloves - Black"
 _SAMPLE = 300  # texts
 
 
@@ -50,7 +51,7 @@ class Language(BaseModel, extra="forbid"):
     def form(self, phrase: str) -> str:
         """The number, and perhaps the gender, of a noun phrase."""
         words: list[str] = []
-        for word in phrase.lower().split():
+        for word in _VARIANT.split(phrase.lower())[0].split():
             if word in self.prepositions and words:
                 break
             # A model's code or a size, as in "watch X200" or "soap 50 ml", is not the noun.

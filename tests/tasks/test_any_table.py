@@ -55,7 +55,7 @@ def cars(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def corpus(cars):
-    return prepare(Data(train=cars, target="text"), seed=1)
+    return prepare(Data(train=cars, target="text", grounded=False), seed=1)
 
 
 def test_columns_are_told_apart(corpus):
@@ -175,7 +175,8 @@ def test_numbers_that_texts_sometimes_spell_out_are_copied(tmp_path):
 def learned_texts(tmp_path, rewrite):
     rng = random.Random(4)
     rows = [row | {"text": rewrite(row["text"], rng)} for row in (car(n, rng) for n in range(200))]
-    corpus = prepare(Data(train=str(write_csv(rows, tmp_path / "t.csv")), target="text"), seed=1)
+    train = str(write_csv(rows, tmp_path / "t.csv"))
+    corpus = prepare(Data(train=train, target="text", grounded=False), seed=1)
     return ["".join(corpus.codec.vocabulary[t] for t in tokens) for _, tokens in corpus.training]
 
 

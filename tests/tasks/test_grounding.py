@@ -14,6 +14,7 @@ from raygen.tasks.records.prepare import prepare
 from tests.fixtures.manual import ROOT
 from tests.fixtures.model import train_in_process
 from tests.fixtures.shops import (
+    COLOURS,
     SMALL,
     feature_lists,
     in_spanish,
@@ -138,9 +139,55 @@ def test_the_job_can_name_the_roles(tmp_path):
         for r in feature_lists(60)
     ]
     corpus = prepared(tmp_path, rows, roles={"maker": "A", "name": "b", "kind": None})
-    assert learned_texts(corpus) == {"The <b> is from <a>.", "This is the <b>."}
+    assert "The <b> is from <a>." in learned_texts(corpus)
+    assert "Type" not in corpus.codec.table.attributes
     with pytest.raises(Refused, match=r"data\.roles.*no attribute 'c'"):
         prepared(tmp_path, rows, roles={"maker": "c"})
+
+
+def plainly(corpus, row):
+    codec = corpus.codec
+    facts, fillers = codec.encode(codec.to_state(row))
+    return codec.text(
+        [w for part in codec.plain.sentences(codec.table, facts) for w in part], fillers
+    )
+
+
+def test_the_kind_is_stated_where_the_copy_names_the_product_and_not_its_kind(tmp_path):
+    habits = {
+        "Tents": "It is made in Italy.",
+        "Rucksacks": "It has a warranty.",
+        "Jackets": "It is wool.",
+    }
+    rows = [
+        row | {"Body": f"The {row['Title']} is from {row['Vendor']}. {habits[row['Type']]}"}
+        for row in feature_lists(100)
+    ]
+    assert learned_texts(prepared(tmp_path, rows)) == {
+        "The <Title> is from <Vendor>.",
+        "The <Title> is from <Vendor>. It is part of our <Type> range.",
+    }
+
+
+def test_what_an_export_keeps_for_its_programs_is_not_stated(tmp_path):
+    rows = [
+        {"Name": r["Title"], "Type": ["simple", "variable"][at % 2], "Brands": r["Vendor"]}
+        | {"Categories": f"Outdoor > {r['Type']}", "Option1 Value": COLOURS[at % 5]}
+        | {"Body": f"{r['Body']} Dyed {COLOURS[at % 5]} by hand." if at else "<p><img src='a'></p>"}
+        for at, r in enumerate(feature_lists(80))
+    ]
+    corpus = prepared(tmp_path, rows)
+    row = {"Name": "Tom &amp; Co <b>Pin</b>", "Brands": "Aster", "Categories": "Outdoor > Badges"}
+    assert plainly(corpus, row) == "The Tom & Co Pin from Aster is part of our Badges range."
+    assert list(corpus.codec.table.attributes) == ["Name", "Brands", "Categories"]
+    assert plainly(corpus, row | {"Categories": "Uncategorized"}).endswith("Pin is from Aster.")
+
+
+def test_a_spanish_heading_is_not_taken_for_a_noun(tmp_path):
+    rows = [row | {"tipo": "Ropa", "nombre": f"Falda {row['nombre']}"} for row in in_spanish(40)]
+    assert plainly(prepared(tmp_path, rows), {"tipo": "Joyería", "nombre": "Pendientes Sol"}) == (
+        "Los Pendientes Sol forman parte de nuestra gama de Joyería."
+    )
 
 
 def test_supported_clauses_are_kept_as_whole_sentences(tmp_path):
@@ -162,6 +209,15 @@ def test_supported_clauses_are_kept_as_whole_sentences(tmp_path):
     }
 
 
+def test_a_column_that_never_varies_is_stated_if_the_copy_states_it(tmp_path):
+    rows = [
+        {"name": row["name"], "kind": row["kind"], "organic": "yes"}
+        | {"Body": f"{row['name']} is a {row['kind']}. It is organic."}
+        for row in catalogue(60, seed=0)
+    ]
+    assert "<name> is a <kind>. It is organic." in learned_texts(prepared(tmp_path, rows))
+
+
 def test_a_column_with_no_usable_wording_is_stated_plainly(tmp_path):
     rows = [
         {name: row[name] for name in ("name", "kind", "material")}
@@ -181,7 +237,7 @@ def test_a_row_that_the_speaker_fails_on_is_stated_plainly(tmp_path):
     row = {"name": "Zed", "kind": "desk", "colour": "red", "price": "low", "outdoor": "no"}
     [outcome], [unchecked] = (write(model, [row], decode={"verify": v}) for v in (True, False))
     assert outcome.generated_text == (
-        "This is Zed. The kind is desk. The colour is red. The price is low. Outdoor: no."
+        "This is Zed. It is part of our desk range. It comes in red. The price is low. Outdoor: no."
     )
     assert (outcome.status, outcome.speaker_logprob) == ("ok", None)
     assert unchecked.status == "unfaithful"
@@ -256,6 +312,8 @@ def test_without_grounding_claims_are_unchecked_and_format_1_is_checked_as_it_wr
     row = {"name": "Zed the Long-Named", "kind": "easel"}
     [unchecked] = write(model, [row])
     assert (unchecked.status, unchecked.extra["unsupported"]) == ("ok", None)
+    with pytest.raises(BadRow, match=r"kind is empty.*never state name without it"):
+        write(model, [row | {"kind": ""}])
 
     edit_codec(model, lambda codec: codec.pop("checks_claims"))
     [checked] = write(model, [row])

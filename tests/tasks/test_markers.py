@@ -40,7 +40,9 @@ def reader(tmp_path_factory):
         rows.append((name, region, wood, pattern, boxed, text))
     with file.open("w", newline="") as stream:
         csv.writer(stream).writerows(rows)
-    return RowReader(prepare(Data(train=str(file), target="text"), seed=0).codec, {})
+    return RowReader(
+        prepare(Data(train=str(file), target="text", grounded=False), seed=0).codec, {}
+    )
 
 
 def test_a_marker_is_a_value_only_where_the_training_texts_state_it(reader):
@@ -54,7 +56,7 @@ def test_a_marker_is_a_value_only_where_the_training_texts_state_it(reader):
 
 
 def test_markers_among_restaurants(public_data):
-    data = Data(train=str(public_data / "e2e/devset.csv"), target="ref")
+    data = Data(train=str(public_data / "e2e/devset.csv"), target="ref", grounded=False)
     reader = RowReader(prepare(data, seed=0).codec, {})
     rows = list(read(reader, read_table(TABLES / "empty-markers.csv")))
     pub = {"name": "The Mill", "eatType": "pub", "familyFriendly": "no"}

@@ -32,6 +32,7 @@ def test_a_language_is_told_from_its_neighbours(text, code):
         ("en", "Slim Jeans in Black", "plural"),
         ("en", "Set of 5 Cushion Covers", "singular"),
         ("en", "Running Shoes X200", "plural"),
+        ("en", "Hoop Earrings - Small", "plural"),
         ("en", "Stretched Canvas", "singular"),
         ("es", "Falda de Lunares", "feminine"),
         ("es", "Pijama", "masculine"),

@@ -249,7 +249,7 @@ def test_consensus_changes_the_wording_and_no_fact(tiny_model):
 
 def test_a_value_is_avoided_as_an_everyday_word(tiny_model, tmp_path):
     usual = " ".join(texts(write(tiny_model, ROWS)))
-    word = max(["comes", "finished", "painted"], key=usual.count)
+    word = max(["rain", "dry", "wallet"], key=usual.count)
     manifest = Location.of(shutil.copytree(tiny_model, tmp_path / "m")) / "systems.json"
     content = manifest.read_json()
     content["codec"]["attributes"][1]["habits"]["generic"] = [word]
@@ -259,9 +259,9 @@ def test_a_value_is_avoided_as_an_everyday_word(tiny_model, tmp_path):
     assert not any(map(faults, ROWS, careful))
 
 
-def test_a_gap_that_training_never_had_is_named(tiny_model):
-    with pytest.raises(BadRow, match=r"kind is empty.*never state name without it"):
-        write(tiny_model, [FULL | {"kind": ""}])
+def test_a_row_with_a_gap_that_training_never_had_is_stated_plainly(tiny_model):
+    [outcome] = write(tiny_model, [{"name": "Zed", "material": "oak"}])
+    assert (outcome.generated_text, outcome.status) == ("This is Zed. The material is oak.", "ok")
 
 
 def test_the_check_finds_a_number_that_the_row_does_not_have(tiny_model):

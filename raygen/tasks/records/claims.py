@@ -49,13 +49,15 @@ def read_claims(
         # A speaker cannot see which value a placeholder stands for, so words that go with a value
         # that the text repeats are not a mention of it.
         cued = (table.slots[slot].attribute for slot in cues.cued(own) if audible[slot] > PLACED)
+        keys = set(map(key, own))
+        named = (name for name in values if table.attributes[name].keyword in keys)
         return Clause(
             words=own,
             said=tuple(alignment.said[span.start : span.stop]),
             core=core(own, grammar),
             values=values,
             placed=placed,
-            cued=frozenset(cued) - {ACT},
+            cued=frozenset([*cued, *named]) - {ACT},
             content=content_words(own, grammar),
             foreign=not placed.isdisjoint(alignment.foreign),
             conversation=conversation,

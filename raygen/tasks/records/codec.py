@@ -1,7 +1,7 @@
 """All that a model folder keeps to turn rows and texts into ids, and ids into text."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 
@@ -83,7 +83,9 @@ class Codec(BaseModel):
 
     def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
         """The facts for the speaker, and each placeholder's value. Raises `BadRow`."""
-        self._require_enough(values)
+        if self.plain is None and (gap := self.gap(values)):
+            name, other = gap
+            raise BadRow(f"{name} is empty, and training's texts never state {other} without it")
         self._require_numbers(values)
         return self.table.encode(self.plain.adapt(values) if self.plain else values)
 
@@ -103,13 +105,15 @@ class Codec(BaseModel):
                     own = " or ".join(sorted(used))
                     raise BadRow(f"{name}[{item[:80]}] is not in {own}, as training's texts are")
 
-    def _require_enough(self, values: Values) -> None:
-        """Raises `BadRow` if the speaker would have to fill a gap in its sentence with any word."""
-        for name, others in self.needed_by.items():
-            if name not in values and (other := next((o for o in others if o in values), None)):
-                raise BadRow(
-                    f"{name} is empty, and training's texts never state {other} without it"
-                )
+    def gap(self, stated: Collection[str]) -> tuple[str, str] | None:
+        """An empty attribute, and one that training's texts never state without it.
+
+        The speaker would fill the gap in its sentence with any word.
+        """
+        empty = ((name, others) for name, others in self.needed_by.items() if name not in stated)
+        return next(
+            ((n, other) for n, others in empty for other in others if other in stated), None
+        )
 
     def text(self, words: Sequence[str], fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""

@@ -51,8 +51,16 @@ class Composer:
         self._decode = decode.updated({"beam_size": least})
 
     def search(self, briefs: Sequence[Brief]) -> list[Outline]:
-        """A record wider than training's is written in groups of attributes."""
-        return self._in_groups([self._divide(brief, self._codec.widest) for brief in briefs])
+        """A record wider than training's is written in groups of attributes.
+
+        One with a gap that training never had is stated plainly.
+        """
+        codec = self._codec
+        gappy = (brief for brief in briefs if codec.gap(codec.table.stated(brief.facts)))
+        plain = {brief: found for brief in gappy if (found := self.proposer.plain(brief))}
+        groups = [self._divide(brief, codec.widest) for brief in briefs if brief not in plain]
+        outlines = iter(self._in_groups(groups))
+        return [[[plain[brief]]] if brief in plain else next(outlines) for brief in briefs]
 
     def _in_groups(self, groups: Sequence[list[Brief]]) -> list[Outline]:
         """Records share their groups. Whether whole records are shared is up to the caller."""

@@ -70,7 +70,9 @@ class _Grounder:
         self._cues = Cues(codec.table, pairs)
         # Before the cut, or a value whose wording is cut would seem to be passed over in silence.
         for name, value in self._cues.attest(pairs).unsaid if data.mend else ():
-            if not codec.table.attributes[name].is_copied(value):
+            if name not in examples.roles.values() and not codec.table.attributes[name].is_copied(
+                value
+            ):
                 codec.table.attributes[name].unsaid.append(value)
         self._texts = [self._read(*each) for each in aligned]
         clauses = [clause for text in self._texts for clause in text.clauses]
@@ -97,28 +99,23 @@ class _Grounder:
 
     def cut_examples(self) -> Examples:
         examples, table = self._examples, self._codec.table
-        kept = [self._cut(text, self._expressed) for text in self._texts]
-        stated = [{name for run in each for c in run for name in c.mentions} for each in kept]
+        unusable, unworded = self._seldom_stated()
+        kept = [self._cut(text, self._expressed - unusable) for text in self._texts]
         opens = sum(map(self._introduces, kept)) < max(_USABLE_OPENINGS * len(kept), _LEAST_TEXTS)
-
-        rows, saying = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-        for text, names in zip(self._texts, stated, strict=True):
-            for name, value in text.values.items():
-                items = table.attributes[name].items(value)
-                worded = [canonical(i) for i in items if not table.attributes[name].is_copied(i)]
-                for fact in ((name, item) for item in ["(any)"] * bool(items) + worded):
-                    rows[fact] += 1
-                    saying[fact] += name in names
-        unusable = {f for f, n in rows.items() if saying[f] < max(_USABLE * n, 1)}
         plain = plan_plain(
             examples,
             self._codec,
             [text.clauses for text in self._texts],
             opens=opens,
-            unusable={name for name, item in unusable if item == "(any)"} - {ACT},
-            unworded={f for f in unusable if f[1] not in ("(any)", "") and f[0] != ACT},
+            unusable=unusable,
+            unworded=unworded,
             unexpressed=table.attributes.keys() - self._expressed,
         )
+        if not {attribute.name for attribute in plain.attributes} - {ACT}:
+            raise Refused(
+                f"no column of {examples.file} supports any of its texts: name the columns to "
+                "state in data.roles or data.copied"
+            )
         codec = self._with(plain.attributes, plain=plain.plain)
         for name, example in self._conventions.items():
             if name in codec.table.attributes and name not in plain.plain.attributes:
@@ -146,6 +143,25 @@ class _Grounder:
         texts = [(self._examples.cells(text.values), text.clauses) for text in self._texts]
         return measure_support(texts, supports, self._trust, self._entailment)
 
+    def _seldom_stated(self) -> tuple[set[str], set[tuple[str, str]]]:
+        """The attributes, and the reworded values, that too few of the cut texts still state."""
+        rows, saying = Counter[str | tuple[str, str]](), Counter[str | tuple[str, str]]()
+        for text in self._texts:
+            clauses = [clause for run in self._cut(text, self._expressed) for clause in run]
+            placed = {name for clause in clauses for name in clause.placed}
+            cued = {name for clause in clauses for name in clause.cued}
+            for name in text.values.keys() - {ACT}:
+                attribute = self._codec.table.attributes[name]
+                items = attribute.items(text.values[name])
+                worded = [(name, canonical(i)) for i in items if i and not attribute.is_copied(i)]
+                rows.update([name] * any(items) + [*worded])
+                # A copied value will be a placeholder, which other words for it do not teach.
+                if name in placed or (name in cued and not any(map(attribute.is_copied, items))):
+                    saying.update([name, *worded])
+        seldom = [fact for fact, count in rows.items() if saying[fact] < max(_USABLE * count, 1)]
+        names = {fact for fact in seldom if isinstance(fact, str)}
+        return names, {fact for fact in seldom if isinstance(fact, tuple)}
+
     def _read(self, values: Values, alignment: Alignment) -> _Text:
         table = self._codec.table
         return _Text(values, read_claims(table, self._cues, self._grammar, values, alignment))
@@ -162,7 +178,7 @@ class _Grounder:
         table, texts = self._codec.table, [text.clauses for text in self._texts]
         for attribute in self._codec.attributes:
             name, words = attribute.name, units[attribute.name]
-            if attribute.is_graded:
+            if attribute.is_graded and name not in self._examples.roles.values():
                 patterns = find_paraphrases(table, name, texts).values()
                 words = {word for each in patterns for pattern in each for word in pattern}
             self._trust.add(words, name)
@@ -216,6 +232,7 @@ class _Grounder:
     def _with(self, attributes: Sequence[Attribute], **changes: object) -> Codec:
         examples, kept = self._examples, {attribute.name for attribute in attributes}
         dropped = [a.name for a in self._codec.attributes if a.name not in kept]
+        constants = {name: value for name, value in examples.constants.items() if name not in kept}
         relies_on_habit = not kept.isdisjoint(self._conventions)
         return Codec.model_validate(
             self._codec.model_dump()
@@ -228,7 +245,7 @@ class _Grounder:
                 "ignored": list(dict.fromkeys([*self._codec.ignored, *dropped])),
                 "checker": self._entailment.pinned,
                 # Wording that follows from the row is right whatever the other columns hold.
-                "constants": examples.codec.constants if relies_on_habit else {},
+                "constants": constants if relies_on_habit else {},
             }
         )
 

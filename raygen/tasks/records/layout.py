@@ -10,10 +10,10 @@ from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.notation import cell_text
 from raygen.tasks.records.plain import Plain
 from raygen.tasks.records.reading import Examples
-from raygen.tasks.records.roles import Roles, holds_codes, is_header_of
+from raygen.tasks.records.roles import Roles, holds_codes, is_header_of, is_label
 from raygen.tasks.records.schema import Attribute
-from raygen.text.language import ENGLISH, Language, language
-from raygen.text.words import canonical, key, split
+from raygen.text.language import language
+from raygen.text.words import canonical, is_number, key, split
 
 Texts = Sequence[Sequence[Clause]]
 
@@ -44,6 +44,7 @@ def plan_plain(
     columns = {a.name: _cells(texts, a.name) for a in codec.attributes}
     lower_case = _lower_case_words(texts)
     title = roles["name"] if opens and _is_title(roles, texts, lower_case) else None
+    lower_case |= _shared_by_makers(roles, texts) if title else set()
     modifiers = _modifiers(codec, roles, texts) if opens and grammar.head == "last" else []
     identifying = {*roles.values(), *modifiers}
 
@@ -53,10 +54,14 @@ def plan_plain(
             return False
         if name in examples.asked_for or name in roles.values():
             return not (title and name == roles.get("colour") and _is_within(name, title, texts))
-        if name in unexpressed:
-            return not is_header_of("kind", name) and _is_told_by_words(name, texts)
-        is_keywords = attribute.separator and decision.repeated < _MOSTLY
-        return not is_keywords and not holds_codes(columns[name])
+        cells = columns[name]
+        is_boilerplate = len(set(cells)) == 1 and not attribute.keyword
+        if not is_label(name) or is_boilerplate or holds_codes(cells):
+            return False
+        if name in unexpressed and not attribute.keyword:
+            is_measure = all(is_number(key(cell)) for cell in cells)
+            return not (is_measure or is_header_of("kind", name)) and _is_told_by_words(name, texts)
+        return not attribute.separator or decision.repeated >= _MOSTLY
 
     attributes, plainly = [], []
     for attribute in codec.attributes:
@@ -69,12 +74,14 @@ def plan_plain(
             attributes.append(_copied(attribute))
             plainly.append(name)
 
-    slots = _slots(roles, title, grammar, examples.language, columns)
-    slots = {slot: name for slot, name in slots.items() if name in plainly or slot == "name"}
+    stated = {attribute.name for attribute in attributes}
+    slots = {
+        slot: name for slot, name in _slots(examples, title, columns).items() if name in stated
+    }
     for attribute in attributes:
         if opens and grammar.forms and attribute.name in (slots.get("thing"), slots.get("name")):
             attribute.language, attribute.bending = examples.language, grammar.forms
-        if grammar.people and attribute.name == slots.get("audience"):
+        if grammar.people and attribute.name in plainly and attribute.name == slots.get("audience"):
             known = dict.fromkeys(columns[attribute.name])
             attribute.unsaid = [v for v in known if not grammar.names_people(v)]
 
@@ -82,7 +89,8 @@ def plan_plain(
     recased = [a.name for a in attributes if a.name in within or _is_recased(a.name, texts)]
     recased = recased if opens and grammar.forms else []
     for name in recased:
-        if name == slots.get("audience") or all(map(str.isupper, columns[name])):
+        is_common_noun = name != title and name in (slots.get("thing"), slots.get("audience"))
+        if is_common_noun or all(map(str.isupper, columns[name])):
             lower_case |= {key(word) for cell in columns[name] for word in split(cell)}
     values: defaultdict[str, list[str]] = defaultdict(list)
     for name, value in sorted(unworded):
@@ -102,22 +110,22 @@ def plan_plain(
     return Layout(attributes, plain)
 
 
-def _slots(
-    roles: Roles,
-    title: str | None,
-    grammar: Language,
-    code: str,
-    columns: dict[str, list[str]],
-) -> dict[str, str]:
+def _slots(examples: Examples, title: str | None, columns: dict[str, list[str]]) -> dict[str, str]:
     """A kind is the thing itself ("a desk"), or the range that a named thing is in ("desks")."""
+    roles, grammar = examples.roles, language(examples.language)
     slots: dict[str, str] = {role: name for role, name in roles.items() if role != "kind"}
     if title:
         slots["thing"] = slots.pop("name")
     if kind := roles.get("kind"):
-        # English cannot tell "a desk" from "a knitwear" by the word, so it takes the safe way.
-        is_range = code == ENGLISH or not grammar.forms or bool(title)
-        is_range = is_range or fmean("plural" in grammar.form(c) for c in columns[kind]) >= 0.5
-        slots["range" if "name" in roles and is_range else "thing"] = kind
+        # "The desk Alder" is not English. Elsewhere, the copy must show that a kind is a noun
+        # for one thing, and not a heading such as "Clothing".
+        is_noun = (
+            grammar.head == "first"
+            and not title
+            and examples.decisions[kind].repeated >= 0.5
+            and fmean("plural" in grammar.form(cell) for cell in columns[kind]) < 0.5
+        )
+        slots["thing" if is_noun or "name" not in roles else "range"] = kind
     return slots
 
 
@@ -152,6 +160,16 @@ def _is_title(roles: Roles, texts: Texts, lower_case: Collection[str]) -> bool:
     words = [key(word) for rest in rests for word in split(rest) if word.strip().isalpha()]
     ordinary = sum(word in lower_case for word in words)
     return len(rests) >= len(texts) / 2 and ordinary > len(words) / 2
+
+
+def _shared_by_makers(roles: Roles, texts: Texts) -> set[str]:
+    """A word in the titles of several makers is an ordinary one, and not the name of a model."""
+    makers: defaultdict[str, set[str]] = defaultdict(set)
+    for values in (clauses[0].values for clauses in texts):
+        name, maker = (cell_text(values, roles[role]).casefold() for role in ("name", "maker"))
+        for word in split(name.removeprefix(maker)):
+            makers[key(word)].add(maker)
+    return {word for word, own in makers.items() if len(own) > 1 and word.isalpha()}
 
 
 def _is_within(name: str, title: str, texts: Texts) -> bool:

@@ -35,11 +35,9 @@ def with_plain_sentences(
 def _varied(codec: Codec, facts: Facts, rng: random.Random, *, any_form: bool) -> Facts:
     """New rows will have empty cells and plurals where training's rows had none."""
     assert codec.plain
-    slots = codec.plain.slots
-    subject = slots.get("name") or slots.get("thing")
     varied = []
     for slot, own in zip(codec.table.slots, facts, strict=True):
-        if slot.attribute != subject and rng.random() < _EMPTY:
+        if slot.attribute != codec.plain.subject and rng.random() < _EMPTY:
             own = ABSENT
         elif slot.language and own != ABSENT and any_form:
             own = slot.audible_classes + rng.randrange(len(slot.bending))

@@ -9,7 +9,8 @@ from raygen.text.words import canonical
 
 _EMPTY = re.compile(
     r"[-–—_?.]+|n[/.]?a\.?|<na>|na[nt]|\\n|nil|null|none|\((?:null|none|blank|empty)\)"
-    r"|tb[acd]|unknown|undefined|unspecified|not (?:applicable|available|known|specified|set)",
+    r"|tb[acd]|unknown|uncategori[sz]ed|default title"
+    r"|undefined|unspecified|not (?:applicable|available|known|specified|set)",
     re.IGNORECASE,
 )
 _NAMES = frozenset(["Na", "Nan", "Nat", "Nil"])  # no program writes its marker like this

@@ -15,6 +15,7 @@ from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.schema import PLACED, Schema, Values, placeholder_word
 from raygen.text.language import OTHER, Language, language
+from raygen.text.markup import visible
 from raygen.text.words import canonical, is_yes_or_no, split
 
 _SLOT = re.compile(r" ?\{(\w+)\}")
@@ -39,16 +40,25 @@ class Plain(BaseModel):
     def grammar(self) -> Language:
         return language(self.language)
 
+    @property
+    def subject(self) -> str | None:
+        return self.slots.get("name") or self.slots.get("thing")
+
     def adapt(self, values: Values) -> dict[str, Value]:
         """The values as a sentence has them, without those that the name states already."""
-        adapted = dict(values)
-        cells = {s: v for s, name in self.slots.items() if isinstance(v := values.get(name), str)}
-        if self.title and "thing" in cells:
-            cells["thing"] = adapted[self.title] = _without_maker_and_audience(cells, self.grammar)
-        naming = self.title or self.slots.get("name")
-        for name in self.attributes:
-            wholes = (adapted.get(n) for n in (naming, self.slots.get("range")) if n and n != name)
-            if name != naming and any(_holds(whole, values.get(name)) for whole in wholes):
+        adapted = {n: self._tidied(n, v) if n in self.attributes else v for n, v in values.items()}
+        cells = {s: v for s, name in self.slots.items() if isinstance(v := adapted.get(name), str)}
+        naming = cells.get("thing" if self.title else "name", "")
+        if self.title and naming:
+            naming = adapted[self.title] = _without_maker_and_audience(cells, self.grammar)
+        # The "Black" of a maker such as "Black Rock" is not a colour.
+        wholes = [naming.replace(cells.get("maker", ""), ""), cells.get("range", "")]
+        for name in adapted.keys() & self.attributes:
+            slot = next((slot for slot, own in self.slots.items() if own == name), None)
+            within = {"name": [], "maker": [naming], "range": wholes[:1]}.get(slot or "", wholes)
+            is_held = name != self.title and any(_holds(each, adapted[name]) for each in within)
+            is_nobody = slot == "audience" and not self.grammar.names_people(cells.get(slot, ""))
+            if is_held or (is_nobody and self.grammar.people):
                 del adapted[name]
         return {n: self._recased(n, v) if n in self.recased else v for n, v in adapted.items()}
 
@@ -79,18 +89,30 @@ class Plain(BaseModel):
         def has_all(template: str) -> bool:
             return all(slots.get(slot) in said for slot in _SLOT.findall(template))
 
-        openings = grammar.openings if self.opens else [grammar.naming]
+        is_product = self.opens or ("maker" in self.slots and "name" in slots)
+        openings = grammar.openings if is_product else [grammar.naming]
         fitting = (each for each in openings if has_all(_OPTIONAL.sub("", each)))
         opening, rest = fill(next(fitting, "")), []
         for template in grammar.sequels.values():
             rest += fill(template) if has_all(template) else []
         for name, words in said.items():
-            # "The outdoor is no" is not a sentence, so a yes or no follows a label.
-            template = language(OTHER).fact if _is_answer(table, name) else grammar.fact
+            # "The outdoor is no" and "The rooms is 3" are not sentences, so those get labels.
             column = column_words(name)
+            is_plural = grammar.forms and "plural" in grammar.form(column)
+            is_answer = is_yes_or_no(table.attributes[name].commonest)
+            template = language(OTHER).fact if is_answer or is_plural else grammar.fact
             labels = {"column": split(column), "Column": split(column.capitalize())}
             rest += _words(template, labels | {"value": words})
         return opening, rest
+
+    def _tidied(self, name: str, value: Value) -> Value:
+        if not isinstance(value, str):
+            return value
+        value = visible(value) or value
+        if name == self.slots.get("audience"):
+            return re.sub(r"['’]s$", "", value)
+        is_kind = name != self.title and name in (self.slots.get("range"), self.slots.get("thing"))
+        return value.rpartition(" > ")[2] if is_kind else value  # of "Clothing > Coats"
 
     @cached_property
     def _lower_case(self) -> frozenset[str]:
@@ -130,10 +152,6 @@ def _phrases(table: Schema, facts: Facts, grammar: Language) -> dict[str, list[s
     return said
 
 
-def _is_answer(table: Schema, name: str) -> bool:
-    return is_yes_or_no(table.attributes[name].commonest)
-
-
 def _words(template: str, phrases: Mapping[str, Sequence[str]]) -> list[str]:
     words: list[str] = []
     for at, piece in enumerate(_SLOT.split(template)):
@@ -144,8 +162,8 @@ def _words(template: str, phrases: Mapping[str, Sequence[str]]) -> list[str]:
     return words
 
 
-def _holds(whole: Value | None, part: Value | None) -> bool:
-    if not isinstance(whole, str) or not isinstance(part, str):
+def _holds(whole: str, part: Value) -> bool:
+    if not isinstance(part, str):
         return False
     return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", whole, re.IGNORECASE))
 

@@ -99,6 +99,8 @@ def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
 
     handful = min(max(len(whole) // 100, 3), 30)
     subject = nearly_always(whole, len(whole) / 20)
+    if plain := corpus.codec.plain:
+        subject.sort(key=lambda name: name != plain.subject)
     kinds = Counter(map(frozenset, whole + parts))
 
     def seldom_apart(name: str, other: str) -> bool:
@@ -152,7 +154,9 @@ def _attested(
 ) -> tuple[Codec, list[list[Worded]]]:
     """Mend the training sentences, and drop the facts that a text has no cue for."""
     cues = Cues(codec.table, training)
-    training = with_stops(without_stray_numbers(codec.table, training, cues.is_cue))
+    if not (codec.plain and codec.plain.attributes):  # a plain sentence's header may have a digit
+        training = without_stray_numbers(codec.table, training, cues.is_cue)
+    training = with_stops(training)
     # A cut text has the facts that its clauses were kept for. Were one dropped here for want of
     # a cue, its wording would seem to need no fact.
     settled = [each.name for each in codec.attributes if codec.plain and each.is_graded]

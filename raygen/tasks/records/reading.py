@@ -1,5 +1,6 @@
 """Read a job's tables as examples, and decide what each column is to the texts."""
 
+import logging
 import random
 import re
 from collections import defaultdict
@@ -22,6 +23,8 @@ from raygen.text.language import ENGLISH, detect_language
 from raygen.text.markup import visible
 from raygen.text.words import canonical, key, split
 
+log = logging.getLogger(__name__)
+
 _INPUTS_TO_DECIDE_BY = 3000
 _LEAST_WORDS = 3  # in a text, on average, for it to be copy and not a code or a label
 _LINE_END = re.compile(r"(?<=[^\s.!?:;,。])[ \t]*\n\s*(?=[^\sa-z])")
@@ -38,6 +41,7 @@ class Examples:
     decisions: dict[str, Decision]
     roles: Roles
     asked_for: frozenset[str]  # the columns that the job itself names as facts
+    constants: dict[str, str]  # the columns that never vary, with their values
     row_words: Mapping[frozenset[tuple[str, Value]], set[str]]
     licences: dict[str, list[str]] = field(default_factory=dict)  # for `Wordings`
 
@@ -59,7 +63,10 @@ def read_examples(data: Data, seed: int) -> Examples:
     names = [attribute.name for attribute in attributes]
     stated = [name for name, decision in decisions.items() if decision.stated]
     if not set(stated) - {ACT}:
-        raise nothing_to_state(data, table.file)
+        raise Refused(
+            f"the texts in {data.target!r} express none of the columns of {table.file}: check "
+            "data.target, or name the facts in data.roles, data.copied and data.paraphrased"
+        )
 
     training = table.with_only(names)
     supporting = [n for n in table.names if columns[n] and not holds_codes(columns[n])]
@@ -78,31 +85,37 @@ def read_examples(data: Data, seed: int) -> Examples:
         )
     pairs = [(values, split(text)) for values, text in training]
     code = detect_language(text for _, text in training)
+    attributes = learn_usage(attributes, pairs, plain=not data.mend)
+    for attribute in attributes:
+        if attribute.name in roles.values():
+            attribute.never_copied = []  # or a value that the copy leaves out would go unsaid
+    constants = {
+        name: cells[0]
+        for name, cells in columns.items()
+        if len(set(map(canonical, cells))) == 1 and len(cells) >= len(table.examples) / 2
+    }
     codec = Codec(
-        attributes=learn_usage(attributes, pairs, plain=not data.mend),
+        attributes=attributes,
         ignored=[name for name in dict.fromkeys(table.names + table.columns) if name not in stated],
         supporting=supporting,
-        constants={
-            name: cells[0]
-            for name, cells in columns.items()
-            if name not in names and len(set(map(canonical, cells))) == 1
-            if len(cells) >= len(table.examples) / 2
-        },
+        constants={name: value for name, value in constants.items() if name not in names},
         input_column=table.input_column,
         english=code == ENGLISH,
         checks_claims=data.grounded,
     )
     asked_for = frozenset([*(data.attributes or ()), *data.copied, *data.paraphrased])
     return Examples(
-        *(table.file, codec, training, development, development, code),
-        *(decisions, roles, asked_for, row_words),
-    )
-
-
-def nothing_to_state(data: Data, file: str) -> Refused:
-    return Refused(
-        f"the texts in {data.target!r} express none of the columns of {file}: check data.target, "
-        "or name the facts in data.roles, data.copied and data.paraphrased"
+        file=table.file,
+        codec=codec,
+        training=training,
+        validation=development,
+        development=development,
+        language=code,
+        decisions=decisions,
+        roles=roles,
+        asked_for=asked_for,
+        constants=constants,
+        row_words=row_words,
     )
 
 
@@ -110,7 +123,11 @@ def _read(path: str, data: Data) -> Split:
     """Texts lose their markup, and a heading or an item of a list becomes a sentence."""
     table = Split.read(path, data)
     texts = [(values, _LINE_END.sub(". ", visible(text))) for values, text in table.examples]
-    return replace(table, examples=texts)
+    if not (worded := [(values, text) for values, text in texts if text.strip()]):
+        raise Refused(f"the texts of {table.file} are only markup: check data.target")
+    if bare := len(texts) - len(worded):
+        log.warning("Skipped %d of the rows of %s, whose texts are only markup", bare, table.file)
+    return replace(table, examples=worded)
 
 
 def _spelled_as(table: Split, data: Data) -> Data:
@@ -161,10 +178,10 @@ def _roles(
 
 
 def _with_role(decision: Decision, role: str, data: Data) -> Decision:
-    """A name or a maker is copied whatever words go with it, since new ones will come."""
+    """A name, a maker or a kind is copied whatever words go with it, since new ones will come."""
     attribute, name = decision.attribute, decision.name
-    is_proper = role in ("name", "maker") and name not in data.paraphrased
-    if attribute and (attribute.copied or not is_proper):
+    is_open = role in ("name", "maker", "kind") and name not in data.paraphrased
+    if attribute and (attribute.copied or not is_open):
         return decision
     return replace(
         decision,
