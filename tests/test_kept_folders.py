@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from raygen.pipeline import bulk
+from raygen.storage.model_folder import FORMAT_VERSION
 from tests.fixtures.writer import read_rows
 
 KEPT = sorted((Path(__file__).parent / "kept").glob("v*/*"))
@@ -28,7 +29,9 @@ def records(tmp_path):
 
 
 def test_every_task_is_kept():
-    assert {folder.name for folder in KEPT} >= {"records", "entities", "summary"}
+    tasks, versions = ("records", "entities", "summary"), range(1, FORMAT_VERSION + 1)
+    kept = {(folder.parent.name, folder.name) for folder in KEPT}
+    assert kept == {(f"v{version}", task) for version in versions for task in tasks}
 
 
 def test_a_kept_model_writes_what_it_wrote_and_unpickles_nothing(raygen, kept, monkeypatch):

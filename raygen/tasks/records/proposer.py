@@ -155,7 +155,15 @@ class Proposer:
         ):
             reading = Reading(self.codec, words, audible[at], hearing.facts, UNKNOWN in tokens)
             pools[at].append(Candidate(hypothesis, reading, hearing.logprob, rescore))
-        return pools
+        return list(map(self._well_opened, briefs, pools)) if decode.verify else pools
+
+    def _well_opened(self, brief: Brief, pool: list[Candidate]) -> list[Candidate]:
+        """The rule for a plain opening is known, so a slip such as "The Gloves is" can be seen."""
+        plain = self.codec.plain
+        if plain is None or not plain.opens:
+            return pool
+        opening = tuple(plain.sentences(self.codec.table, brief.facts)[0])
+        return [each for each in pool if each.reading.words[: len(opening)] == opening] or pool
 
 
 def _absent(brief: Brief) -> int:
