@@ -13,7 +13,7 @@ Lesson = tuple[Facts, list[str], Facts]
 
 _ENOUGH_PAIRS = 1500  # for a speaker to meet every combination of empty cells and forms
 _MOST_COPIES = 10
-_EMPTY = 0.15  # how often a plainly stated fact is left out
+_EMPTY = 0.15  # how often a plainly stated fact is left out, and the text beside them
 
 
 def with_plain_sentences(
@@ -25,6 +25,8 @@ def with_plain_sentences(
     copies = min(math.ceil(_ENOUGH_PAIRS / len(lessons)), _MOST_COPIES) if plain.opens else 1
     pairs = []
     for facts, words, beside in list(lessons) * copies:
+        if plain.opens and words and rng.random() < _EMPTY:
+            facts, words = (ABSENT,) * len(facts), []
         beside = _varied(codec, beside, rng, any_form=not words)
         opening, rest = plain.sentences(table, beside)
         if said := [*opening, *words, *rest]:
