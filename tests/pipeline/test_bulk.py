@@ -77,7 +77,7 @@ def test_a_run_counts_its_rows_and_a_second_one_changes_nothing(toy, source, out
     summary = run(toy, source, out)
     assert_complete(out, rows)
     assert json.loads((out / "_summary.json").read_text()) == {
-        "format_version": 1,
+        "format_version": 2,
         "rows": 200,
         "status": {"ok": 200, "truncated": 0, "unfaithful": 0, "error": 0},
         "decoded": 7,
@@ -296,7 +296,7 @@ def test_a_file_is_no_output_folder(toy, source):
 
 def test_a_folder_from_a_newer_raygen_is_refused(toy, source, out):
     run(toy, write_rows(source, distinct(3)), out)
-    (out / "_raygen/manifest.json").write_text('{"format_version": 2}')
+    (out / "_raygen/manifest.json").write_text('{"format_version": 99}')
     with pytest.raises(Refused, match="newer raygen"):
         run(toy, source, out, overwrite=True)
 
