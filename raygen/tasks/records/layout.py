@@ -56,11 +56,12 @@ def plan_plain(
             return not (title and name == roles.get("colour") and _is_within(name, title, texts))
         cells = columns[name]
         is_boilerplate = len(set(cells)) == 1 and not attribute.keyword
-        if not is_label(name) or is_boilerplate or holds_codes(cells):
+        is_second_kind = is_header_of("kind", name)  # "Clothing" adds nothing to "Coat"
+        if not is_label(name) or is_boilerplate or is_second_kind or holds_codes(cells):
             return False
-        if name in unexpressed and not attribute.keyword:
+        if not (attribute.copied or attribute.keyword):
             is_measure = all(is_number(key(cell)) for cell in cells)
-            return not (is_measure or is_header_of("kind", name)) and _is_told_by_words(name, texts)
+            return not is_measure and _is_told_by_words(name, texts)
         return not attribute.separator or decision.repeated >= _MOSTLY
 
     attributes, plainly = [], []
