@@ -61,6 +61,10 @@ def canonical(value: str) -> str:
     return _YES_NO.get(joined, joined)
 
 
+def without_accents(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+
+
 def is_number(value: str) -> bool:
     return bool(_NUMBER.fullmatch(value))
 

@@ -108,18 +108,18 @@ def test_a_title_that_is_a_description_is_taken_apart(tmp_path):
         ["Brenn Unisex Red Quilted Gloves", "Brenn", "Unisex", "Red"],
     ]
     assert texts(write(model, [dict(zip(names, row, strict=True)) for row in rows])) == [
-        "This blue striped Nordkapp coat from Dale & Co is designed for women.",
+        "This Blue Striped Nordkapp Coat from Dale & Co is designed for women.",
         "These unisex red quilted gloves are from Brenn.",
     ]
 
 
 def test_a_spanish_table_gets_spanish_sentences(tmp_path):
     model = shop_model(tmp_path, in_spanish(60))
-    rows = [("Falda", "Nube", "ROJO"), ("Botines", "Río", "NEGRO"), ("Abrigo", "Sol", "")]
+    rows = [("Falda", "Nube", "ROJO"), ("Botines", "Río", "MARRON"), ("Abrigo", "Sol", "")]
     outcomes = write(model, [dict(zip(["tipo", "nombre", "color"], r, strict=True)) for r in rows])
     assert texts(outcomes) == [
         "La falda Nube es de color rojo.",
-        "Los botines Río son de color negro.",
+        "Los botines Río son de color marrón.",
         "Este es el abrigo Sol.",
     ]
 

@@ -88,7 +88,8 @@ def plan_plain(
 
     within = [slots.get(slot) for slot in ("thing", "range", "colour", "audience")] + modifiers
     recased = [a.name for a in attributes if a.name in within or _is_recased(a.name, texts)]
-    recased = recased if opens and grammar.forms else []
+    proper = (slots.get("name"), slots.get("maker"))
+    recased = [name for name in recased if name not in proper] if opens and grammar.forms else []
     for name in recased:
         is_common_noun = name != title and name in (slots.get("thing"), slots.get("audience"))
         if is_common_noun or all(map(str.isupper, columns[name])):

@@ -16,7 +16,7 @@ from raygen.tasks.records.notation import ACT, Value
 from raygen.tasks.records.schema import PLACED, Schema, Values, placeholder_word
 from raygen.text.language import OTHER, Language, language
 from raygen.text.markup import visible
-from raygen.text.words import canonical, is_yes_or_no, split
+from raygen.text.words import canonical, is_yes_or_no, split, without_accents
 
 _SLOT = re.compile(r" ?\{(\w+)\}")
 _OPTIONAL = re.compile(r"\[([^\]]*)\]")
@@ -60,7 +60,7 @@ class Plain(BaseModel):
             is_nobody = slot == "audience" and not self.grammar.names_people(cells.get(slot, ""))
             if is_held or (is_nobody and self.grammar.people):
                 del adapted[name]
-        return {n: self._recased(n, v) if n in self.recased else v for n, v in adapted.items()}
+        return {n: self._recased(v) if n in self.recased else v for n, v in adapted.items()}
 
     def plainly_stated(self, values: Values) -> dict[str, Value]:
         return {
@@ -115,22 +115,24 @@ class Plain(BaseModel):
         return value.rpartition(" > ")[2] if is_kind else value  # of "Clothing > Coats"
 
     @cached_property
-    def _lower_case(self) -> frozenset[str]:
-        return frozenset(self.lower_case)
+    def _lower_case(self) -> dict[str, str]:
+        """Each word's spelling, also by its form without accents, which capitals often lose."""
+        accented = {without_accents(word): word for word in self.lower_case if not word.isascii()}
+        return {word: word for word in self.lower_case} | accented
 
-    def _recased(self, name: str, value: Value) -> Value:
+    def _recased(self, value: Value) -> Value:
+        """In lower case if all its words are ordinary ones, and otherwise as it is typed."""
         if not isinstance(value, str):
-            return tuple(str(self._recased(name, item)) for item in value)
+            return tuple(str(self._recased(item)) for item in value)
 
         def lower(word: str) -> str:
+            if value.isupper():
+                return self._lower_case.get(word.lower(), word)
             # A word in capitals among others is an abbreviation, as "IT" is.
-            ordinary = word.istitle() or value.isupper()
-            return word.lower() if ordinary and word.lower() in self._lower_case else word
+            return word.lower() if word.istitle() and word.lower() in self._lower_case else word
 
         lowered = _LETTERS.sub(lambda word: lower(word[0]), value)
-        # A title mixes names with ordinary words. Any other value is one or the other.
-        whole = all(word.islower() for word in _LETTERS.findall(lowered))
-        return lowered if whole or name == self.title else value
+        return lowered if all(word.islower() for word in _LETTERS.findall(lowered)) else value
 
 
 def _phrases(table: Schema, facts: Facts, grammar: Language) -> dict[str, list[str]]:

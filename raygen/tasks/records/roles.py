@@ -4,13 +4,12 @@ A shop's copy often leaves these to the page around it, so the texts cannot show
 """
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from raygen.checkers.statements import column_words
 from raygen.config import Role
-from raygen.text.words import is_number, is_yes_or_no, key
+from raygen.text.words import is_number, is_yes_or_no, key, without_accents
 
 Roles = dict[Role, str]  # the column that has each role
 
@@ -93,8 +92,6 @@ def _is_varied(cells: Sequence[str], least: float = 0.5) -> bool:
 
 
 def _header_words(name: str) -> set[str]:
-    unaccented = unicodedata.normalize("NFKD", column_words(name)).encode("ascii", "ignore")
-    compounds_apart = re.sub(
-        r"\b(produkt|product|artikel)(?=[a-z]{3})", r"\1 ", unaccented.decode()
-    )
+    unaccented = without_accents(column_words(name))
+    compounds_apart = re.sub(r"\b(produkt|product|artikel)(?=[a-z]{3})", r"\1 ", unaccented)
     return set(re.findall(r"[a-z\d]+", compounds_apart))
