@@ -84,3 +84,15 @@ def test_a_paraphrased_fact_in_two_clauses_is_a_repetition():
     facts, _ = codec.encode({"price": "low"})
     added = [Reading(codec, words, facts, facts, False).verdict.added for words in (once, twice)]
     assert added == [(), ("(repetition)",)]
+
+
+def test_a_fact_that_the_listener_may_guess_needs_a_word_or_its_value():
+    codec = Codec(
+        attributes=[Attribute(name="kind", copied=False, worded=["table", "stool"])],
+        keywords={"seat": "kind"},
+        guessed=["kind"],
+    )
+    facts, _ = codec.encode({"kind": "table"})
+    texts = map(words_of, ["It is a table.", "It is red."])
+    missing = [Reading(codec, words, facts, facts, False).verdict.missing for words in texts]
+    assert missing == [(), ("kind",)]

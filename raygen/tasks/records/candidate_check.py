@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from raygen.checkers.verdict import NUMBER, REPETITION
-from raygen.models.shape import Facts
+from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.mentions import Lexicon
+from raygen.tasks.records.schema import PLACED
 from raygen.tasks.records.verdict import Verdict, judge
 from raygen.text.words import key
 
@@ -18,9 +20,20 @@ class Reading:
     codec: Codec
     words: tuple[str, ...]
     expected: Facts
-    heard: Facts
+    predicted: Facts  # by the listener
     has_new_word: bool  # as only a pretrained speaker's can
     is_plain: bool = False  # it was made from the facts by rule, and so says just those
+
+    @cached_property
+    def heard(self) -> Facts:
+        """A value's own words state it, though the listener may take them for everyday words."""
+        if not self._repeated:
+            return self.predicted
+        slots = zip(self.codec.table.slots, self.expected, self.predicted, strict=True)
+        return tuple(
+            own if said == ABSENT and slot.attribute in self._repeated else said
+            for slot, own, said in slots
+        )
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -48,12 +61,26 @@ class Reading:
         if self.is_plain or not codec.guessed:
             return set()
         said = {codec.keywords.get(key(word)) for word in self.words}
+        said.update(self._repeated)
         return set(codec.guessed).intersection(codec.table.stated(self.expected)) - said
 
     @property
     def is_loose(self) -> bool:
         """Whether it uses a value as an everyday word, which a reader may take for a fact."""
         return self._spelled_out[1]
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        """The attributes that the listener may guess, and whose value is in the text as it is."""
+        guessed = self.codec.guessed
+        if not guessed:
+            return set()
+        values = {
+            slot.attribute: [slot.value(own)]
+            for slot, own in zip(self.codec.table.slots, self.expected, strict=True)
+            if own > PLACED and slot.attribute in guessed
+        }
+        return {mention.attribute for mention in Lexicon(values).matches(self.words)}
 
     @cached_property
     def _spelled_out(self) -> tuple[set[str], bool]:
