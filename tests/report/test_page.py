@@ -113,3 +113,9 @@ def test_the_page_does_not_grow_with_the_corpus(tiny_model, cluster, browser, tm
     browser.get(f"file://{file.path}")
     assert 150 <= len(find(browser, "#rows tbody tr")) <= 200
     assert len(read_rows(out)) == 3000
+
+
+def test_the_report_lists_the_claims_that_were_cut(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "The table supports" in page
+    assert "It is painted" in page.partition('id="unsupported"')[2].partition("</ul>")[0]
