@@ -20,6 +20,7 @@ from raygen.tasks.records.cues import Cues
 from raygen.tasks.records.cutting import Cutter
 from raygen.tasks.records.layout import plan_plain
 from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.plain import Plain
 from raygen.tasks.records.reading import Examples
 from raygen.tasks.records.schema import Attribute, Values
 from raygen.tasks.records.splits import Example
@@ -70,10 +71,9 @@ class _Grounder:
         self._cues = Cues(codec.table, pairs)
         # Before the cut, or a value whose wording is cut would seem to be passed over in silence.
         for name, value in self._cues.attest(pairs).unsaid if data.mend else ():
-            if name not in examples.roles.values() and not codec.table.attributes[name].is_copied(
-                value
-            ):
-                codec.table.attributes[name].unsaid.append(value)
+            attribute = codec.table.attributes[name]
+            if name not in examples.roles.values() and not attribute.is_copied(value):
+                attribute.unsaid.append(value)
         self._texts = [self._read(*each) for each in aligned]
         clauses = [clause for text in self._texts for clause in text.clauses]
         self._cutter = Cutter(self._grammar, clauses)
@@ -102,7 +102,7 @@ class _Grounder:
         unusable, unworded = self._seldom_stated()
         kept = [self._cut(text, self._expressed - unusable) for text in self._texts]
         opens = sum(map(self._introduces, kept)) < max(_USABLE_OPENINGS * len(kept), _LEAST_TEXTS)
-        plain = plan_plain(
+        attributes, plain = plan_plain(
             examples,
             self._codec,
             [text.clauses for text in self._texts],
@@ -111,14 +111,14 @@ class _Grounder:
             unworded=unworded,
             unexpressed=table.attributes.keys() - self._expressed,
         )
-        if not {attribute.name for attribute in plain.attributes} - {ACT}:
+        if not {attribute.name for attribute in attributes} - {ACT}:
             raise Refused(
                 f"no column of {examples.file} supports any of its texts: name the columns to "
                 "state in data.roles or data.copied"
             )
-        codec = self._with(plain.attributes, plain=plain.plain)
+        codec = self._with(attributes, plain)
         for name, example in self._conventions.items():
-            if name in codec.table.attributes and name not in plain.plain.attributes:
+            if name in codec.table.attributes and name not in plain.attributes:
                 log.info("  %s: taken on trust, as the texts always say %r", name, example)
 
         def cut(texts: Sequence[_Text]) -> list[Example]:
@@ -229,20 +229,20 @@ class _Grounder:
             values = {name: value for name, value in values.items() if name not in silent}
         return values, self._cutter.text(kept, {sentence[0] for sentence in text.sentences})
 
-    def _with(self, attributes: Sequence[Attribute], **changes: object) -> Codec:
+    def _with(self, attributes: Sequence[Attribute], plain: Plain) -> Codec:
         examples, kept = self._examples, {attribute.name for attribute in attributes}
         dropped = [a.name for a in self._codec.attributes if a.name not in kept]
         constants = {name: value for name, value in examples.constants.items() if name not in kept}
         relies_on_habit = not kept.isdisjoint(self._conventions)
         return Codec.model_validate(
             self._codec.model_dump()
-            | changes
             | {
                 "attributes": [
                     a.model_dump() | ({} if a.name == self._subject else {"repeats": 1})
                     for a in attributes
                 ],
                 "ignored": list(dict.fromkeys([*self._codec.ignored, *dropped])),
+                "plain": plain,
                 "checker": self._entailment.pinned,
                 # Wording that follows from the row is right whatever the other columns hold.
                 "constants": constants if relies_on_habit else {},

@@ -56,10 +56,8 @@ def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
     counts = Counter(word for _, words in aligned[0] for word in words)
     common = common_words(counts, len(examples.training), data.vocabulary)
     keywords = find_keywords(codec.table, aligned[0], language(examples.language))
-    texts = (words for _, words in aligned[0])
-    wordings = Wordings.learn(examples.language, texts, _licences(examples, aligned[0]))
     learned = {
-        "wordings": wordings if data.grounded else None,
+        "wordings": _wordings(examples, aligned[0]),
         "keywords": keywords,
         # A listener that was taught facts which their texts leave out has learned to guess them.
         "guessed": [] if data.mend else sorted(set(keywords.values())),
@@ -77,14 +75,16 @@ def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
     return measure_widths(Corpus(codec, pairs_of[0], pairs_of[1], references, support))
 
 
-def _licences(examples: Examples, pairs: Sequence[Worded]) -> dict[str, list[str]]:
-    """A word of the plain sentences, such as "comes", is not bound by its use in the copy."""
+def _wordings(examples: Examples, pairs: Sequence[Worded]) -> Wordings | None:
+    """None if the texts were not cut."""
     plain, table = examples.codec.plain, examples.codec.table
     if plain is None:
-        return {}
+        return None
+    # A word of the plain sentences, such as "comes", is not bound by its use in the copy.
     facts = (table.only(facts, [*plain.attributes, *plain.values]) for facts, _ in pairs)
     free = {key(w) for each in set(facts) for part in plain.sentences(table, each) for w in part}
-    return {word: names for word, names in examples.licences.items() if word not in free}
+    licences = {word: names for word, names in examples.licences.items() if word not in free}
+    return Wordings.learn(examples.language, (words for _, words in pairs), licences)
 
 
 def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
