@@ -30,7 +30,7 @@ from contenders import Raygen, Work
 from raygen.generation.shards import MAX_ROWS
 from raygen.hardware import keep_freed_memory
 from raygen.storage.tables import find_column, read_table
-from raygen.tasks.records.notation import Record, format_record, parse_record
+from raygen.tasks.records.table.notation import Record, format_record, parse_record
 
 SECONDS_BETWEEN_SAMPLES = 1.0
 

@@ -35,7 +35,7 @@ class Work:
     ) -> Self:
         writer = open_system(model, decode=decode).load()
         table = read_table(path, ReadOptions(expected=tuple(writer.expected_columns)))
-        columns = writer.bind(table).columns
+        columns = writer.map_columns(table).columns
         rows = [{key: row[name] for key, name in columns.items()} for row in table.to_pylist()]
         if words:
             rows = [{key: " ".join(row[key].split()[:words]) for key in row} for row in rows]

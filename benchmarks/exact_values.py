@@ -8,7 +8,7 @@ GENERATED is an output folder whose column `mr` has name[value] lists. No model 
 import argparse
 
 from raygen.storage.tables import find_column, read_table
-from raygen.tasks.records.notation import parse_record
+from raygen.tasks.records.table.notation import parse_record
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ from raygen.pipeline.evaluate import evaluate
 from raygen.storage.tables import read_table
 from raygen.tasks.entities.lists import read_entities
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
-from raygen.tasks.records.prepare import prepare
+from raygen.tasks.records.training.prepare import prepare
 
 Row = dict[str, object]
 Work = Callable[[], object]

@@ -9,7 +9,7 @@ import argparse
 import csv
 from pathlib import Path
 
-from raygen.tasks.records.notation import parse_record
+from raygen.tasks.records.table.notation import parse_record
 
 WIDTHS = {"trainset.csv": range(6), "devset.csv": range(6), "testset_w_refs.csv": [8]}
 

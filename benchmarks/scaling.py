@@ -20,7 +20,7 @@ from pathlib import Path
 
 from pyarrow import parquet
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Job, Resources, load_job
 from raygen.errors import Failed
 from raygen.pipeline import bulk

@@ -17,7 +17,7 @@ from statistics import fmean
 from raygen.errors import BadRow, Failed, Refused
 from raygen.pipeline.evaluate import read_outputs
 from raygen.storage.tables import find_column
-from raygen.tasks.records.notation import parse_record
+from raygen.tasks.records.table.notation import parse_record
 
 KINDS = ("missing", "added", "wrong", "repeated")
 

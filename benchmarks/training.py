@@ -17,7 +17,7 @@ import torch
 from contenders import Products
 from nominal import costs
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import load_job
 from raygen.hardware import keep_freed_memory
 from raygen.pipeline.model import ModelBuilder

@@ -58,7 +58,7 @@ def test_the_python_page(tables):
     calls = "".join(each for each in blocks("python.md", "python") if each != module)
     # Ray Data would otherwise start a Ray of its own, which listens beyond this machine.
     script = (
-        "from raygen.cluster.session import Cluster\n"
+        "from raygen.cluster.connection.session import Cluster\n"
         f"with Cluster() as cluster: cluster.start(); exec({calls + API_CHECKS!r})"
     )
     done = subprocess.run(

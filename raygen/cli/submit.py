@@ -41,7 +41,7 @@ def submit(
 
     job = load_job(job_file, overrides or ())
 
-    from raygen.cluster.submit import submit
+    from raygen.cluster.submission.submit import submit
 
     job_id = submit(
         job, address, key=key, wait=wait, overwrite=overwrite, wait_timeout=wait_timeout
@@ -56,7 +56,7 @@ def list_jobs(address: Url) -> None:
 
     Example: raygen jobs list --address http://127.0.0.1:8265
     """
-    from raygen.cluster.jobs import open_jobs
+    from raygen.cluster.submission.jobs import open_jobs
 
     with open_jobs(address) as jobs:
         for job in jobs.all():
@@ -69,7 +69,7 @@ def status(job_id: JobId, address: Url) -> None:
 
     Example: raygen jobs status nightly --address http://127.0.0.1:8265
     """
-    from raygen.cluster.jobs import open_jobs
+    from raygen.cluster.submission.jobs import open_jobs
 
     with open_jobs(address) as jobs:
         print(jobs.status(jobs.find(job_id)))
@@ -87,7 +87,7 @@ def logs(
 
     Example: raygen jobs logs nightly --follow --address http://127.0.0.1:8265
     """
-    from raygen.cluster.jobs import open_jobs
+    from raygen.cluster.submission.jobs import open_jobs
 
     with open_jobs(address) as jobs:
         if follow:
@@ -102,7 +102,7 @@ def stop(job_id: JobId, address: Url) -> None:
 
     Example: raygen jobs stop nightly --address http://127.0.0.1:8265
     """
-    from raygen.cluster.jobs import open_jobs
+    from raygen.cluster.submission.jobs import open_jobs
 
     with open_jobs(address) as jobs:
         print(jobs.stop(jobs.find(job_id)))

@@ -2,7 +2,7 @@
 
 import logging
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Resources
 from raygen.storage import lease
 from raygen.storage.location import Location
@@ -52,9 +52,9 @@ class Executor:
             return
 
         # Ray Train and Tune take seconds to import, and a finished job needs neither.
-        from raygen.cluster.mapping import map_shards
-        from raygen.cluster.search import search_decoding, search_training
-        from raygen.cluster.train import train
+        from raygen.cluster.data.mapping import map_shards
+        from raygen.cluster.training.train import train
+        from raygen.cluster.tuning.search import search_decoding, search_training
 
         cluster, resources = self._cluster, self._resources
         if isinstance(step, Map):

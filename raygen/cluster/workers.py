@@ -8,24 +8,24 @@ from contextlib import contextmanager
 import ray
 import torch
 
-from raygen.cluster.session import Claim, Cluster
+from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.config import PartSettings
 from raygen.hardware import keep_freed_memory
 from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
 
 
-def bundle(claim: Claim) -> dict[str, float]:
+def bundle(claim: Reservation) -> dict[str, float]:
     """The resources of one worker."""
     return {"CPU": 1, "GPU": claim.gpus} if claim.gpus else {"CPU": 1}
 
 
-def in_words(claim: Claim) -> str:
+def in_words(claim: Reservation) -> str:
     workers = "1 worker" if claim.workers == 1 else f"{claim.workers} workers"
     return f"{workers} ({claim.gpus:g} GPU each)" if claim.gpus else workers
 
 
-def wait_for_room(cluster: Cluster, claim: Claim) -> None:
+def wait_for_room(cluster: Cluster, claim: Reservation) -> None:
     """Train and Tune would wait for ever, and in silence."""
     group = ray.util.placement_group([bundle(claim)] * claim.workers)
     try:
@@ -36,7 +36,7 @@ def wait_for_room(cluster: Cluster, claim: Claim) -> None:
         ray.util.remove_placement_group(group)
 
 
-def outwait_lost_nodes(cluster: Cluster, one: Claim) -> None:
+def outwait_lost_nodes(cluster: Cluster, one: Reservation) -> None:
     """Returns at once, unless no node is left that could hold a worker."""
 
     def fits() -> bool:

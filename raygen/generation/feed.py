@@ -11,7 +11,7 @@ from raygen.generation.shards import Shard, cut
 from raygen.progress import printable
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk, ReadOptions, Source
-from raygen.tasks.writer import Binding, Request, Writer
+from raygen.tasks.writer import ColumnMapping, Request, Writer
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,8 @@ class Feed:
         self.digest = self.source.digest()
         sample = list(_first(self.source.chunks(), _SAMPLE_ROWS))
         self._sampled = sum(chunk.table.num_rows for chunk in sample)
-        self._binding = self._bind(sample)
-        layout = Layout.of(self.source.schema, self._binding.columns, writer)
+        self._mapping = self._map_columns(sample)
+        layout = Layout.of(self.source.schema, self._mapping.columns, writer)
         self.layout = layout.with_pandas_types(self.source.pandas_types)
 
     def has_at_most(self, rows: int) -> bool:
@@ -50,9 +50,9 @@ class Feed:
 
     def announce(self) -> None:
         for label, names in [
-            ("expressed", self._binding.expressed),
-            ("only carried", self._binding.carried),
-            ("trained, but not in the input", self._binding.lacking),
+            ("expressed", self._mapping.expressed),
+            ("only carried", self._mapping.carried),
+            ("trained, but not in the input", self._mapping.lacking),
         ]:
             log.info("%s: %s", label, printable(", ".join(names)) or "none")
 
@@ -68,12 +68,12 @@ class Feed:
             "or write the new one to another folder, with --reuse to keep what is done"
         )
 
-    def _bind(self, sample: list[Chunk]) -> Binding:
+    def _map_columns(self, sample: list[Chunk]) -> ColumnMapping:
         tables = [self.source.schema.empty_table()]
         for chunk in [*sample, *self.source.late_rows()]:
             sound = pa.array(at not in chunk.errors for at in range(chunk.table.num_rows))
             tables.append(chunk.table.filter(sound))
-        return self.writer.bind(pa.concat_tables(tables))
+        return self.writer.map_columns(pa.concat_tables(tables))
 
 
 def _first(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:

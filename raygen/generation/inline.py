@@ -20,7 +20,7 @@ class InlineWriter:
         self._decoder = Decoder(self._writer, cache=True)
 
     def layout(self, sample: pa.Table) -> Layout:
-        return Layout.of(sample.schema, self._writer.bind(sample).columns, self._writer)
+        return Layout.of(sample.schema, self._writer.map_columns(sample).columns, self._writer)
 
     def write(self, table: pa.Table, layout: Layout) -> pa.Table:
         rows = layout.carry(table)
@@ -32,7 +32,7 @@ class InlineWriter:
             raise Refused('each row must be a mapping of names to values, such as {"name": ...}')
         names = dict.fromkeys(name for row in rows for name in row)
         table = pa.table({str(name): _column([row.get(name) for row in rows]) for name in names})
-        reads = self._writer.bind(table).columns
+        reads = self._writer.map_columns(table).columns
         layout = Layout.of(
             pa.schema((n, pa.null()) for n in table.column_names), reads, self._writer
         )

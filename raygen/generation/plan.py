@@ -16,7 +16,7 @@ from raygen.generation.summary import Summary, has_texts, read_summaries
 from raygen.progress import Progress, printable
 from raygen.redaction import redact
 from raygen.storage.location import Location
-from raygen.storage.output_folder import FORMAT_VERSION, Manifest, Origin, OutputFolder
+from raygen.storage.output_folder import FORMAT_VERSION, Origin, OutputFolder, OutputManifest
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.writer import WriterSpec
 
@@ -36,7 +36,7 @@ class Options:
     cache: bool = True
 
 
-class Plan:
+class RunPlan:
     """Making one checks everything and writes nothing."""
 
     def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
@@ -90,7 +90,7 @@ class Plan:
         parts = self._sound | written
         return Summary.total([parts[index] for index in sorted(parts)])
 
-    def _stage_all(self) -> Manifest:
+    def _stage_all(self) -> OutputManifest:
         """An earlier output goes only once all of the new input has been read."""
         staged, sizes = self.folder.staged(self.origin), []
         try:
@@ -103,8 +103,8 @@ class Plan:
             raise
         return self._begin(sizes)
 
-    def _begin(self, sizes: list[int]) -> Manifest:
-        manifest = Manifest(origin=self.origin, columns=self.feed.layout.reads, shards=sizes)
+    def _begin(self, sizes: list[int]) -> OutputManifest:
+        manifest = OutputManifest(origin=self.origin, columns=self.feed.layout.reads, shards=sizes)
         self.folder.begin(manifest)
         return manifest
 
@@ -132,7 +132,7 @@ class Plan:
         for index in wanted & published:
             self.folder.part(index).delete()  # any good rows are in its shard now
 
-    def _resumable(self) -> Manifest | None:
+    def _resumable(self) -> OutputManifest | None:
         manifest = self.folder.manifest()
         if manifest is None or (self._options.afresh and self.folder.succeeded):
             return None
@@ -166,7 +166,7 @@ class Plan:
     def _is_older(self) -> bool:
         return self.manifest is not None and self.manifest.format_version < FORMAT_VERSION
 
-    def _reusable(self) -> tuple[OutputFolder, Manifest] | None:
+    def _reusable(self) -> tuple[OutputFolder, OutputManifest] | None:
         if self._options.reuse is None:
             return None
         earlier = OutputFolder(Location.of(self._options.reuse))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from raygen.generation.columns import Result, cells, parse, values
 from raygen.generation.decoder import Cache, Decoder
-from raygen.generation.plan import Plan
+from raygen.generation.plan import RunPlan
 from raygen.generation.shards import MIN_ROWS, Shard
 from raygen.generation.summary import Fault
 from raygen.progress import duration, printable
@@ -59,14 +59,14 @@ class _Census:
             self.faults.append(Fault(row_index=index, **result))
 
 
-def preview(plan: Plan, *, cache: bool) -> list[str]:
+def preview(plan: RunPlan, *, cache: bool) -> list[str]:
     """The lines to show."""
     if plan.done:
         return [f"{plan.folder.location} has every row already"]
     census = _Census(plan.feed.writer, plan.feed.layout.reads, cache=cache)
     began = time.monotonic()
     rows = census.take(plan.shards(set(plan.pending)))
-    lines = [printable(line) for line in plan.feed.writer.survey(rows)]
+    lines = [printable(line) for line in plan.feed.writer.profile(rows)]
     deque(rows, maxlen=0)  # the survey may have stopped early
     seconds = time.monotonic() - began
     if census.sample:

@@ -11,7 +11,7 @@ from raygen.errors import Damaged, Failed
 from raygen.generation.columns import Layout, Result, cells, parse
 from raygen.generation.shards import Shard
 from raygen.progress import Progress
-from raygen.storage.output_folder import Manifest, OutputFolder
+from raygen.storage.output_folder import OutputFolder, OutputManifest
 from raygen.tasks.writer import Request, Writer
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Earlier:
     def close(self) -> None:
         self._index.close()
 
-    def add(self, folder: OutputFolder, manifest: Manifest) -> None:
+    def add(self, folder: OutputFolder, manifest: OutputManifest) -> None:
         """Take in the parts that the folder has, whether or not its run finished."""
         parts = folder.published()
         with Progress("indexing the earlier output", len(parts), "parts") as progress:
@@ -51,7 +51,7 @@ class Earlier:
         return replace(shard, known=known)
 
     def _entries(
-        self, folder: OutputFolder, manifest: Manifest, index: int
+        self, folder: OutputFolder, manifest: OutputManifest, index: int
     ) -> Iterator[tuple[bytes, str]]:
         names = self._layout.results_in(manifest.format_version)
         part = folder.read_part(index, [*{*manifest.columns.values()}, *names])

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Decode, Method, job_from, load_job
 from raygen.generation.inline import InlineWriter
 from raygen.metrics.text import as_list
@@ -39,7 +39,7 @@ class Model:
         self, dataset: "ray.data.Dataset", *, workers: int = 1, gpus: float = 0
     ) -> "ray.data.Dataset":
         """`dataset` with the output columns added, lazily. Each worker holds a CPU and `gpus`."""
-        from raygen.cluster.dataset import apply
+        from raygen.cluster.data.dataset import apply
 
         return apply(self._spec, dataset, workers, gpus)
 

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Job
 from raygen.errors import Refused
 from raygen.pipeline.model import ModelBuilder
-from raygen.tasks.records import audit as records
-from raygen.tasks.records.audit import ALTERATIONS, Findings
-from raygen.tasks.records.corpus import Corpus
-from raygen.tasks.records.splits import Split
-from raygen.tasks.records.support import Support
-from raygen.tasks.records.verdict import Ear
+from raygen.tasks.records.checking import audit as records
+from raygen.tasks.records.checking.audit import ALTERATIONS, Findings
+from raygen.tasks.records.checking.verdict import SlotClassifier
+from raygen.tasks.records.grounding.support import Support
+from raygen.tasks.records.table.splits import Split
+from raygen.tasks.records.training.corpus import Corpus
 from raygen.tasks.steps import load_trained
 
 __all__ = ["ALTERATIONS", "Audit", "audit"]
@@ -32,5 +32,7 @@ def audit(job: Job, cluster: Cluster) -> Audit:
     corpus = Corpus.load(builder.executor.run(step.needs[0]))
     training = Split.read(job.data.train, job.data).with_only(list(corpus.codec.table.attributes))
     held_out = [(values, text) for values, texts in corpus.references for text in texts]
-    findings = records.audit(Ear(corpus.codec, listener), training, held_out, seed=job.seed)
+    findings = records.audit(
+        SlotClassifier(corpus.codec, listener), training, held_out, seed=job.seed
+    )
     return Audit(findings, corpus.support)

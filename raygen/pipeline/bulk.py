@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from raygen.cluster.session import Claim, Cluster
+from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
 from raygen.generation.feed import Feed
-from raygen.generation.plan import Options, Plan
+from raygen.generation.plan import Options, RunPlan
 from raygen.generation.preview import preview
 from raygen.generation.shards import MIN_ROWS
 from raygen.generation.summary import Fault, Summary, read_faults
@@ -78,7 +78,7 @@ def dry_run(spec: WriterSpec, input: str, output: str | None, options: Options) 
     """Lines that say what `generate` would do. Writes nothing, and does not start Ray."""
     with tempfile.TemporaryDirectory() as nowhere:
         feed, folder = _open(spec, input, output or nowhere, options)
-        return preview(Plan(spec, feed, folder, options), cache=options.cache)
+        return preview(RunPlan(spec, feed, folder, options), cache=options.cache)
 
 
 def _open(spec: WriterSpec, input: str, output: str, options: Options) -> tuple[Feed, OutputFolder]:
@@ -101,7 +101,7 @@ def _write(
 ) -> tuple[Summary, bool]:
     feed, folder = _open(spec, input, output, options)
     with folder.held() as lease:
-        plan = Plan(spec, feed, folder, options)
+        plan = RunPlan(spec, feed, folder, options)
         if plan.done:
             log.info("%s has every row already", folder.location)
         else:
@@ -114,7 +114,7 @@ def _write(
         return summary, folder.succeeded
 
 
-def _write_pending(plan: Plan, lease: Lease, cluster: Cluster, options: Options) -> None:
+def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
     # Claimed first, so that a mistake is refused before anything is read or replaced.
     pool = None if _runs_here(plan, cluster, options) else _claim(plan, cluster, options)
     plan.stage()
@@ -126,7 +126,7 @@ def _write_pending(plan: Plan, lease: Lease, cluster: Cluster, options: Options)
             worker.write(index)
         return
 
-    from raygen.cluster.data import write_shards  # importing Ray takes seconds
+    from raygen.cluster.data.generation import write_shards  # importing Ray takes seconds
 
     total = sum(plan.sizes)
     done = total - sum(plan.sizes[index] for index in plan.pending)
@@ -142,13 +142,13 @@ def _write_pending(plan: Plan, lease: Lease, cluster: Cluster, options: Options)
             progress.update(done)
 
 
-def _runs_here(plan: Plan, cluster: Cluster, options: Options) -> bool:
+def _runs_here(plan: RunPlan, cluster: Cluster, options: Options) -> bool:
     """A few rows skip Ray, on their first run only: after a crash, only Ray can find its row."""
     elsewhere = cluster.joined or options.resources.gpus
     return plan.manifest is None and plan.feed.has_at_most(MIN_ROWS) and not elsewhere
 
 
-def _claim(plan: Plan, cluster: Cluster, options: Options) -> tuple[Claim, int]:
+def _claim(plan: RunPlan, cluster: Cluster, options: Options) -> tuple[Reservation, int]:
     """The workers to begin with, and the most to grow to."""
     least, most = options.resources.min_workers, options.resources.max_workers
     claim = cluster.claim(least, options.resources.gpus)

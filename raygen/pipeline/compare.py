@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Data, Job
 from raygen.pipeline import bulk
 from raygen.pipeline.evaluate import Evaluation, evaluate
@@ -46,7 +46,7 @@ def compare(
     table = read_table(split, read)
     target = find_column(data.target, table.column_names)
     table = table.drop_columns([target] if target else [])
-    columns = list(writer.bind(table).columns.values())
+    columns = list(writer.map_columns(table).columns.values())
     inputs = output / "_steps" / "test-inputs.parquet"
     inputs.write_bytes(as_parquet(_distinct(table, columns), {}))
 

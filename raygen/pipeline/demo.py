@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import load_job
 from raygen.errors import Refused
 from raygen.pipeline.job import Result, run

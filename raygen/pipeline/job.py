@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Generate, Job
 from raygen.errors import Refused, suggest
 from raygen.pipeline import bulk
@@ -16,7 +16,7 @@ from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, Source
 from raygen.storage.tables.files import find_files
-from raygen.tasks.records.support import Support
+from raygen.tasks.records.grounding.support import Support
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 

@@ -13,7 +13,7 @@ from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.notation import ACT
+from raygen.tasks.records.table.notation import ACT
 from raygen.tasks.systems import open_system
 from raygen.text.words import is_yes_or_no
 

@@ -3,15 +3,15 @@
 import hashlib
 import logging
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.cluster.steps import Executor
 from raygen.config import Job, System
 from raygen.errors import Refused
 from raygen.pipeline.datasets import require_present
 from raygen.storage.location import Location
-from raygen.storage.model_folder import MANIFEST, Manifest, ModelFolder, Part
+from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Part
 from raygen.tasks.known import TASKS
-from raygen.tasks.records.support import SUPPORT_FILE, Support
+from raygen.tasks.records.grounding.support import SUPPORT_FILE, Support
 from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE, Step
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class ModelBuilder:
             weights[name] = (result / WEIGHTS_FILE).read_bytes()
             digest = hashlib.sha256(weights[name]).hexdigest()
             parts[name] = Part(**(result / PART_FILE).read_json(), sha256=digest)
-        manifest = Manifest(
+        manifest = ModelManifest(
             task=self._task,
             default=self.plan.default,
             systems={name: self._tuned(name) for name in self.plan.systems},

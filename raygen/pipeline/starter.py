@@ -17,8 +17,8 @@ from raygen.storage.location import Location
 from raygen.storage.tables import ReadOptions, longest_column, need_column, read_table
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.entities.mentions import find_in_order
-from raygen.tasks.records.roles import is_header_of
-from raygen.tasks.records.rows import find_notation
+from raygen.tasks.records.table.roles import is_header_of
+from raygen.tasks.records.table.rows import find_notation
 
 __all__ = ["ReadOptions", "write_job"]
 

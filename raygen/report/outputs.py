@@ -10,7 +10,7 @@ from typing import Any
 from raygen.errors import Refused
 from raygen.report import DETAILS
 from raygen.storage.location import Location
-from raygen.storage.output_folder import SUMMARY, Manifest, OutputFolder
+from raygen.storage.output_folder import SUMMARY, OutputFolder, OutputManifest
 from raygen.tasks.writer import STATUSES
 
 Row = dict[str, Any]
@@ -21,7 +21,7 @@ _MOST_PARTS = 20  # that a sample is read from
 @dataclass(frozen=True)
 class Output:
     folder: OutputFolder
-    manifest: Manifest
+    manifest: OutputManifest
 
     @property
     def finished(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from raygen.errors import BadRow
 from raygen.report.outputs import Output, Row
-from raygen.tasks.records.rows import RECORD, read_notation
+from raygen.tasks.records.table.rows import RECORD, read_notation
 
 _ROWS = 150  # spread over the folder
 _FAILED_ROWS = 25  # besides, of each kind

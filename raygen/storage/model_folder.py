@@ -31,7 +31,7 @@ class Part(BaseModel):
     sha256: str
 
 
-class Manifest(BaseModel):
+class ModelManifest(BaseModel):
     format_version: int = FORMAT_VERSION
     task: str
     default: str
@@ -51,7 +51,7 @@ class Manifest(BaseModel):
 @dataclass(frozen=True)
 class ModelFolder:
     location: Location
-    manifest: Manifest
+    manifest: ModelManifest
 
     @classmethod
     def open(cls, location: Location) -> Self:
@@ -63,12 +63,14 @@ class ModelFolder:
             content = (location / MANIFEST).read_json()
             if content["format_version"] > FORMAT_VERSION:
                 raise Refused(f"{location} was written by a newer raygen: upgrade to open it")
-            return cls(location, Manifest.model_validate(content))
+            return cls(location, ModelManifest.model_validate(content))
         except (ValueError, KeyError, TypeError, ValidationError) as error:
             raise Refused(f"{location / MANIFEST} is damaged") from error
 
     @classmethod
-    def write(cls, location: Location, manifest: Manifest, weights: Mapping[str, bytes]) -> Self:
+    def write(
+        cls, location: Location, manifest: ModelManifest, weights: Mapping[str, bytes]
+    ) -> Self:
         folder = cls(location, manifest)
         for name, content in weights.items():
             folder._weights_file(name).write_bytes(content)

@@ -44,7 +44,7 @@ class Origin(BaseModel):
         return fingerprint(self.model_dump())
 
 
-class Manifest(BaseModel):
+class OutputManifest(BaseModel):
     format_version: int = FORMAT_VERSION
     origin: Origin
     columns: dict[str, str]  # the task's name for each column that it read, to the output's
@@ -80,7 +80,7 @@ class OutputFolder:
                     with suppress(OSError):
                         Path(folder.path).rmdir()
 
-    def manifest(self) -> Manifest | None:
+    def manifest(self) -> OutputManifest | None:
         file = self._manifest_file
         if not file.exists():
             return None
@@ -88,7 +88,7 @@ class OutputFolder:
             content = file.read_json()
             if content["format_version"] > FORMAT_VERSION:
                 raise Refused(f"{self.location} was written by a newer raygen: upgrade to open it")
-            return Manifest.model_validate(content)
+            return OutputManifest.model_validate(content)
         except (ValueError, KeyError, TypeError) as error:
             raise Refused(f"{file} is damaged: remove the folder, or choose another") from error
 
@@ -128,7 +128,7 @@ class OutputFolder:
                     "write to a folder outside it"
                 )
 
-    def begin(self, manifest: Manifest) -> None:
+    def begin(self, manifest: OutputManifest) -> None:
         """Replace whatever an earlier run made. The old manifest names its parts to the last."""
         self.reopen()
         for index in self.published():

@@ -14,13 +14,13 @@ from raygen.tasks.entities.prepare import Corpus as EntitiesCorpus
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.parts import Parts
 from raygen.tasks.planning import Settings
-from raygen.tasks.records import plan as records
-from raygen.tasks.records.checker import RecordChecker
+from raygen.tasks.records.checking.checker import RecordChecker
 from raygen.tasks.records.codec import Codec as RecordsCodec
-from raygen.tasks.records.corpus import Corpus as RecordsCorpus
-from raygen.tasks.records.presets import SETTINGS
+from raygen.tasks.records.training import plan as records
+from raygen.tasks.records.training.corpus import Corpus as RecordsCorpus
+from raygen.tasks.records.training.presets import SETTINGS
 from raygen.tasks.records.writer import RecordWriter
-from raygen.tasks.steps import Plan
+from raygen.tasks.steps import JobPlan
 from raygen.tasks.summary import plan as summary
 from raygen.tasks.summary.codec import Codec as SummaryCodec
 from raygen.tasks.summary.prepare import Corpus as SummaryCorpus
@@ -30,7 +30,7 @@ from raygen.tasks.writer import Writer
 
 @dataclass(frozen=True)
 class Task:
-    plan: Callable[[Job], Plan]
+    plan: Callable[[Job], JobPlan]
     settings: Settings
     codec: type[BaseModel]
     corpus: type[SavedCorpus]

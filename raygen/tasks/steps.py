@@ -97,7 +97,7 @@ class Search(Step):
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     """All that a job asks for."""
 
     codec: Step  # leaves `CODEC_FILE`

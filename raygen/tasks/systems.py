@@ -9,10 +9,10 @@ from raygen.errors import Failed, Refused, require_extra, suggest
 from raygen.models import OWN_CLASS, restore
 from raygen.models.plugins import find_class
 from raygen.storage.location import Location
-from raygen.storage.model_folder import Manifest, ModelFolder
+from raygen.storage.model_folder import ModelFolder, ModelManifest
 from raygen.tasks.known import TASKS
 from raygen.tasks.parts import Parts
-from raygen.tasks.records.nli import NLI, open_nli
+from raygen.tasks.records.checking.nli import NLI, open_nli
 from raygen.tasks.writer import Writer, WriterSpec
 
 
@@ -111,7 +111,7 @@ def open_system(
     return _Spec(folder.location, task, fingerprint, chosen, check_column, tuple(classes))
 
 
-def _choose(manifest: Manifest, name: str | None, method: Method | None) -> System:
+def _choose(manifest: ModelManifest, name: str | None, method: Method | None) -> System:
     """A method alone means the system of that name, with its tuned settings, if there is one."""
     if name is not None and name not in manifest.systems:
         raise Refused(f"the model has no system {name!r}; {suggest(name, manifest.systems)}")
@@ -120,7 +120,7 @@ def _choose(manifest: Manifest, name: str | None, method: Method | None) -> Syst
     return manifest.systems[name or manifest.default]
 
 
-def _by_method(system: System, method: Method, manifest: Manifest) -> System:
+def _by_method(system: System, method: Method, manifest: ModelManifest) -> System:
     parts = {role: name for role, name in system.parts.items() if role != "rescorer"}
     if "speaker" not in parts:
         raise Refused(f"this system rewrites nothing, so it has no {method} method")

@@ -21,7 +21,7 @@ def candidates_field(*own: pa.Field) -> pa.Field:
 
 
 @dataclass(frozen=True)
-class Binding:
+class ColumnMapping:
     """How the columns of one input map to what the model was trained on."""
 
     columns: dict[str, str]  # the task's name for each column that it reads, to the input's
@@ -72,11 +72,11 @@ class Writer(Protocol):
     def extra_fields(self) -> Sequence[pa.Field]:
         """Output columns beyond those that every task has."""
 
-    def bind(self, sample: pa.Table) -> Binding:
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
         """Match an input's first rows to the model, or raise `Refused`."""
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        """Read a row, keyed as `Binding.columns` is, or raise `BadRow`."""
+        """Read a row, keyed as `ColumnMapping.columns` is, or raise `BadRow`."""
 
     def decode(self, keys: Sequence[Any]) -> list[Any]:
         """One draft for each key. A draft depends on nothing but its key, and is never changed."""
@@ -84,7 +84,7 @@ class Writer(Protocol):
     def render(self, request: Request, draft: Any) -> Outcome:
         """Fill the row's own values into the draft."""
 
-    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         """Lines that tell the user how these rows differ from the training data."""
 
 

@@ -11,7 +11,7 @@ import sacrebleu
 
 from raygen.cli import main
 from raygen.storage.location import Location
-from raygen.storage.output_folder import Manifest, Origin, OutputFolder
+from raygen.storage.output_folder import Origin, OutputFolder, OutputManifest
 
 pytestmark = pytest.mark.usefixtures("without_java")
 
@@ -84,7 +84,7 @@ def write(name, rows):
 def write_folder(rows, *, finished=True):
     folder = OutputFolder(Location.of("output"))
     origin = Origin(input="", limit=None, writer={})
-    folder.begin(Manifest(origin=origin, columns={}, shards=[1] * len(rows)))
+    folder.begin(OutputManifest(origin=origin, columns={}, shards=[1] * len(rows)))
     for index, row in enumerate(rows):
         row = {"row_index": index, "status": "ok", **row}
         folder.write_part(index, pa.Table.from_pylist([row]), {})

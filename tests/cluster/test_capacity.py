@@ -3,8 +3,8 @@ import time
 import pytest
 import yaml
 
-from raygen.cluster import deadline as deadlines
-from raygen.cluster.capacity import HEAD, Growth, read_growth, room
+from raygen.cluster.connection import deadline as deadlines
+from raygen.cluster.connection.capacity import HEAD, Growth, read_growth, room
 from raygen.errors import Failed
 
 HEAD_NODE = {HEAD: 1}

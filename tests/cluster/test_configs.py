@@ -14,8 +14,8 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from typer.main import get_command
 
 from raygen.cli import app
-from raygen.cluster.capacity import HEAD, Growth, read_growth, room
-from raygen.cluster.package import _NEEDED
+from raygen.cluster.connection.capacity import HEAD, Growth, read_growth, room
+from raygen.cluster.submission.package import _NEEDED
 from raygen.config import load_job
 
 ROOT = Path(__file__).parents[2]

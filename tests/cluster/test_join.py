@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 DRIVER = """
 import logging, sys, time
 import ray
-from raygen.cluster.session import Claim, Cluster
+from raygen.cluster.connection.session import Reservation, Cluster
 from raygen.errors import Failed, Refused
 from raygen.storage.location import Location
 
@@ -70,10 +70,10 @@ def drive(nodes, code="", *, status=0, address=None, before="", cwd=None, **env)
 def test_a_joined_cluster_gives_a_little_by_default_and_never_more_than_it_has(shared):
     code = """
 assert cluster.joined
-assert cluster.claim(None, None) == Claim(2, 1)
-assert cluster.claim(None, 0) == Claim(2, 0)
-assert cluster.claim(5, 0) == Claim(5, 0)
-assert cluster.claim(4, 0.5) == Claim(4, 0.5)
+assert cluster.claim(None, None) == Reservation(2, 1)
+assert cluster.claim(None, 0) == Reservation(2, 0)
+assert cluster.claim(5, 0) == Reservation(5, 0)
+assert cluster.claim(4, 0.5) == Reservation(4, 0.5)
 cluster.claim(3, 1)
 """
     stated, refused = drive(shared, code, status=2, address="auto")
@@ -119,7 +119,7 @@ def test_a_cluster_that_can_grow(shared, s3):
     file = shared.folder / "ray_bootstrap_config.yaml"
     file.write_text(yaml.safe_dump({"max_workers": 6, "available_node_types": kinds}))
     code = f"""
-assert cluster.claim(6, 1) == Claim(6, 1)
+assert cluster.claim(6, 1) == Reservation(6, 1)
 print(refusal(cluster.claim, 7, 1))
 print(refusal(cluster.require_shared, Location("/tmp")))
 cluster.require_shared(Location({s3.uri!r}))

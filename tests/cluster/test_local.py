@@ -12,16 +12,16 @@ import psutil
 import pytest
 import ray
 
-from raygen.cluster.local import _logs_may_explain, _redact_files, usable_cpus
-from raygen.cluster.session import Claim, Cluster
-from raygen.cluster.warden import watched_folder
+from raygen.cluster.connection.local import _logs_may_explain, _redact_files, usable_cpus
+from raygen.cluster.connection.reaper import watched_folder
+from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed, Refused, TooManyBadRows
 from tests.fixtures.processes import wait_until
 
 
 def test_a_cluster_that_is_never_started_does_not_import_ray():
     code = (
-        "import sys; from raygen.cluster.session import Cluster\n"
+        "import sys; from raygen.cluster.connection.session import Cluster\n"
         "with Cluster() as cluster: assert not cluster.joined\n"
         "assert 'ray' not in sys.modules"
     )
@@ -29,8 +29,8 @@ def test_a_cluster_that_is_never_started_does_not_import_ray():
 
 
 def test_the_default_is_every_cpu(cluster):
-    assert cluster.claim(None, 0) == Claim(usable_cpus(), 0)
-    assert cluster.claim(1, 0) == Claim(1, 0)
+    assert cluster.claim(None, 0) == Reservation(usable_cpus(), 0)
+    assert cluster.claim(1, 0) == Reservation(1, 0)
 
 
 def test_more_than_the_machine_has_is_refused(cluster):
@@ -87,7 +87,7 @@ def test_logs_are_kept_only_for_a_failure_that_they_may_explain(error, kept):
 DRIVER = """
 import json, os, signal, sys, time
 import ray  # before raygen, as in a user's own program
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 
 @ray.remote(num_cpus=1)
 class Busy:

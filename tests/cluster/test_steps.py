@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.cluster.steps import Executor
 from raygen.config import Resources
 from raygen.storage.location import Location

@@ -6,9 +6,9 @@ import random
 import pytest
 from pyarrow import parquet
 
-from raygen.cluster.ranking import Goal, Row, to_parquet
-from raygen.cluster.space import Sampler, sweep
-from raygen.cluster.trials import Study
+from raygen.cluster.tuning.ranking import Goal, Row, to_parquet
+from raygen.cluster.tuning.space import Sampler, sweep
+from raygen.cluster.tuning.trials import Study
 from raygen.config import Decode, Range
 from raygen.storage.location import Location
 from tests.fixtures.steps import hills

@@ -8,7 +8,7 @@ import pytest
 
 import raygen
 from raygen.tasks.records.catalogue import catalogue
-from raygen.tasks.records.plan import plan
+from raygen.tasks.records.training.plan import plan
 from tests.fixtures.model import train_in_process
 
 LISTENER = """

@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.errors import Failed, Refused, TooManyBadRows
 from raygen.generation.worker import Worker
 from raygen.pipeline import bulk

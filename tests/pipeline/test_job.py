@@ -6,7 +6,7 @@ import pyarrow.dataset
 import pytest
 
 from raygen.cli.tables import print_audit
-from raygen.cluster.session import Cluster
+from raygen.cluster.connection.session import Cluster
 from raygen.config import Job
 from raygen.errors import Refused
 from raygen.pipeline.audit import audit
@@ -16,8 +16,8 @@ from raygen.storage import lease
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
-from raygen.tasks.records.notation import Record, format_record
-from raygen.tasks.records.plan import plan
+from raygen.tasks.records.table.notation import Record, format_record
+from raygen.tasks.records.training.plan import plan
 from raygen.tasks.systems import open_system
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news_job

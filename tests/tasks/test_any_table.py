@@ -6,10 +6,10 @@ import pytest
 
 from raygen.config import Data
 from raygen.errors import BadRow, Refused
-from raygen.tasks.records.alignment import align
 from raygen.tasks.records.catalogue import write_csv
-from raygen.tasks.records.notation import Record, format_record
-from raygen.tasks.records.prepare import prepare
+from raygen.tasks.records.grounding.alignment import align
+from raygen.tasks.records.table.notation import Record, format_record
+from raygen.tasks.records.training.prepare import prepare
 from raygen.text.words import split
 
 MAKES = ["Borel", "Castan", "Dunmore", "Elvet"]

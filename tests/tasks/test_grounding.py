@@ -10,7 +10,7 @@ import pytest
 from raygen.checkers.entailment import Entailment
 from raygen.errors import BadRow, Refused
 from raygen.tasks.records.catalogue import TARGET, catalogue
-from raygen.tasks.records.prepare import prepare
+from raygen.tasks.records.training.prepare import prepare
 from tests.fixtures.manual import ROOT
 from tests.fixtures.model import train_in_process
 from tests.fixtures.shops import (

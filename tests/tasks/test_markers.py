@@ -9,15 +9,15 @@ import pytest
 from raygen.config import Data
 from raygen.errors import BadRow
 from raygen.storage.tables import read_table
-from raygen.tasks.records.binding import RowReader
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
-from raygen.tasks.records.prepare import prepare
+from raygen.tasks.records.column_mapping import RowReader
+from raygen.tasks.records.training.prepare import prepare
 from tests.fixtures.cases import TABLES
 
 
 def read(reader, table):
     """Each row's values, or its error."""
-    columns = reader.bind(table).columns
+    columns = reader.map_columns(table).columns
     for row in table.to_pylist():
         try:
             yield reader.read({key: row[name] for key, name in columns.items()})

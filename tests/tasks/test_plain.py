@@ -2,11 +2,11 @@
 
 import pytest
 
-from raygen.tasks.records.candidate_check import Reading
+from raygen.tasks.records.checking.candidate_check import Reading
+from raygen.tasks.records.checking.wordings import Wordings
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.roles import find_roles
-from raygen.tasks.records.schema import Attribute
-from raygen.tasks.records.wordings import Wordings
+from raygen.tasks.records.table.roles import find_roles
+from raygen.tasks.records.table.schema import Attribute
 from raygen.text.language import detect_language, language
 from raygen.text.words import split
 

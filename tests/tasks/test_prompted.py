@@ -32,7 +32,7 @@ def writer_of(folder, method=None, **decode):
 
 
 def write(writer, rows=ROWS):
-    columns = writer.bind(pa.Table.from_pylist(rows)).columns
+    columns = writer.map_columns(pa.Table.from_pylist(rows)).columns
     requests = [writer.parse({key: row[name] for key, name in columns.items()}) for row in rows]
     return list(map(writer.render, requests, writer.decode([each.key for each in requests])))
 
@@ -130,13 +130,13 @@ def test_an_empty_row_is_an_error(models):
 @pytest.mark.parametrize("columns", [{}, {"id": ["a-17", None], "size": [17, 2]}])
 def test_ids_are_not_taken_for_the_texts_that_an_input_lacks(models, columns):
     with pytest.raises(Refused, match="no column of texts"):
-        writer_of(models["t5"]).bind(pa.table(columns))
+        writer_of(models["t5"]).map_columns(pa.table(columns))
 
 
 @pytest.mark.parametrize("body", ["Hello, world", "cat", "2 + 2 =", "下雨了。", ""])
 def test_a_long_id_is_not_taken_for_a_short_text(models, body):
     table = pa.table({"id": ["6f1c2a9e-77b0-4c1d-9a55-0e3d"], "body": [body]})
-    assert writer_of(models["t5"]).bind(table).expressed == ["body"]
+    assert writer_of(models["t5"]).map_columns(table).expressed == ["body"]
 
 
 def test_cells_that_look_alike_are_one_prompt(models):
@@ -179,7 +179,7 @@ def test_other_weights_are_another_run(tmp_path):
 def test_the_rival_is_never_taken_for_the_input(models):
     writer = writer_of(models["t5"], "distractor", distractor="column:rival")
     row = {"body": "A kettle.", "rival": "A far longer text on a table."}
-    assert writer.bind(pa.Table.from_pylist([row])).expressed == ["body"]
+    assert writer.map_columns(pa.Table.from_pylist([row])).expressed == ["body"]
 
 
 @pytest.mark.parametrize("family", ["gpt_oss", "lfm2"])

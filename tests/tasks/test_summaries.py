@@ -161,15 +161,15 @@ def test_documents_of_any_length(reports_model):
 
 def test_an_input_without_the_column_is_refused(reports_model):
     with pytest.raises(Refused, match="no column 'article'"):
-        open_system(reports_model).load().bind(pa.table({"id": [1], "body": ["It rained."]}))
+        open_system(reports_model).load().map_columns(pa.table({"id": [1], "body": ["It rained."]}))
 
 
 def test_a_single_column_needs_no_name_unless_it_holds_no_texts(reports_model):
     writer = open_system(reports_model).load()
     for text in ("It rained.", "下雨了。"):
-        assert writer.bind(pa.table({"body": [None, text]})).expressed == ["body"]
+        assert writer.map_columns(pa.table({"body": [None, text]})).expressed == ["body"]
     with pytest.raises(Refused, match="no column 'article'"):
-        writer.bind(pa.table({"id": ["a-17", "a-18"]}))
+        writer.map_columns(pa.table({"id": ["a-17", "a-18"]}))
 
 
 def test_empty_training_rows_are_counted_and_other_names_work(tmp_path, caplog):

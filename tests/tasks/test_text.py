@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from raygen.errors import BadRow
 from raygen.tasks.records.codec import GLUE, Codec
-from raygen.tasks.records.mentions import Finder, Lexicon, learn_habits
-from raygen.tasks.records.notation import Record, format_record, parse_record
-from raygen.tasks.records.rows import read_cell
-from raygen.tasks.records.schema import Attribute
+from raygen.tasks.records.table.mentions import Finder, Lexicon, learn_habits
+from raygen.tasks.records.table.notation import Record, format_record, parse_record
+from raygen.tasks.records.table.rows import read_cell
+from raygen.tasks.records.table.schema import Attribute
 from raygen.text.articles import takes_an
 from raygen.text.words import canonical, split
 

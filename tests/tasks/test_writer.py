@@ -10,7 +10,7 @@ import pytest
 from raygen.errors import BadRow, Failed, Refused
 from raygen.storage.location import Location
 from raygen.tasks.records.catalogue import PHRASES, TARGET, catalogue
-from raygen.tasks.records.notation import Record, format_record
+from raygen.tasks.records.table.notation import Record, format_record
 from raygen.tasks.systems import open_system
 from tests.fixtures.model import train_in_process
 
@@ -23,7 +23,7 @@ FULL = {
 
 def write(model, rows, **options):
     writer = open_system(model, **options).load()
-    binding = writer.bind(pa.Table.from_pylist(rows))
+    binding = writer.map_columns(pa.Table.from_pylist(rows))
     requests = [writer.parse({k: row[c] for k, c in binding.columns.items()}) for row in rows]
     drafts = writer.decode([request.key for request in requests])
     return [writer.render(*pair) for pair in zip(requests, drafts, strict=True)]
@@ -175,13 +175,13 @@ def test_a_likely_rename_is_refused(tiny_model, old, new):
 
 def test_binding_says_what_is_expressed_carried_and_lacking(tiny_model):
     table = pa.Table.from_pylist([{"sku": "007", "name": "Zed", "kind": "desk", "stock": "4"}])
-    binding = open_system(tiny_model).load().bind(table)
+    binding = open_system(tiny_model).load().map_columns(table)
     assert (binding.expressed, binding.carried) == (["name", "kind"], ["sku", "stock"])
     assert binding.lacking == ["material", "colour", "price", "outdoor", "assembled"]
 
 
 def test_the_survey_names_unseen_values(tiny_model):
-    lines = open_system(tiny_model).load().survey([FULL, FULL | {"price": "free"}])
+    lines = open_system(tiny_model).load().profile([FULL, FULL | {"price": "free"}])
     assert "7 to 7 attributes" in lines[0]
     assert re.match("price: 1 rows will be errors.*'free'", lines[1])
 

@@ -10,8 +10,8 @@ from raygen.errors import BadRow, Refused
 from raygen.metrics import coverage
 from raygen.metrics.text import tidy, tidy_lines
 from raygen.storage.tables import ColumnIndex, as_text
-from raygen.tasks.records import rows
-from raygen.tasks.records.notation import Record, Value, parse_record
+from raygen.tasks.records.table import rows
+from raygen.tasks.records.table.notation import Record, Value, parse_record
 
 _PROSE_WORDS = 6  # the mean length at which a column holds sentences rather than values
 

@@ -13,7 +13,7 @@ from raygen.pipeline.evaluate import columns
 from raygen.storage.tables import longest_column
 from raygen.tasks.entities import protocol as entities
 from raygen.tasks.entities.lists import find_entities, read_entities
-from raygen.tasks.records.notation import Record
+from raygen.tasks.records.table.notation import Record
 from raygen.tasks.summary.sentences import summary_sentences
 
 _MENTION = "(mention)"

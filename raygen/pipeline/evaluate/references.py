@@ -17,7 +17,7 @@ from raygen.pipeline.evaluate.outputs import Output, Outputs
 from raygen.pipeline.evaluate.protocols import Protocol
 from raygen.storage.location import Location
 from raygen.storage.tables import ColumnIndex, ReadOptions, need_column, read_table
-from raygen.tasks.records.notation import Record, format_record
+from raygen.tasks.records.table.notation import Record, format_record
 
 log = logging.getLogger(__name__)
 

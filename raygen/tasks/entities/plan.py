@@ -13,7 +13,7 @@ from raygen.tasks.entities.voices import MARKERS, spell
 from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, model_class, schedule
 from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
-from raygen.tasks.steps import Plan, Results
+from raygen.tasks.steps import JobPlan, Results
 from raygen.training import Objective, Schedule
 
 _COMMON = SEARCH_KEYS | {"word_bonus", "no_repeat"}
@@ -48,7 +48,7 @@ _PRESETS = {
 }
 
 
-def plan(job: Job) -> Plan:
+def plan(job: Job) -> JobPlan:
     planner = Planner(job, SETTINGS, _PRESETS, _prepare, "entities", own_metrics=["placed"])
     planner.refuse_keys(
         "data", ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"]
@@ -69,7 +69,7 @@ def plan(job: Job) -> Plan:
     systems = {entry.name: system(entry) for entry in job.systems}
     searches = planner.searches(systems, planner.first, DevelopmentScorer)
     default = next(name for name in ("default", *systems) if name in systems)
-    return Plan(planner.first, planner.parts, systems, default, searches, {})
+    return JobPlan(planner.first, planner.parts, systems, default, searches, {})
 
 
 def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:

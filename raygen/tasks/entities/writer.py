@@ -22,7 +22,7 @@ from raygen.tasks.entities.lists import COLUMN, Named, find_entities, read_entit
 from raygen.tasks.entities.mentions import spelling
 from raygen.tasks.entities.voices import Piece, voice_of
 from raygen.tasks.parts import Parts
-from raygen.tasks.writer import Binding, Outcome, Request, Status, candidates_field
+from raygen.tasks.writer import ColumnMapping, Outcome, Request, Status, candidates_field
 
 
 class _Text(NamedTuple):
@@ -56,10 +56,10 @@ class EntityWriter:
         self.expected_columns = [codec.input_column]
         self.extra_fields = [_SPANS, _CANDIDATES] if self._wanted else [_SPANS]
 
-    def bind(self, sample: pa.Table) -> Binding:
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
         column = find_entities(sample, self._codec.input_column, "the input")
         carried = [name for name in sample.column_names if name != column]
-        return Binding({COLUMN: column}, [column], carried, [])
+        return ColumnMapping({COLUMN: column}, [column], carried, [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         return self.request(read_entities(row[COLUMN], self._codec.types))
@@ -108,7 +108,7 @@ class EntityWriter:
             | ({_CANDIDATES.name: candidates} if self._wanted else {}),
         )
 
-    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         widths = Counter[int]()
         for row in rows:
             with suppress(BadRow):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from raygen.errors import BadRow, Refused
 from raygen.storage.tables import find_column
-from raygen.tasks.records.notation import format_record, parse_record
+from raygen.tasks.records.table.notation import format_record, parse_record
 from raygen.tasks.summary.sentences import sentences
 
 Values = tuple[str, ...]  # one for each name in the prompt

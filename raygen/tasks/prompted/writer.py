@@ -16,8 +16,8 @@ from raygen.storage.tables import find_column, holds_codes, longest_column
 from raygen.tasks.prompted.distractors import Distractors, Passage, Values
 from raygen.tasks.prompted.model import Model
 from raygen.tasks.prompted.template import Template
-from raygen.tasks.records.rows import read_cell
-from raygen.tasks.writer import SCORES, Binding, Outcome, Request, candidates_field
+from raygen.tasks.records.table.rows import read_cell
+from raygen.tasks.writer import SCORES, ColumnMapping, Outcome, Request, candidates_field
 
 _LONGEST = "(longest column)"
 _RIVAL = "(rival)"
@@ -46,7 +46,7 @@ class PromptedWriter:
         self.expected_columns = self._prompt.names if decode.prompt else ()
         self.extra_fields = [candidates_field()] if self._wanted else []
 
-    def bind(self, sample: pa.Table) -> Binding:
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
         def column(name: str) -> str:
             found = _column_of_texts(others) if name == _LONGEST else find_column(name, names)
             if found is None:
@@ -60,7 +60,7 @@ class PromptedWriter:
         self._distractors.check(list(zip(*(map(_text, sample[n].to_pylist()) for n in read))))  # noqa: B905
         if rival:
             columns[_RIVAL] = column(rival)
-        return Binding(columns, read, [name for name in names if name not in read], [])
+        return ColumnMapping(columns, read, [name for name in names if name not in read], [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         values = tuple(_text(row[name]) for name in self._prompt.names)
@@ -101,7 +101,7 @@ class PromptedWriter:
             extra={"candidates": candidates} if self._wanted else {},
         )
 
-    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         cut = sum(any(self.fitted(p.values)[1] for p in self.parse(row).content) for row in rows)
         return [f"{cut:,} rows are longer than the model reads, and will be truncated."]
 

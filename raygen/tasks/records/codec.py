@@ -11,12 +11,12 @@ from raygen.checkers.entailment import Pinned
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.shape import UNKNOWN, Facts
-from raygen.tasks.records.markers import without_markers
-from raygen.tasks.records.mentions import Finder
-from raygen.tasks.records.notation import Value
+from raygen.tasks.records.checking.wordings import Wordings
 from raygen.tasks.records.plain import Plain
-from raygen.tasks.records.schema import Attribute, Schema, Values, placeholder_word
-from raygen.tasks.records.wordings import Wordings
+from raygen.tasks.records.table.markers import without_markers
+from raygen.tasks.records.table.mentions import Finder
+from raygen.tasks.records.table.notation import Value
+from raygen.tasks.records.table.schema import Attribute, Schema, Values, placeholder_word
 from raygen.text.articles import agree
 from raygen.text.words import is_numeral, key
 

@@ -12,11 +12,11 @@ from raygen.config import MAX_BEAM_SIZE, Decode, Method
 from raygen.decoding.consensus import Consensus
 from raygen.decoding.rescoring import combined_score
 from raygen.models.shape import Facts
+from raygen.tasks.records.checking.verdict import Verdict, judge
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.notation import ACT
 from raygen.tasks.records.proposer import Brief, Candidate, Proposer
-from raygen.tasks.records.schema import PLACED
-from raygen.tasks.records.verdict import Verdict, judge
+from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.schema import PLACED
 
 Pool = list[Candidate]
 Outline = list[Pool]  # a text is one candidate from each pool, one after the other

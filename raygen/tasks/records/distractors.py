@@ -3,8 +3,8 @@
 from raygen.errors import Refused, suggest
 from raygen.models.shape import Facts
 from raygen.storage.tables import find_column
-from raygen.tasks.records.notation import ACT
-from raygen.tasks.records.schema import Schema, Values
+from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.schema import Schema, Values
 from raygen.text.words import canonical
 
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from raygen.checkers.statements import column_words
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.notation import ACT, Value
-from raygen.tasks.records.schema import PLACED, Schema, Values, placeholder_word
+from raygen.tasks.records.table.notation import ACT, Value
+from raygen.tasks.records.table.schema import PLACED, Schema, Values, placeholder_word
 from raygen.text.language import OTHER, Language, language
 from raygen.text.markup import visible
 from raygen.text.words import canonical, is_yes_or_no, split, without_accents

@@ -18,10 +18,10 @@ from raygen.decoding.rescoring import SecondSpeaker
 from raygen.decoding.search import beam_search
 from raygen.models.shape import ABSENT, UNKNOWN, Facts
 from raygen.tasks.parts import Parts
-from raygen.tasks.records.candidate_check import Reading
+from raygen.tasks.records.checking.candidate_check import Reading
+from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
-from raygen.tasks.records.schema import PLACED
-from raygen.tasks.records.verdict import Ear
+from raygen.tasks.records.table.schema import PLACED
 from raygen.tasks.records.voice import PretrainedVoice, Voice
 
 
@@ -130,7 +130,7 @@ class Proposer:
     def _assess(
         self, briefs: Sequence[Brief], found: Sequence[list[Hypothesis]], decode: Decode
     ) -> list[list[Candidate]]:
-        table, ear = self.codec.table, Ear(self.codec, self.parts["listener"])
+        table, classifier = self.codec.table, SlotClassifier(self.codec, self.parts["listener"])
         owners = [at for at, hypotheses in enumerate(found) for _ in hypotheses]
         hypotheses = [hypothesis for each in found for hypothesis in each]
         voice = self._voice("speaker")
@@ -138,9 +138,9 @@ class Proposer:
         texts = list(map(self.codec.tokens, said))
         audible = [table.audible(brief.facts) for brief in briefs]
         expected = [audible[at] for at in owners]
-        hearings = ear.hear(expected, texts)
+        predictions = classifier.predict(expected, texts)
 
-        rescores = [hearing.logprob for hearing in hearings]
+        rescores = [prediction.logprob for prediction in predictions]
         if self.method == "ensemble":
             second = SecondSpeaker(self._voice("rescorer"), decode.length_penalty)
             facts = [briefs[at].facts for at in owners]
@@ -150,11 +150,11 @@ class Proposer:
             rescores = own.score(expected, texts).tolist()
 
         pools: list[list[Candidate]] = [[] for _ in briefs]
-        for at, hypothesis, words, tokens, hearing, rescore in zip(
-            owners, hypotheses, said, texts, hearings, rescores, strict=True
+        for at, hypothesis, words, tokens, prediction, rescore in zip(
+            owners, hypotheses, said, texts, predictions, rescores, strict=True
         ):
-            reading = Reading(self.codec, words, audible[at], hearing.facts, UNKNOWN in tokens)
-            pools[at].append(Candidate(hypothesis, reading, hearing.logprob, rescore))
+            reading = Reading(self.codec, words, audible[at], prediction.facts, UNKNOWN in tokens)
+            pools[at].append(Candidate(hypothesis, reading, prediction.logprob, rescore))
         return list(map(self._well_opened, briefs, pools)) if decode.verify else pools
 
     def _well_opened(self, brief: Brief, pool: list[Candidate]) -> list[Candidate]:

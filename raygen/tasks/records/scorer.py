@@ -10,7 +10,7 @@ from raygen.errors import BadRow, Failed
 from raygen.metrics import E2E_METRICS, Evaluator
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.composer import Outline, choose
-from raygen.tasks.records.corpus import Corpus
+from raygen.tasks.records.training.corpus import Corpus
 from raygen.tasks.records.writer import RecordWriter
 from raygen.tasks.steps import Results
 from raygen.tasks.writer import Request

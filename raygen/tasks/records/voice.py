@@ -11,7 +11,7 @@ from raygen.decoding.interfaces import State, Tokens
 from raygen.models.shape import ABSENT, END, Facts
 from raygen.tasks.finetuning import Spelled
 from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.corpus import Pair
+from raygen.tasks.records.training.corpus import Pair
 from raygen.text.words import split
 
 _USUAL_PROMPT = 64  # tokens

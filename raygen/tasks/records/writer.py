@@ -11,18 +11,18 @@ from raygen.checkers.entailment import download, pin
 from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.config import System
 from raygen.tasks.parts import Parts
-from raygen.tasks.records.alignment import align
-from raygen.tasks.records.binding import RowReader
-from raygen.tasks.records.checker import TextChecker
+from raygen.tasks.records.checking.checker import TextChecker
+from raygen.tasks.records.checking.unvetted import Text, find_unsupported, values_of
+from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.column_mapping import RowReader
 from raygen.tasks.records.composer import Composer, Draft, choose
 from raygen.tasks.records.distractors import Distractors
+from raygen.tasks.records.grounding.alignment import align
+from raygen.tasks.records.profile import profile
 from raygen.tasks.records.proposer import Brief, Proposer
-from raygen.tasks.records.schema import Values
-from raygen.tasks.records.survey import survey
-from raygen.tasks.records.unvetted import Text, find_unsupported, values_of
-from raygen.tasks.records.verdict import Ear
-from raygen.tasks.writer import SCORES, Binding, Outcome, Request, Status, candidates_field
+from raygen.tasks.records.table.schema import Values
+from raygen.tasks.writer import SCORES, ColumnMapping, Outcome, Request, Status, candidates_field
 from raygen.text.words import split
 
 _RIVAL = "(rival)"
@@ -55,10 +55,10 @@ class RecordWriter:
             Proposer(self._codec, self._parts, self._system.method), self._system.decode
         )
 
-    def bind(self, sample: pa.Table) -> Binding:
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
         if self._checker:
             download(pin(None, english=self._codec.english))
-        return self._reader.bind(sample)
+        return self._reader.map_columns(sample)
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         self._reader.require_constants(row)
@@ -125,7 +125,9 @@ class RecordWriter:
 
     def _unsupported(self, texts: Sequence[Text]) -> list[tuple[range, ...]]:
         assert self._checker, "other models need no entailment model, and wrote no format 1"
-        return find_unsupported(self._checker, Ear(self._codec, self._parts["listener"]), texts)
+        return find_unsupported(
+            self._checker, SlotClassifier(self._codec, self._parts["listener"]), texts
+        )
 
     def _span(self, words: Sequence[str], claim: range, fillers: Mapping[int, str]) -> Span:
         """Where some of a draft's words are in the text, once the row's values are in it."""
@@ -135,5 +137,5 @@ class RecordWriter:
         text = through[len(before) :].lstrip()
         return Span(len(through) - len(text), len(through), text)
 
-    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
-        return survey(self._codec, self._reader, rows)
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        return profile(self._codec, self._reader, rows)

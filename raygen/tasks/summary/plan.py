@@ -8,7 +8,7 @@ from typing import Any
 from raygen.checkers.entailment import pin
 from raygen.config import Job, System, SystemEntry
 from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
-from raygen.tasks.steps import Compute, Map, Plan
+from raygen.tasks.steps import Compute, JobPlan, Map
 from raygen.tasks.summary import objectives
 from raygen.tasks.summary.objectives import CORPUS, LABELLED
 from raygen.tasks.summary.prepare import align_shard, gather, read_documents
@@ -65,7 +65,7 @@ _PRESETS = {
 }
 
 
-def plan(job: Job) -> Plan:
+def plan(job: Job) -> JobPlan:
     assert job.data is not None
     default = replace(_PRESETS["default"], decode=_PUBLISHED | {"verify": job.data.grounded})
     presets = _PRESETS | {"default": default}
@@ -114,4 +114,4 @@ def plan(job: Job) -> Plan:
     systems = {entry.name: system(entry) for entry in job.systems}
     searches = planner.searches(systems, corpus, DevelopmentScorer)
     chosen = next(n for n in ("default", "reconstructor", "base", *systems) if n in systems)
-    return Plan(corpus, planner.parts, systems, chosen, searches, {})
+    return JobPlan(corpus, planner.parts, systems, chosen, searches, {})

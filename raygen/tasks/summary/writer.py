@@ -20,7 +20,7 @@ from raygen.tasks.summary.rewriter import Pool, Rewriter, Rewriting, choose
 from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, detokenised, sentences, words
 from raygen.tasks.summary.voices import voice_of
 from raygen.tasks.treebank import is_tokenised
-from raygen.tasks.writer import SCORES, Binding, Outcome, Request, candidates_field
+from raygen.tasks.writer import SCORES, ColumnMapping, Outcome, Request, candidates_field
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class SummaryWriter:
         self._checks = codec.checks_claims or system.decode.verify
         self._entailment = Entailment(codec.checker or pin(None, english=True), str(parts.device))
 
-    def bind(self, sample: pa.Table) -> Binding:
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
         names, wanted = sample.column_names, self._codec.input_column
         alone = len(names) == 1 and not holds_codes(sample[0])
         column = find_column(wanted, names) or (names[0] if alone else None)
@@ -64,7 +64,7 @@ class SummaryWriter:
             download(self._entailment.pinned)
         elif "speaker" in self._parts:
             log.warning(UNCHECKED)
-        return Binding({DOCUMENT: column}, [column], [n for n in names if n != column], [])
+        return ColumnMapping({DOCUMENT: column}, [column], [n for n in names if n != column], [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         require_text("the document", row[DOCUMENT])
@@ -155,7 +155,7 @@ class SummaryWriter:
             for each, own in zip(earlier, pairs, strict=True)
         ]
 
-    def survey(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         longer = sum(self.parse(row).content[1] for row in rows)
         return [f"{longer:,} documents are over {MAX_SENTENCES} sentences, and will be truncated."]
 

@@ -1,0 +1,98 @@
+"""A private Ray on this machine: on loopback, behind a fresh token, and gone when it is left."""
+
+import logging
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from ray._private.utils import get_num_cpus
+from ray.job_config import JobConfig
+
+from raygen.cluster.connection.reaper import MARK, watched_folder
+from raygen.cluster.connection.settings import connected, environment, quiet
+from raygen.errors import Refused, TooManyBadRows
+from raygen.redaction import redact, register_secret
+
+_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps Ray on 127.0.0.1
+    "RAY_AUTH_MODE": "token",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_worker_niceness": "0",
+    "GLOO_SOCKET_IFNAME": _INTERFACE,
+    "NCCL_SOCKET_IFNAME": _INTERFACE,
+}
+_FOR_RAYS_PROCESSES = {
+    "RAY_enable_metrics_collection": "0",
+    "SPT_NOENV": "1",  # or setting a process's title would wipe the reaper's mark
+}
+_OBJECT_STORE_BYTES = 512 * 2**20  # data goes through files, not through the store
+
+
+@contextmanager
+def local_ray() -> Iterator[None]:
+    import torch  # a GPU that torch cannot use is no GPU
+
+    token = secrets.token_hex(32)
+    register_secret(token)
+    with (
+        watched_folder(keep_after=_logs_may_explain, before_keeping=_redact_files) as folder,
+        closing(logging.FileHandler(folder / "driver.log")) as driver_log,
+        quiet(driver_log),
+        environment(LOOPBACK | {"RAY_AUTH_TOKEN": token}),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        _only_core_services(),
+        connected(
+            "local",
+            _FOR_RAYS_PROCESSES | {MARK: str(folder)},
+            num_cpus=usable_cpus(),
+            num_gpus=torch.cuda.device_count(),
+            object_store_memory=_OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            # Workers import what the driver does, not what lies in the current folder.
+            job_config=JobConfig(_py_driver_sys_path=[str(Path(p).absolute()) for p in sys.path]),
+            _temp_dir=str(folder),
+        ),
+    ):
+        yield
+
+
+def usable_cpus() -> int:
+    """Ray counts what the control group allows, but not the process's affinity."""
+    cpus = int(get_num_cpus(override_docker_cpu_warning=True))
+    if sys.platform == "linux":
+        cpus = min(cpus, len(os.sched_getaffinity(0)))
+    return max(1, cpus)
+
+
+@contextmanager
+def _only_core_services() -> Iterator[None]:
+    """Leave out the processes that serve a dashboard, an autoscaler and streamed logs.
+
+    The first starts even with the dashboard off, and asks cloud metadata addresses where it is.
+    """
+    with ExitStack() as stack:
+        for service in ("api_server", "monitor", "log_monitor"):
+            stack.enter_context(patch(f"ray._private.node.Node.start_{service}"))
+        # As if only the core of Ray were installed: the node's agent then opens no HTTP port.
+        missing = "ray._private.utils.get_dashboard_dependency_error"
+        stack.enter_context(patch(missing, return_value=ImportError()))
+        yield
+
+
+def _logs_may_explain(error: Exception) -> bool:
+    return not isinstance(error, Refused | TooManyBadRows)
+
+
+def _redact_files(folder: Path) -> None:
+    """Workers and Ray's own processes write their logs themselves."""
+    for file in folder.rglob("*"):
+        if file.is_file():
+            text = file.read_bytes().decode(errors="surrogateescape")
+            if (redacted := redact(text)) != text:
+                file.write_bytes(redacted.encode(errors="surrogateescape"))

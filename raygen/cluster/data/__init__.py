@@ -1,0 +1,1 @@
+"""Share rows out among workers, with Ray Data."""

@@ -1,0 +1,1 @@
+"""Train a part on a group of workers, with Ray Train."""

@@ -1,0 +1,122 @@
+"""Run a study's trials with Ray Tune, on workers that stay from one trial to the next."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import TrialScheduler
+
+from raygen.cluster.connection.session import Cluster, Reservation
+from raygen.cluster.tuning.trials import Experiment, Report, Study
+from raygen.cluster.workers import (
+    bundle,
+    library_options,
+    outwait_lost_nodes,
+    take_device,
+    wait_for_room,
+)
+from raygen.errors import plain
+from raygen.progress import Progress
+
+_RETRIES = 2  # of a trial whose worker was lost
+_SECONDS_BETWEEN_LOOKS = 5.0
+_OPTIONS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints even when told not to
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would pass a search cut short for a finished one
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a failed trial reports no metric
+}
+
+
+def run_trials(
+    study: Study, cluster: Cluster, claim: Reservation, scheduler: TrialScheduler | None = None
+) -> None:
+    one = replace(claim, workers=1)
+    wait_for_room(cluster, one)
+    # The study keeps the results, so Tune's storage holds nothing that must outlive this call.
+    with (
+        tempfile.TemporaryDirectory() as storage,
+        library_options(_OPTIONS),
+        Progress(study.name, study.size, "trials") as progress,
+    ):
+        progress.update(len(study.trials))
+        tune.run(
+            tune.with_parameters(_Worker, experiment=study.experiment),
+            search_alg=_Searcher(study, claim.workers, progress),
+            scheduler=scheduler,
+            callbacks=[_Lookout(cluster, one)],
+            num_samples=study.unstarted,
+            max_concurrent_trials=claim.workers,
+            resources_per_trial=tune.PlacementGroupFactory([bundle(claim)]),
+            reuse_actors=True,
+            max_failures=_RETRIES,
+            raise_on_failed_trial=False,
+            storage_path=storage,
+            verbose=0,
+        )
+
+
+class _Searcher(tune.search.Searcher):
+    def __init__(self, study: Study, workers: int, progress: Progress) -> None:
+        super().__init__()
+        self._study = study
+        self._workers = workers
+        self._progress = progress
+        self._indexes: dict[str, int] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        if started := self._study.start(self._workers):
+            self._indexes[trial_id], point = started
+            return {"point": point}
+        return None if self._study.unstarted else self.FINISHED
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        result = result or {"reports": [], "failure": f"its worker died {_RETRIES + 1} times"}
+        self._study.finish(self._indexes[trial_id], result["reports"], result.get("failure"))
+        self._progress.update(len(self._study.trials))
+
+
+class _Lookout(tune.Callback):
+    """Tune would wait for ever for a lost node to be replaced."""
+
+    def __init__(self, cluster: Cluster, one: Reservation) -> None:
+        self._cluster = cluster
+        self._one = one
+        self._looked_at = time.monotonic()
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if time.monotonic() - self._looked_at >= _SECONDS_BETWEEN_LOOKS:
+            outwait_lost_nodes(self._cluster, self._one)
+            self._looked_at = time.monotonic()
+
+
+class _Worker(tune.Trainable):
+    def setup(self, config: dict[str, Any], experiment: Experiment) -> None:  # type: ignore[override]
+        self._experiment = experiment
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._coming: Iterator[Report] = self._experiment.run(new_config["point"], take_device())
+        self._reports: list[Report] = []
+        return True
+
+    def step(self) -> dict[str, Any]:
+        """Each result holds all reports so far, as the scheduler may make any one the last."""
+        try:
+            self._reports.append(next(self._coming))
+        except StopIteration:
+            return {"reports": self._reports, "done": True}
+        except Exception as error:
+            with suppress(Exception):
+                self._experiment.close()  # what broke this trial must not break the next
+            return {"reports": self._reports, "done": True, "failure": plain(error)}
+        return {"reports": self._reports, **self._reports[-1]}
+
+    def cleanup(self) -> None:
+        self._experiment.close()

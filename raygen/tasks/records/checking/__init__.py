@@ -1,0 +1,1 @@
+"""Check that a text states its record, and claims nothing else."""

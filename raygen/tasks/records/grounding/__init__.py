@@ -1,0 +1,1 @@
+"""Cut the training texts down to the claims that their rows support."""

@@ -1,0 +1,214 @@
+"""A table's attributes, and a record as the models see it: one class for each slot."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from raygen.errors import BadRow
+from raygen.models.shape import ABSENT, Facts
+from raygen.tasks.records.table.mentions import Habits
+from raygen.tasks.records.table.notation import ACT, Value
+from raygen.text.language import language
+from raygen.text.words import canonical, is_number, key
+
+Values = Mapping[str, Value]  # a row's attributes; one with no value is left out
+
+PLACED = 1  # the class of a slot whose value the text holds as a placeholder
+_FIRST_WORDED = 2
+
+
+def placeholder_word(placeholder: int) -> str:
+    """No word of a text looks like this, as `words.split` would cut it in three."""
+    return f"<{placeholder}>"
+
+
+def is_placeholder(word: str) -> bool:
+    """`GLUE` counts as one: it is no word either."""
+    return word[0] == "<" and len(word) > 1
+
+
+class Attribute(BaseModel):
+    name: str
+    copied: bool
+    separator: str | None = None  # between the items of a list
+    placeholders: int = 0  # one for a copied value; for a list, one an item
+    repeats: int = 1  # how often a text usually says a copied value
+    worded: list[str] = []  # values that texts put in words of their own; all, if not copied
+    never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
+    unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
+    repeated_markers: list[str] = []  # those such as "NA" that texts state, and so are not empty
+    bending: list[str] = []  # copied values that change the words around them, as "1" does
+    language: str | None = None  # if set, `bending` holds its forms of a noun, such as "plural"
+    whole: bool = False  # texts give its numbers no decimals, so "3.0" is an export's way to say 3
+    often_empty: bool = False  # in training, so that a text can go without it
+    commonest: str = ""
+    keyword: str | None = None  # the word that states a value which never varied in training
+    habits: Habits = Habits()
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether it has one value a row, which texts put in words of their own."""
+        return not self.copied and self.separator is None and self.name != ACT
+
+    @property
+    def numeric(self) -> bool:
+        """Whether it is copied, and training had only numbers in it."""
+        habits = self.habits
+        known = [self.commonest, *habits.telltale, *habits.generic, *habits.shared]
+        return self.copied and all(is_number(key(value)) for value in known)
+
+    def items(self, value: Value | None) -> tuple[str, ...]:
+        """What there is to say of a cell."""
+        if value is None:
+            return ()
+        if self.separator is None:
+            items = [value if isinstance(value, str) else join_list(value)]
+        else:
+            parts = value.split(self.separator) if isinstance(value, str) else value
+            items = list(dict.fromkeys(item for part in parts if (item := part.strip()))) or [""]
+        return tuple(item for item in items if not _is_among(item, self.unsaid))
+
+    def is_copied(self, item: str) -> bool:
+        return self.copied and bool(item) and not _is_among(item, self.never_copied)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One input of the speaker, and one classifier of the listener.
+
+    Its classes are absent, placed, the worded values, and then placed again for each bending
+    value. An attribute is one slot; a list is one for each placeholder and each worded item.
+    """
+
+    attribute: str
+    placeholder: int | None
+    worded: Sequence[str] = ()
+    bending: Sequence[str] = ()
+    language: str | None = None
+
+    @property
+    def audible_classes(self) -> int:
+        """A listener cannot tell which value a placeholder stands for."""
+        return _FIRST_WORDED + len(self.worded)
+
+    def value(self, worded_class: int) -> str:
+        return self.worded[worded_class - _FIRST_WORDED]
+
+    def describe(self, facts_class: int) -> str:
+        """For a prompt, where a placed value is only "X"."""
+        if facts_class >= self.audible_classes:
+            return f"X ({self.bending[facts_class - self.audible_classes]})"
+        return "X" if facts_class == PLACED else self.value(facts_class) or "?"
+
+    def placed_class(self, item: str) -> int:
+        if self.language:
+            return self.audible_classes + self.bending.index(language(self.language).form(item))
+        if self.bending and canonical(item) in self.bending:
+            return self.audible_classes + self.bending.index(canonical(item))
+        return PLACED
+
+
+class Schema:
+    def __init__(self, attributes: Sequence[Attribute]) -> None:
+        self.attributes = {attribute.name: attribute for attribute in attributes}
+        self.slots: list[Slot] = []
+        self.placed_slots: list[int] = []  # the slot of each placeholder
+        self.placeholders: dict[str, list[int]] = {name: [] for name in self.attributes}
+        self._worded: dict[tuple[str, str], tuple[int, int]] = {}  # to the slot and the class
+        for attribute in attributes:
+            self._add_slots(attribute)
+        self.placeholder_owners = {
+            placeholder_word(each): name for name, own in self.placeholders.items() for each in own
+        }
+        self.classes = [slot.audible_classes + len(slot.bending) for slot in self.slots]
+        self.audible_classes = [slot.audible_classes for slot in self.slots]
+
+    def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
+        """The facts to state, and the value that each of their placeholders stands for."""
+        facts, fillers = [ABSENT] * len(self.slots), {}
+        for name, value in values.items():
+            attribute, copied = self.attributes[name], []
+            for item in attribute.items(value):
+                if attribute.is_copied(item):
+                    copied.append(_without_decimals(item) if attribute.whole else item)
+                else:
+                    slot, facts_class = self.worded(name, item) or self.refuse(name, item)
+                    facts[slot] = facts_class
+            for placeholder, item in self._share_out(name, copied):
+                slot = self.placed_slots[placeholder]
+                facts[slot], fillers[placeholder] = self.slots[slot].placed_class(item), item
+        return tuple(facts), fillers
+
+    def worded(self, name: str, item: str) -> tuple[int, int] | None:
+        """The slot and class of a value that the texts have words for."""
+        return self._worded.get((name, canonical(item)))
+
+    def refuse(self, name: str, item: str) -> tuple[int, int]:
+        known = ", ".join(self.attributes[name].worded[:12]) or "none"
+        raise BadRow(f"{name}[{item[:80]}] was never seen in training (known values: {known})")
+
+    def audible(self, facts: Facts) -> Facts:
+        """The facts as a listener would hear them."""
+        return tuple(PLACED if c >= n else c for c, n in zip(facts, self.audible_classes))  # noqa: B905
+
+    def form(self, name: str, facts: Facts) -> int:
+        """Which of its language's forms an attribute's value has: 0 if that is not known."""
+        at = self.placed_slots[self.placeholders[name][0]]
+        slot = self.slots[at]
+        return max(facts[at] - slot.audible_classes, 0) if slot.language else 0
+
+    def asks(self, facts: Facts) -> bool:
+        """Whether the facts ask about an attribute, as `name[]` does in a dialogue act."""
+        worded = zip(self.slots, self.audible(facts), strict=True)
+        return any(own > PLACED and not slot.value(own) for slot, own in worded)
+
+    def stated(self, facts: Facts) -> list[str]:
+        """The attributes that have a value, the dialogue act aside."""
+        names = (slot.attribute for slot, c in zip(self.slots, facts, strict=True) if c != ABSENT)
+        return [name for name in dict.fromkeys(names) if name != ACT]
+
+    def only(self, facts: Facts, names: Collection[str]) -> Facts:
+        """The facts with all other attributes dropped. The dialogue act stays."""
+        return tuple(
+            c if slot.attribute in names or slot.attribute == ACT else ABSENT
+            for slot, c in zip(self.slots, facts, strict=True)
+        )
+
+    def _share_out(self, name: str, items: list[str]) -> list[tuple[int, str]]:
+        """A list longer than any in training puts its surplus in the first placeholder."""
+        placeholders = self.placeholders[name]
+        if (surplus := len(items) - len(placeholders)) > 0:
+            join = ", ".join if len(placeholders) > 1 else join_list
+            items = [join(items[: surplus + 1]), *items[surplus + 1 :]]
+        return list(zip(placeholders, items, strict=False))
+
+    def _add_slots(self, attribute: Attribute) -> None:
+        name, first = attribute.name, len(self.placed_slots)
+        self.placeholders[name] = own = list(range(first, first + attribute.placeholders))
+        if attribute.separator is None:
+            bending = [canonical(value) for value in attribute.bending]
+            slots = [
+                Slot(name, first if own else None, attribute.worded, bending, attribute.language)
+            ]
+        else:
+            slots = [Slot(name, placeholder) for placeholder in own]
+            slots += [Slot(name, None, [item]) for item in attribute.worded]
+        for index, slot in enumerate(slots, start=len(self.slots)):
+            if slot.placeholder is not None:
+                self.placed_slots.append(index)
+            for facts_class, item in enumerate(slot.worded, start=_FIRST_WORDED):
+                self._worded[name, canonical(item)] = (index, facts_class)
+        self.slots += slots
+
+
+def join_list(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+
+
+def _without_decimals(item: str) -> str:
+    return item.removesuffix(".0") if is_number(item) else item
+
+
+def _is_among(item: str, values: Sequence[str]) -> bool:
+    return any(canonical(item) == canonical(value) for value in values)

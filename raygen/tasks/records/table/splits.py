@@ -1,0 +1,90 @@
+"""Read a job's training, development and test tables as records with their texts."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from raygen.config import Data
+from raygen.errors import BadRow, Refused
+from raygen.storage.location import Location
+from raygen.storage.tables import ColumnIndex, find_column, need_column, read_table
+from raygen.tasks.records.table.notation import Value
+from raygen.tasks.records.table.rows import find_notation, read_columns, read_notation
+from raygen.tasks.splits import read_options
+
+log = logging.getLogger(__name__)
+
+Example = tuple[dict[str, Value], str]  # a record and a text for it
+
+
+@dataclass(frozen=True)
+class Split:
+    file: str  # for messages
+    examples: list[Example]
+    names: list[str]  # of the attributes, in the table's order
+    input_column: str | None
+    columns: list[str]
+
+    @classmethod
+    def read(cls, path: str, data: Data) -> Self:
+        table, path = read_table(path, read_options(data)), str(Location.of(path))
+        target = need_column(data.target, table, path, "data.target")
+        others = table.drop_columns(target)
+        column = find_notation(others)
+        if data.input:
+            column = need_column(data.input, table, path, "data.input")
+        elif column and all(find_column(a, others.column_names) for a in data.attributes or [""]):
+            column = None  # the job names columns, so they are the input
+
+        def record(row: dict[str, Any]) -> dict[str, Value]:
+            return read_notation(row[column]) if column else read_columns(row, others.column_names)
+
+        examples = _usable(table.to_pylist(), record, target, path)
+        names = dict.fromkeys(name for values, _ in examples for name in values)
+        return cls(
+            path,
+            examples,
+            list(names if column else others.column_names),
+            column,
+            table.column_names,
+        )
+
+    def with_only(self, names: Sequence[str]) -> list[Example]:
+        """The examples with just these attributes, spelled as `names` has them."""
+        index = ColumnIndex(self.names)
+        own = {found: name for name in names if (found := index.find(name))}
+        return [
+            ({own[name]: value for name, value in values.items() if name in own}, text)
+            for values, text in self.examples
+        ]
+
+
+def by_input(examples: Sequence[Example]) -> list[tuple[dict[str, Value], list[str]]]:
+    """Each distinct record with all its texts, in order of first appearance."""
+    groups: dict[frozenset[tuple[str, Value]], tuple[dict[str, Value], list[str]]] = {}
+    for values, text in examples:
+        groups.setdefault(frozenset(values.items()), (values, []))[1].append(text)
+    return list(groups.values())
+
+
+def _usable(
+    rows: Sequence[dict[str, Any]],
+    record: Callable[[dict[str, Any]], dict[str, Value]],
+    target: str,
+    path: str,
+) -> list[Example]:
+    examples, faults = [], []
+    for number, row in enumerate(rows, start=1):
+        try:
+            values, text = record(row), str(row[target] or "").strip()
+            if not values or not text:
+                raise BadRow("it has no text" if values else "it has no facts")
+            examples.append((values, text))
+        except BadRow as error:
+            faults.append(f"row {number}: {error}")
+    if not examples:
+        raise Refused(f"{path} has no usable rows" + "".join(f"; {f}" for f in faults[:1]))
+    if faults:
+        log.warning("Skipped %d of the rows of %s; the first is %s", len(faults), path, faults[0])
+    return examples

@@ -1,0 +1,1 @@
+"""The steps of a records job, from its tables to trained parts."""

@@ -1,0 +1,82 @@
+"""The steps of a records job: pairs, listener, mended pairs, speaker, and a search a system."""
+
+from functools import partial
+
+from raygen.checkers.entailment import Pinned, pin
+from raygen.config import Data, Job, System, SystemEntry
+from raygen.models import AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker
+from raygen.storage.location import Location
+from raygen.tasks.planning import Planner
+from raygen.tasks.records.checking.verdict import SlotClassifier
+from raygen.tasks.records.distractors import parse_setting
+from raygen.tasks.records.scorer import FACT_METRICS, DevelopmentScorer
+from raygen.tasks.records.training import objectives
+from raygen.tasks.records.training.corpus import Corpus
+from raygen.tasks.records.training.mend import mend
+from raygen.tasks.records.training.prepare import prepare
+from raygen.tasks.records.training.presets import PRESETS, SETTINGS
+from raygen.tasks.steps import Compute, JobPlan, Results, Step, load_trained
+
+_TGEN_WIDTH = 128
+_OURS = {"class": None}
+_FAITHFUL_FLOOR = {"faithful": 99.5}
+
+
+def plan(job: Job) -> JobPlan:
+    assert job.data is not None
+    checker = pin(job.checker.model, english=True) if job.checker.model else None
+    first, recipe = partial(_prepare, checker), [{"checker": checker and checker.model_dump()}]
+    planner = Planner(job, SETTINGS, PRESETS, first, "e2e", own_metrics=FACT_METRICS, recipe=recipe)
+    planner.refuse_keys("listener", ["pretrained"])
+    planner.refuse_keys("extractor")
+    planner.refuse_keys("actor_critic")
+    planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
+    build = partial(objectives.listener, AttributeListener, planner.first.name)
+    listener = planner.train("listener", build, [planner.first], "listener", _OURS)
+    mended = Compute(name="mended", needs=(planner.first, listener), run=_mend)
+    corpus = mended if job.data.mend else planner.first
+
+    systems = {entry.name: _system(job, planner, entry, corpus) for entry in job.systems}
+    follows = {"base": "reconstructor"} if {"base", "reconstructor"} <= systems.keys() else {}
+    if any(entry.name == "base" and entry.decode.given() for entry in job.systems):
+        follows = {}
+    tuned = {name: system for name, system in systems.items() if name not in follows}
+    searches = planner.searches(tuned, corpus, DevelopmentScorer, _floors)
+    default = next(name for name in ("default", "reconstructor", *systems) if name in systems)
+    return JobPlan(corpus, planner.parts, systems, default, searches, follows)
+
+
+def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> System:
+    preset, changes = planner.preset(entry), {}
+    parts = {"speaker": "speaker", "listener": "listener"} | preset.parts
+    tgen = parts["speaker"] == "tgen-speaker"
+    if tgen:
+        changes = _OURS | {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
+        reranker = partial(objectives.listener, TGenListener, planner.first.name)
+        planner.train(parts["rescorer"], reranker, [planner.first], "listener", _OURS)
+    elif preset.method == "reconstructor" and job.listener.class_:
+        # It ranks the candidates; the verdicts stay with raygen's own listener.
+        own = partial(objectives.listener, AttributeListener, planner.first.name)
+        parts["rescorer"] = planner.train("own-listener", own, [planner.first], "listener").name
+    build = partial(objectives.speaker, TGenSpeaker if tgen else AttributeSpeaker, corpus.name)
+    parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
+    if preset.method == "ensemble":
+        parts["rescorer"] = planner.train_speaker(entry, parts["rescorer"], build, corpus)
+    system = planner.system(entry, parts)
+    parse_setting(system.decode.distractor)
+    return system
+
+
+def _floors(system: System) -> dict[str, float]:
+    return _FAITHFUL_FLOOR if system.decode.verify else {}
+
+
+def _prepare(
+    checker: Pinned | None, data: Data, seed: int, results: Results, folder: Location
+) -> None:
+    prepare(data, seed, checker).save(folder)
+
+
+def _mend(results: Results, folder: Location) -> None:
+    corpus = Corpus.load(results["pairs"])
+    mend(corpus, SlotClassifier(corpus.codec, load_trained(results["listener"]))).save(folder)
