@@ -98,7 +98,7 @@ def audit(
     address: Address = None,
     wait_timeout: WaitTimeout = WAIT_TIMEOUT,
 ) -> None:
-    """Show what the training texts omit, contradict or add, and how sharp the fact check is.
+    """Show what the training texts omit, contradict or add, and how many faults the check finds.
 
     Example: raygen audit job.yaml
     """

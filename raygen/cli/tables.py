@@ -60,7 +60,7 @@ def print_audit(audit: Audit) -> None:
         print(support, "A column for one of these would bring it back:" * bool(support.claims))
         for claim in support.claims:
             print(f"  {printable(str(claim))}")
-    print("Training texts, as the listener reads them. Added is out of the rows without a value.")
+    print("Faults in the training texts. 'added' is a share of the rows that have no value.")
     _print_table(
         ["attribute", *_FAULTS.values()],
         (

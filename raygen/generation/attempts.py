@@ -1,8 +1,8 @@
-"""Which rows a worker had in hand when it died.
+"""Which rows a worker was processing when it died.
 
-A worker notes a span of rows before it starts on them. Whoever takes the shard next and finds the
-note knows that the span was not survived. Notes belong to one run, so a killed driver or Ctrl-C
-leaves none that count, and those from a node that has since been lost are dropped.
+A worker notes a span of rows before it starts on them. If the next worker to take the shard finds
+the note, the first one died on that span. Notes belong to one run, so a killed driver or Ctrl-C
+leaves none that count. Notes from a node that has since been lost are ignored.
 """
 
 from collections.abc import Callable, Collection
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from raygen.storage.location import Location
 
-NO_ROWS = range(0)  # loading, reading and writing
+NO_ROWS = range(0)  # the span while a worker loads the model or reads or writes a file
 
 
 @dataclass(frozen=True)

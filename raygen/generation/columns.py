@@ -14,7 +14,7 @@ from raygen.tasks.writer import Outcome, Request, Writer
 
 Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; absent means null
 
-FATAL = (Failed, OSError)  # the model or the storage is at fault, and no row
+FATAL = (Failed, OSError)  # caused by the model or the storage, never by a row
 
 ROW_INDEX = pa.field("row_index", pa.int64())
 _RESULT_FIELDS = [
@@ -32,7 +32,7 @@ _MAX_DETAIL = 500
 class Layout:
     carried: pa.Schema  # the input's columns, under the names they have in the output
     results: pa.Schema
-    reads: dict[str, str]  # the task's name for each column that it reads, to the output's
+    reads: dict[str, str]  # maps the task's name for each column it reads to the output's name
     metadata: dict[str, str] | None = None  # of a part's schema
 
     @classmethod
@@ -72,7 +72,7 @@ class Layout:
 
 
 def _carried_names(names: Sequence[str], own: Sequence[str]) -> list[str]:
-    """Case is ignored, as DuckDB and most other SQL engines ignore it."""
+    """Prefix input columns whose names clash with raygen's, ignoring case as SQL engines do."""
     reserved = {name.casefold() for name in own}
     taken = reserved | {name.casefold() for name in names}
     carried = []
@@ -101,7 +101,7 @@ def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
     try:
         return writer.parse(values(row))
     except Exception as error:
-        return blame(error)
+        return result_of_error(error)
 
 
 def result(outcome: Outcome) -> Result:
@@ -118,8 +118,8 @@ def failure(detail: str) -> Result:
     return {"status": "error", "detail": detail[:_MAX_DETAIL]}
 
 
-def blame(error: Exception) -> Result:
-    """The result of a row that raised `error`. Raises it again if no row can be at fault."""
+def result_of_error(error: Exception) -> Result:
+    """The result of a row that raised `error`. Raises it again if it is not the row's fault."""
     if isinstance(error, FATAL):
         raise error
     return failure(plain(error))

@@ -8,16 +8,16 @@ from typing import Any
 import pyarrow as pa
 
 from raygen.errors import Failed, plain
-from raygen.generation.columns import FATAL, Result, blame, outcome, parse, result, values
+from raygen.generation.columns import FATAL, Result, outcome, parse, result, result_of_error, values
 from raygen.tasks.writer import Rechecking, Request, Writer
 
 BATCH_SIZE = 2048  # a writer divides it further, by what suits its model and device
 CACHE_SIZE = 20_000
-_FAILURES_OF_A_BROKEN_MODEL = 8  # keys that fail alone, before any has succeeded
+_FAILURES_OF_A_BROKEN_MODEL = 8  # keys that may fail singly before the first success
 
 
 class Cache:
-    """The drafts of the keys that were used last."""
+    """A least-recently-used cache from keys to their drafts."""
 
     def __init__(self) -> None:
         self._drafts: OrderedDict[Hashable, Any] = OrderedDict()
@@ -40,7 +40,7 @@ class _Undecodable:
 
 
 class Decoder:
-    """Whatever a row raises costs that row only, unless the model itself is at fault."""
+    """An exception fails only the row that raised it, unless the model itself is broken."""
 
     def __init__(self, writer: Writer, *, cache: bool) -> None:
         self._writer = writer
@@ -49,8 +49,8 @@ class Decoder:
         self._good_keys: Sequence[Hashable] = []
         self._failures = 0
         self.decoded = 0  # rows that the model was run for
-        self.cached = 0  # rows that took the draft of another
-        self._prove_model()
+        self.cached = 0  # rows that shared another row's draft
+        self._require_working_model()
 
     def write(self, rows: Iterable[Mapping[str, pa.Scalar]]) -> list[Result]:
         parsed = [parse(self._writer, row) for row in rows]
@@ -71,7 +71,7 @@ class Decoder:
             requests = [self._writer.parse(values(row)) for row in rows]
             return list(map(result, self._writer.recheck(requests, list(map(outcome, known)))))
         except Exception as error:
-            failed = blame(error)
+            failed = result_of_error(error)
         if len(rows) == 1:
             return [failed]
         return [self.recheck([row], [each])[0] for row, each in zip(rows, known, strict=True)]
@@ -82,7 +82,7 @@ class Decoder:
         try:
             return result(self._writer.render(request, draft))
         except Exception as error:
-            return blame(error)
+            return result_of_error(error)
 
     def _drafts(self, keys: Sequence[Hashable]) -> list[Any]:
         if self._cache is None:
@@ -97,10 +97,10 @@ class Decoder:
         return [drafts[key] for key in keys]
 
     def _decode(self, keys: Sequence[Hashable]) -> list[Any]:
-        """A batch that fails is halved.
+        """Decode in batches, halving any batch that fails.
 
-        That ends either at the one key that is at fault, or at a size that fits in memory, which
-        is then kept.
+        The halving ends either at the one key that causes the error, or at a batch size that fits
+        in memory, which is then kept.
         """
         drafts: list[Any] = []
         size_before = self._batch_size
@@ -112,7 +112,7 @@ class Decoder:
             elif len(batch) > 1:
                 self._batch_size = len(batch) // 2
             else:
-                self._prove_model()
+                self._require_working_model()
                 self._failures += 1
                 if not self._good_keys and self._failures == _FAILURES_OF_A_BROKEN_MODEL:
                     raise Failed(f"the model cannot run: {attempt.result['detail']}")
@@ -126,10 +126,10 @@ class Decoder:
         try:
             return self._writer.decode(batch)
         except Exception as error:
-            return _Undecodable(blame(error))
+            return _Undecodable(result_of_error(error))
 
-    def _prove_model(self) -> None:
-        """Load the weights, or repeat what worked before: a broken model is no row's fault."""
+    def _require_working_model(self) -> None:
+        """Load the weights, or decode a key that worked before, to tell if the model is broken."""
         try:
             self._writer.decode(self._good_keys)
         except FATAL:

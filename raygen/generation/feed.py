@@ -1,4 +1,4 @@
-"""An input, matched to a writer."""
+"""An input table, with its columns mapped to a writer's."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -39,7 +39,7 @@ class Feed:
         return cut(_first(chunks, self.limit) if self.limit else chunks, self.layout, sizes)
 
     def why_empty(self) -> str | None:
-        """None if some row can be given to the model."""
+        """Why no row can be given to the model, or None if some row can."""
         first = None
         for shard in self.shards():
             for row, known in zip(cells(shard.rows, self.layout.reads), shard.known, strict=True):
@@ -48,7 +48,7 @@ class Feed:
                 first = first or parsed["detail"]
         return f"has only rows that are errors (the first: {first})" if first else "has no rows"
 
-    def announce(self) -> None:
+    def log_columns(self) -> None:
         for label, names in [
             ("expressed", self._mapping.expressed),
             ("only carried", self._mapping.carried),
@@ -71,8 +71,8 @@ class Feed:
     def _map_columns(self, sample: list[Chunk]) -> ColumnMapping:
         tables = [self.source.schema.empty_table()]
         for chunk in [*sample, *self.source.late_rows()]:
-            sound = pa.array(at not in chunk.errors for at in range(chunk.table.num_rows))
-            tables.append(chunk.table.filter(sound))
+            readable = pa.array(at not in chunk.errors for at in range(chunk.table.num_rows))
+            tables.append(chunk.table.filter(readable))
         return self.writer.map_columns(pa.concat_tables(tables))
 
 

@@ -1,4 +1,4 @@
-"""Tables in memory to the same tables with raygen's columns, in the caller's own process."""
+"""Add raygen's columns to tables in memory, in the caller's own process."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class InlineWriter:
         return layout.part(0, rows, self._decoder.write(cells(rows, layout.reads)))
 
     def write_rows(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """Their own values are carried through untouched, whatever their types."""
+        """The rows' own values are passed through unchanged, whatever their types."""
         if not all(isinstance(row, Mapping) for row in rows):
             raise Refused('each row must be a mapping of names to values, such as {"name": ...}')
         names = dict.fromkeys(name for row in rows for name in row)

@@ -10,7 +10,7 @@ from typing import Any
 from raygen.config import GenerateResources
 from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
-from raygen.generation.reuse import Earlier, keep_good_rows
+from raygen.generation.reuse import EarlierResults, keep_good_rows
 from raygen.generation.shards import Shard, is_staged, shard_file
 from raygen.generation.summary import Summary, has_texts, read_summaries
 from raygen.progress import Progress, printable
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Options:
     resources: GenerateResources = field(default_factory=GenerateResources)
     read: ReadOptions = field(default_factory=ReadOptions)
-    max_failed: float | None = 0.01  # the share of rows; None: they are scored, not failed
+    max_failed: float | None = 0.01  # the share of rows that may fail; None for any number
     overwrite: bool = False  # replace what another input, model or setting made
     afresh: bool = False  # replace a successful output even if nothing differs
     retry_errors: bool = False
@@ -37,16 +37,16 @@ class Options:
 
 
 class RunPlan:
-    """Making one checks everything and writes nothing."""
+    """Creating a plan checks the request, and writes nothing."""
 
     def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
         self.spec, self.feed, self.folder, self._options = spec, feed, folder, options
-        identity = json.loads(json.dumps(redact(spec.identity())))  # as a manifest gives it back
+        identity = json.loads(json.dumps(redact(spec.identity())))  # as read from a manifest
         self.origin = Origin(input=self.feed.digest, limit=options.limit, writer=identity)
         self.manifest = self._resumable()
         if self.manifest is None:
-            self._refuse_to_empty()
-        self._sound = read_summaries(folder, folder.published(), self.sizes) if self.sizes else {}
+            self._refuse_empty_input()
+        self._intact = read_summaries(folder, folder.published(), self.sizes) if self.sizes else {}
         self.pending = self._pending()
         self._earlier = None if self.done else self._reusable()
 
@@ -60,7 +60,7 @@ class RunPlan:
         return self.manifest.shards if self.manifest else []
 
     def stage(self) -> None:
-        """Give each pending shard a file."""
+        """Write each pending shard to a file, for the workers to read."""
         if self.manifest is None:
             self.manifest = self._stage_all()
             self.pending = list(range(len(self.manifest.shards)))
@@ -70,28 +70,28 @@ class RunPlan:
     def shards(self, wanted: Collection[int]) -> Iterator[Shard]:
         """The wanted shards, or all those of a new run, with the results that are known."""
         manifest = self.manifest
-        with closing(Earlier(self.feed.writer, self.feed.layout)) as earlier:
+        with closing(EarlierResults(self.feed.writer, self.feed.layout)) as earlier:
             if self._earlier:
                 earlier.add(*self._earlier)
             with Progress("reading", sum(self.sizes) or None, "rows") as progress:
                 for shard in self.feed.shards(self.sizes):
                     if not manifest or shard.index in wanted:
-                        if manifest and shard.index in self._sound:
+                        if manifest and shard.index in self._intact:
                             names = self.feed.layout.results_in(manifest.format_version)
                             shard = keep_good_rows(shard, self.folder, names)
                         yield earlier.fill(shard) if self._earlier else shard
                     progress.update(shard.start + len(shard.known))
 
     def summary(self) -> Summary:
-        """Of the whole folder, once the pending parts are written."""
+        """The summary of the whole folder, once the pending parts are written."""
         written = read_summaries(self.folder, self.pending, self.sizes)
         if len(written) < len(self.pending):
             raise Failed("a part was damaged as it was stored: run the same command again")
-        parts = self._sound | written
+        parts = self._intact | written
         return Summary.total([parts[index] for index in sorted(parts)])
 
     def _stage_all(self) -> OutputManifest:
-        """An earlier output goes only once all of the new input has been read."""
+        """An earlier output is deleted only after all of the new input has been read."""
         staged, sizes = self.folder.staged(self.origin), []
         try:
             for shard in self.shards(()):
@@ -109,7 +109,7 @@ class RunPlan:
         return manifest
 
     def _stage_again(self) -> None:
-        """For errors to retry, rows to reuse, and parts or shards that are lost or damaged."""
+        """Stage shards with errors to retry or rows to reuse, and any lost or damaged ones."""
         staged = self.folder.staged(self.origin)
         published = set(self.folder.published())
         wanted = {
@@ -145,8 +145,8 @@ class RunPlan:
             "choose another folder, or add --overwrite to replace it"
         )
 
-    def _refuse_to_empty(self) -> None:
-        """An export that failed leaves an empty file, a header alone, or rows of nothing."""
+    def _refuse_empty_input(self) -> None:
+        """Keep existing texts if the input has no usable row, as after a shop's failed export."""
         if has_texts(self.folder) and (lack := self.feed.why_empty()):
             raise Refused(
                 f"{self.feed.location} {lack}, so the texts in {self.folder.location} were not "
@@ -156,7 +156,7 @@ class RunPlan:
     def _pending(self) -> list[int]:
         retry = self._options.retry_errors
         good = {
-            index for index, part in self._sound.items() if not (retry and part.status["error"])
+            index for index, part in self._intact.items() if not (retry and part.status["error"])
         }
         if self._is_older and len(good) < len(self.sizes):
             good = set()  # their texts are kept, but all parts must have the same columns

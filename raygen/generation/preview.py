@@ -1,4 +1,4 @@
-"""A dry run: all of the input is read and parsed, and a few rows are written to the screen."""
+"""A dry run: all of the input is read and parsed, and a few rows are generated and shown."""
 
 import time
 from collections import deque
@@ -18,7 +18,7 @@ from raygen.tasks.writer import Request, Writer
 _SHOWN = 3
 
 
-class _Census:
+class _RowCounts:
     """What a run would do with the rows."""
 
     def __init__(self, writer: Writer, reads: Mapping[str, str], *, cache: bool) -> None:
@@ -60,29 +60,29 @@ class _Census:
 
 
 def preview(plan: RunPlan, *, cache: bool) -> list[str]:
-    """The lines to show."""
+    """The lines that a dry run prints."""
     if plan.done:
         return [f"{plan.folder.location} has every row already"]
-    census = _Census(plan.feed.writer, plan.feed.layout.reads, cache=cache)
+    counts = _RowCounts(plan.feed.writer, plan.feed.layout.reads, cache=cache)
     began = time.monotonic()
-    rows = census.take(plan.shards(set(plan.pending)))
+    rows = counts.take(plan.shards(set(plan.pending)))
     lines = [printable(line) for line in plan.feed.writer.profile(rows)]
-    deque(rows, maxlen=0)  # the survey may have stopped early
+    deque(rows, maxlen=0)  # the profile may have stopped early
     seconds = time.monotonic() - began
-    if census.sample:
+    if counts.sample:
         decoder = Decoder(plan.feed.writer, cache=False)
         began = time.monotonic()
-        results = decoder.write(row for _, row in census.sample)
-        seconds += (time.monotonic() - began) * census.decoded / len(results)
-        for (index, row), result in zip(census.sample[:_SHOWN], results, strict=False):
+        results = decoder.write(row for _, row in counts.sample)
+        seconds += (time.monotonic() - began) * counts.decoded / len(results)
+        for (index, row), result in zip(counts.sample[:_SHOWN], results, strict=False):
             lines += _show(index, row, result)
-    cached = census.rows - census.decoded - census.reused - census.errors
+    cached = counts.rows - counts.decoded - counts.reused - counts.errors
     return [
         *lines,
-        *map(str, census.faults),
-        f"{census.rows:,} rows to write: {census.decoded:,} to decode, {cached:,} from the cache, "
-        f"{census.reused:,} reused, {census.errors:,} unreadable",
-        f"about {duration(seconds)} on this machine's CPUs, going by {len(census.sample)} rows",
+        *map(str, counts.faults),
+        f"{counts.rows:,} rows to write: {counts.decoded:,} to decode, {cached:,} from the cache, "
+        f"{counts.reused:,} reused, {counts.errors:,} unreadable",
+        f"about {duration(seconds)} on this machine's CPUs, going by {len(counts.sample)} rows",
     ]
 
 

@@ -1,4 +1,4 @@
-"""The results of an earlier run, found by what each row gave the model."""
+"""The results of an earlier run, looked up by the values that the model read from each row."""
 
 import hashlib
 import json
@@ -17,19 +17,19 @@ from raygen.tasks.writer import Request, Writer
 log = logging.getLogger(__name__)
 
 
-class Earlier:
-    """Kept in a temporary file, so neither the number of rows nor their order costs memory."""
+class EarlierResults:
+    """An index in a temporary file, so memory use does not grow with the number of rows."""
 
     def __init__(self, writer: Writer, layout: Layout) -> None:
         self._writer, self._layout = writer, layout
-        self._index = sqlite3.connect("")  # on disk, and gone when this process is, by any death
+        self._index = sqlite3.connect("")  # on disk, and deleted however the process ends
         self._index.execute("CREATE TABLE results (content BLOB PRIMARY KEY, result TEXT)")
 
     def close(self) -> None:
         self._index.close()
 
     def add(self, folder: OutputFolder, manifest: OutputManifest) -> None:
-        """Take in the parts that the folder has, whether or not its run finished."""
+        """Index the parts that the folder has, whether or not its run finished."""
         parts = folder.published()
         with Progress("indexing the earlier output", len(parts), "parts") as progress:
             for done, index in enumerate(parts, 1):
@@ -70,7 +70,7 @@ class Earlier:
 
 
 def keep_good_rows(shard: Shard, folder: OutputFolder, names: list[str]) -> Shard:
-    """The shard with only the rows left to write that are errors in its part."""
+    """Fill the shard with the results in its part, leaving only the errors to write again."""
     results = folder.read_part(shard.index, names).to_pylist()
     rows = zip(results, shard.known, strict=True)
     return replace(shard, known=[new if old["status"] == "error" else old for old, new in rows])

@@ -1,4 +1,4 @@
-"""The input, cut into fixed runs of rows that wait in the output folder for a worker."""
+"""The input, cut into shards of consecutive rows that are staged in the output folder."""
 
 import json
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The counts of a part or a run. Each part carries its own, so they survive any kill."""
+"""The counts of a part or a run. Each part stores its own, so they survive an interrupted run."""
 
 import logging
 from collections import Counter
@@ -36,7 +36,7 @@ class Summary(BaseModel):
     rows: int
     status: dict[str, int]
     decoded: int = 0  # rows that the model was run for
-    cached: int = 0  # rows that took the draft of another
+    cached: int = 0  # rows that shared another row's draft
     reused: int = 0  # rows kept from an earlier run
     examples: list[Fault] = []  # the first rows that failed
 

@@ -1,4 +1,4 @@
-"""One shard to one Parquet part: what an actor runs, and the driver for an input of a few rows."""
+"""Turn one shard into one Parquet part. Actors run this, and so does the driver for few rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +15,13 @@ from raygen.storage.output_folder import OutputFolder
 from raygen.tasks.writer import WriterSpec
 
 _SUSPECT_ROWS = 32  # a shard that killed its worker is tried in spans of this, then row by row
-_DEATHS_OF_A_ROW = 2  # on its own, before it is given up
+_DEATHS_OF_A_ROW = 2  # crashes on one row alone, after which the row is an error
 _DEATHS_WITHOUT_ROWS = 4
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """What every worker of a run is told."""
+    """The settings that all workers of a run share."""
 
     spec: WriterSpec
     layout: Layout
@@ -36,7 +36,7 @@ class Worker:
         self._assignment, self._site = assignment, site
 
     def write(self, index: int) -> None:
-        """Publish a shard's part. It is safe to call again, after any death."""
+        """Publish a shard's part. It is safe to call again after a worker has died."""
         task = self._assignment
         if task.folder.part(index).exists():
             return

@@ -1,4 +1,4 @@
-"""Write a text for every row of an input: exactly one output row each, whatever dies on the way."""
+"""Write exactly one output row for every row of an input, even if processes die during the run."""
 
 import logging
 import tempfile
@@ -64,7 +64,7 @@ def check(
     cluster: Cluster,
     options: Options,
 ) -> Summary:
-    """Keep nothing: only show the rows that failed."""
+    """Run into a temporary folder, and show the rows that failed."""
     with tempfile.TemporaryDirectory(prefix="raygen-check-") as output:
         summary, succeeded = _write(spec, input, output, cluster, options)
         for fault in read_faults(OutputFolder(Location.of(output))):
@@ -84,10 +84,10 @@ def dry_run(spec: WriterSpec, input: str, output: str | None, options: Options) 
 def _open(spec: WriterSpec, input: str, output: str, options: Options) -> tuple[Feed, OutputFolder]:
     feed = Feed(input, options.read, options.limit, spec.load())
     folder = OutputFolder(Location.of(output))
-    strangers = folder.strangers()
+    foreign = folder.foreign_entries()
     folder.refuse_overlap(feed.location, feed.source.locations)
-    feed.announce()
-    if seen := [name for name in strangers if not name.startswith(("_", "."))]:
+    feed.log_columns()
+    if seen := [name for name in foreign if not name.startswith(("_", "."))]:
         log.warning(
             "%s also holds %s, which raygen leaves alone: read the output as part-*.parquet",
             folder.location,
@@ -115,7 +115,7 @@ def _write(
 
 
 def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
-    # Claimed first, so that a mistake is refused before anything is read or replaced.
+    # Workers are reserved first, so an impossible request is refused before anything is replaced.
     pool = None if _runs_here(plan, cluster, options) else _claim(plan, cluster, options)
     plan.stage()
     staged = plan.folder.staged(plan.origin)
@@ -143,13 +143,13 @@ def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Optio
 
 
 def _runs_here(plan: RunPlan, cluster: Cluster, options: Options) -> bool:
-    """A few rows skip Ray, on their first run only: after a crash, only Ray can find its row."""
+    """A small input skips Ray, but not when resumed: only Ray can isolate a row that crashes."""
     elsewhere = cluster.joined or options.resources.gpus
     return plan.manifest is None and plan.feed.has_at_most(MIN_ROWS) and not elsewhere
 
 
 def _claim(plan: RunPlan, cluster: Cluster, options: Options) -> tuple[Reservation, int]:
-    """The workers to begin with, and the most to grow to."""
+    """The workers to start with, and the maximum number that the pool may grow to."""
     least, most = options.resources.min_workers, options.resources.max_workers
     claim = cluster.claim(least, options.resources.gpus)
     cluster.require_shared(*plan.spec.locations, plan.folder.location)

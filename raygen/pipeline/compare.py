@@ -24,7 +24,7 @@ _BASELINES = ("base", "greedy", "injtype", "lead3")
 
 
 def baseline_of(systems: Collection[str]) -> str | None:
-    """The system that the others' gains are over."""
+    """The system that the others are compared with."""
     return next((name for name in _BASELINES if name in systems), None)
 
 
@@ -50,7 +50,7 @@ def compare(
     inputs = output / "_steps" / "test-inputs.parquet"
     inputs.write_bytes(as_parquet(_distinct(table, columns), {}))
 
-    # These folders follow the model: they are remade whenever it, or the test split, changes.
+    # These folders are written again whenever the model or the test split changes.
     options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
     folders = {name: output / "generated" / name for name in specs}
     for name, spec in specs.items():

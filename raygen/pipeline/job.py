@@ -29,7 +29,7 @@ class Result:
     generated: dict[str, Location] = field(default_factory=dict)  # by system
     evaluations: dict[str, Evaluation] = field(default_factory=dict)
     report: Location | None = None
-    support: Support | None = None  # of the training texts by their rows, if they were cut
+    support: Support | None = None  # how far the rows support their training texts
     corpus: bulk.Summary | None = None
 
 
@@ -70,14 +70,14 @@ def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
 
 
 def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
-    """A mistyped path should not wait for an hour of training to be found."""
+    """Find a mistyped path now, and not after an hour of training."""
     if job.data and job.data.test:
         Source.open(
             job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, (job.data.target,))
         )
     if corpus := job.generate:
         find_files(Location.of(corpus.input))
-        OutputFolder(Location.of(corpus.output)).strangers()
+        OutputFolder(Location.of(corpus.output)).foreign_entries()
         if corpus.model:
             _open(corpus.model, corpus, job)
         elif corpus.system and corpus.system not in builder.plan.systems:
@@ -86,7 +86,7 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
 
 
 def _check_cluster(job: Job, cluster: Cluster) -> None:
-    """Nor should a request that the cluster can never meet."""
+    """Refuse now any request for workers that the cluster can never meet."""
     train, tune, generate = job.resources.train, job.resources.tune, job.resources.generate
     cluster.claim(train.workers, train.gpus)
     cluster.claim(tune.workers, tune.gpus)

@@ -1,4 +1,4 @@
-"""A look at an output folder, or at each one that a run folder has."""
+"""Print the counts and some rows of an output folder, or of each one in a run folder."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A first job file for a table, with what can be told of it filled in."""
+"""A first job file for a table, filled in with what the table shows."""
 
 import json
 import os
@@ -22,10 +22,10 @@ from raygen.tasks.records.table.rows import find_notation
 
 __all__ = ["ReadOptions", "write_job"]
 
-_DOCUMENT_WORDS = 60  # the least mean length of documents; their summaries have half or less
+_DOCUMENT_WORDS = 60  # minimum mean length of documents; summaries are at most half as long
 _SUMMARY_WORDS = 4
 _SAMPLE_ROWS = 2000
-_COPY = re.compile(r"descri|body|beschreibung", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"descri|body|beschreibung", re.IGNORECASE)
 _OF_PRODUCTS: tuple[Role, ...] = ("maker", "colour")
 
 _JOB = """\
@@ -54,7 +54,7 @@ _SPLITS = {
 
 
 def write_job(train: str, job_file: Path, target: str | None, options: ReadOptions) -> str:
-    """Returns a line on what it found."""
+    """Write the job file, and return a line that says what was detected."""
     if job_file.exists():
         raise Refused(f"{job_file} exists already: remove it, or name another with --output")
     source = Location.of(train)
@@ -106,9 +106,9 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
         if fmean(map(_has_entities, table[lists].to_pylist(), texts_of(table, texts))) > 0.5:
             return "entities", lists, texts
     longest = longest_column(rest)
-    # A shop's titles and keywords are prose too, and would pass for summaries of its copy.
-    is_copy = any(is_header_of(role, name) for name in table.column_names for role in _OF_PRODUCTS)
-    if not target and is_copy and _COPY.search(longest):
+    # A shop's titles and keywords are prose too, and could be mistaken for summaries.
+    is_shop = any(is_header_of(role, name) for name in table.column_names for role in _OF_PRODUCTS)
+    if not target and is_shop and _DESCRIPTION.search(longest):
         return "records", None, longest
     with suppress(Refused):
         summary = target or find_text(table, [longest], file, "--target")
@@ -119,7 +119,7 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
 
 
 def _has_entities(cell: object, text: str) -> bool:
-    """A size such as "W: 40 cm, H: 75 cm" looks like a list of them, too."""
+    """Whether the text mentions them all, since a size such as "W: 40 cm" also parses as a list."""
     with suppress(BadRow):
         return find_in_order([mention for mention, _ in read_entities(cell)], text) is not None
     return False
@@ -130,5 +130,5 @@ def _words(table: pa.Table, column: str) -> float:
 
 
 def _quoted(text: str) -> str:
-    """As YAML reads it back, on one line, whatever it holds."""
+    """The text as a one-line YAML string, whatever characters it holds."""
     return json.dumps(text, ensure_ascii=not re.fullmatch(r"[\w -~]*", text))

@@ -1,4 +1,4 @@
-"""The page's plots. Each is an image, in which a user's names can be nothing but text."""
+"""The page's plots. Each is an image, so a user's names in it cannot act as HTML."""
 
 import base64
 import io
@@ -47,7 +47,7 @@ def coverage_bars(coverage: Coverage) -> str:
 
 @styled
 def coverage_grid(coverage: Coverage) -> str:
-    """Coloured by the gain over the first row."""
+    """A heat map of coverage, coloured by the gain over the first row."""
     rows, attributes = list(coverage)[:_MOST], _attributes(coverage)
     shares = [[coverage[row].get(name, 0) for name in attributes] for row in rows]
     gains = [[own - first for own, first in zip(row, shares[0], strict=True)] for row in shares]
@@ -111,6 +111,6 @@ def _short(names: Sequence[str]) -> list[str]:
 
 def _image(figure: Figure) -> str:
     content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # of glyphs it lacks; the browser draws the text
+    with warnings.catch_warnings(action="ignore"):  # about missing glyphs; the browser draws them
         figure.savefig(content, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()

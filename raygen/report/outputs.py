@@ -46,7 +46,7 @@ class Output:
         return {name: row[name] for name in names if row[name] not in (None, "")}
 
     def sample(self, count: int, status: str | None = None) -> list[Row]:
-        """Spread over the folder; or the first with `status`."""
+        """Rows spread evenly over the folder, or the first rows that have `status`."""
         if status:
             return list(islice(self._with_status(status), count * bool(self.counts[status])))
         parts = _spread(self.folder.published(), min(count, _MOST_PARTS))
@@ -58,7 +58,7 @@ class Output:
         return rows
 
     def at(self, wanted: Sequence[int]) -> dict[int, Row]:
-        """Those of these rows that are written, by `row_index`."""
+        """The wanted rows that have been written, by `row_index`."""
         found, published = dict[int, Row](), set(self.folder.published())
         for index, end in enumerate(accumulate(self.manifest.shards)):
             start = end - self.manifest.shards[index]

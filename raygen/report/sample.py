@@ -10,7 +10,7 @@ from raygen.report.outputs import Output, Row
 from raygen.tasks.records.table.rows import RECORD, read_notation
 
 _ROWS = 150  # spread over the folder
-_FAILED_ROWS = 25  # besides, of each kind
+_FAILED_ROWS = 25  # added for each failing status
 _MOST_FACTS = 30
 _MOST_CHARACTERS = 1500  # of an input, and of a text
 _FAULTS = ("missing", "wrong", "added")
@@ -32,7 +32,7 @@ class Shown:
 
 
 def sample(outputs: Mapping[str, Output]) -> list[Shown]:
-    """The folders hold the same inputs in the same order, as a run's do."""
+    """The folders must hold the same inputs in the same order, as those of one run do."""
     wanted: set[int] = set()
     for number, output in enumerate(outputs.values()):
         rows = [] if number else output.sample(_ROWS)

@@ -13,7 +13,7 @@ BLANK = _LABEL + b"0" * _DIGITS  # put in a file, after all of its data, for `si
 
 
 def sign(content: bytes) -> bytes:
-    """The digest is of everything but its own digits."""
+    """Fill in the digest, which covers every byte but its own digits."""
     before, label, rest = content.rpartition(_LABEL)
     after = rest[_DIGITS:]
     return before + label + hashlib.sha256(before + after).hexdigest().encode() + after

@@ -1,6 +1,6 @@
 """One run at a time in a folder, on any file system, with nothing to clean up after a kill.
 
-Each run writes a file of its own and then looks for others, so two can never both go on.
+Each run writes a file of its own and then looks for others, so two can never both proceed.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ def hold(leases: Location, what: Location) -> Iterator[Lease]:
     """Keep other runs out of `what`, through a file in the folder `leases`."""
     lease = Lease(leases / uuid.uuid4().hex)
     released = threading.Event()
-    renewal = threading.Thread(target=_keep, args=(lease, released), daemon=True)
+    renewal = threading.Thread(target=_renew_until_released, args=(lease, released), daemon=True)
     try:
         _acquire(lease, leases, what)
         renewal.start()
@@ -56,25 +56,25 @@ def hold(leases: Location, what: Location) -> Iterator[Lease]:
         released.set()
         if renewal.is_alive():
             renewal.join()
-        with contextlib.suppress(OSError):  # one that is left behind lapses
+        with contextlib.suppress(OSError):  # a lease that is left behind expires
             lease.file.delete()
 
 
 def _acquire(lease: Lease, leases: Location, what: Location) -> None:
     for _ in range(_TRIES):
         for other in _files(leases):
-            _outlast(other, lease, what)
-        _sign(lease.file)
+            _remove_if_dead(other, lease, what)
+        _write_holder(lease.file)
         if _files(leases) == [lease.file]:
             return
-        # Two runs began together. Both step back, and the first to return wins.
+        # Two runs began together. Both withdraw, and the first to try again wins.
         lease.file.delete()
         time.sleep(random.SystemRandom().random())
     raise Refused(f"{what} is in use by another run")
 
 
-def _outlast(other: Location, lease: Lease, what: Location) -> None:
-    """Remove the lease of a run that is gone, or refuse."""
+def _remove_if_dead(other: Location, lease: Lease, what: Location) -> None:
+    """Remove another run's lease if that run is dead, and refuse if it is alive."""
     with contextlib.suppress(FileNotFoundError):
         holder = other.read_json()
         if holder["machine"] == _machine():
@@ -91,35 +91,35 @@ def _outlast(other: Location, lease: Lease, what: Location) -> None:
 
 def _is_renewed(other: Location, lease: Lease) -> bool:
     # Both times are read from the file system's clock, since machines' clocks differ.
-    _sign(lease.file)
-    now, signed = lease.file.info().mtime, other.info().mtime
+    _write_holder(lease.file)
+    now, written = lease.file.info().mtime, other.info().mtime
     lease.file.delete()
-    if now is None or signed is None:
+    if now is None or written is None:
         return False
-    left = LAPSE_SECONDS - max(0.0, (now - signed).total_seconds())
+    left = LAPSE_SECONDS - max(0.0, (now - written).total_seconds())
     if left > 0:
-        log.info("a run elsewhere had this folder; waiting up to %.0f s to see if it lives", left)
+        log.info("another machine was using this folder; waiting up to %.0f s for it", left)
     deadline = time.monotonic() + left
     while time.monotonic() < deadline:
         time.sleep(RENEW_SECONDS / 5)
-        if (latest := other.info().mtime) != signed:
+        if (latest := other.info().mtime) != written:
             return latest is not None
     return False
 
 
-def _keep(lease: Lease, released: threading.Event) -> None:
+def _renew_until_released(lease: Lease, released: threading.Event) -> None:
     while not released.wait(RENEW_SECONDS):
-        with contextlib.suppress(OSError):  # the next turn may succeed
+        with contextlib.suppress(OSError):  # the next renewal may succeed
             if not lease.file.exists():
                 return
-            _sign(lease.file)
+            _write_holder(lease.file)
 
 
 def _files(leases: Location) -> list[Location]:
     return [file for file in leases.children() if not file.name.startswith(("_", "."))]
 
 
-def _sign(file: Location) -> None:
+def _write_holder(file: Location) -> None:
     pid = os.getpid()
     file.write_json(
         {"host": socket.gethostname(), "machine": _machine(), "pid": pid, "started": _started(pid)}

@@ -125,7 +125,7 @@ class Location:
             return bytes(stream.read())
 
     def write_bytes(self, content: bytes) -> None:
-        """Publish the file whole or not at all."""
+        """Write the file atomically: readers see all of it or none."""
         if not self.is_local:
             # An object appears when its stream is closed, even by Ctrl-C before the write.
             # Only the main thread is interrupted.
@@ -177,7 +177,7 @@ def fingerprint(value: Any) -> str:
 @lru_cache(maxsize=16)
 def _connect(bucket: Location) -> fs.FileSystem:
     """pyarrow asks AWS for the bucket's region only if given neither a region nor an endpoint."""
-    register_uris(bucket.uri)  # a worker is sent its locations ready-made
+    register_uris(bucket.uri)  # a worker receives locations without calling `Location.of`
     parts = bucket._parts
     if parts["scheme"] not in _SCHEMES:
         raise Refused(f"cannot open {bucket}: give a local path, or an s3:// or gs:// URI")

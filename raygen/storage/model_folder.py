@@ -11,16 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, model_validator
 
 from raygen.config import System
 from raygen.errors import Failed, Refused
 from raygen.storage.location import Location, fingerprint
+from raygen.storage.manifest import read_manifest
 
 FORMAT_VERSION = 2
 MANIFEST = "systems.json"
 
-_OURS = re.compile(r"[0-9a-f]{16}\.safetensors")
+_WEIGHTS_NAME = re.compile(r"[0-9a-f]{16}\.safetensors")
 
 
 class Part(BaseModel):
@@ -37,11 +38,11 @@ class ModelManifest(BaseModel):
     default: str
     systems: dict[str, System]
     parts: dict[str, Part]
-    codec: dict[str, Any]  # the task's own way from rows to ids and back
+    codec: dict[str, Any]  # how the task turns rows into token ids, and ids into text
     steps: dict[str, str] = {}  # the fingerprint of each step that went into the folder
 
     @model_validator(mode="after")
-    def _be_whole(self) -> Self:
+    def _require_all_parts(self) -> Self:
         needed = {name for system in self.systems.values() for name in system.parts.values()}
         if self.default not in self.systems or needed - self.parts.keys():
             raise ValueError("a system or a part is missing")
@@ -59,13 +60,8 @@ class ModelFolder:
             nested = (location / "model" / MANIFEST).exists()
             hint = f"did you mean {location / 'model'}?" if nested else f"it has no {MANIFEST}"
             raise Refused(f"{location} is not a model folder: {hint}")
-        try:
-            content = (location / MANIFEST).read_json()
-            if content["format_version"] > FORMAT_VERSION:
-                raise Refused(f"{location} was written by a newer raygen: upgrade to open it")
-            return cls(location, ModelManifest.model_validate(content))
-        except (ValueError, KeyError, TypeError, ValidationError) as error:
-            raise Refused(f"{location / MANIFEST} is damaged") from error
+        advice = "copy the model again, or run its job again"
+        return cls(location, read_manifest(ModelManifest, location / MANIFEST, location, advice))
 
     @classmethod
     def write(
@@ -78,7 +74,9 @@ class ModelFolder:
         current = {folder._weights_file(name) for name in manifest.parts}
         for part in (location / "parts").children():
             files = [] if part.info().is_file else part.children()
-            stale = [file for file in files if _OURS.fullmatch(file.name) and file not in current]
+            stale = [
+                file for file in files if _WEIGHTS_NAME.fullmatch(file.name) and file not in current
+            ]
             for file in stale:
                 file.delete()
             if stale and not part.children():
@@ -86,7 +84,7 @@ class ModelFolder:
         return folder
 
     def fingerprint(self, system: System) -> str:
-        """Identifies all that `system` takes from this folder, wherever the folder lies."""
+        """A digest of everything that `system` uses in this folder, independent of its path."""
         parts = {
             role: self.manifest.parts[name].model_dump() for role, name in system.parts.items()
         }
@@ -94,7 +92,7 @@ class ModelFolder:
 
     @contextmanager
     def reading(self, what: str) -> Iterator[None]:
-        """Around making something of the manifest, which has no checksum of its own."""
+        """Report an error in using the manifest as damage, since the manifest has no checksum."""
         try:
             yield
         except (ValueError, KeyError, TypeError, RuntimeError) as error:

@@ -1,7 +1,7 @@
 """The output folder: Parquet parts, a record of what made them, and work in progress.
 
-A shard is done if and only if its part exists. All else is under names that start with `_` and do
-not end in `.parquet`, which readers of the folder pass over.
+A shard is done if and only if its part exists. All other files have names that start with `_` and
+do not end in `.parquet`, so Parquet readers skip them.
 """
 
 import json
@@ -21,6 +21,7 @@ from pydantic import BaseModel
 from raygen.errors import Damaged, Refused
 from raygen.storage import checksum, lease
 from raygen.storage.location import Location, fingerprint
+from raygen.storage.manifest import read_manifest
 
 FORMAT_VERSION = 2
 BOOKKEEPING = "_raygen"
@@ -34,7 +35,7 @@ _CHECKSUM_KEY = b"raygen.checksum"
 
 
 class Origin(BaseModel):
-    """All that decides the output's rows."""
+    """Everything that determines the output's rows."""
 
     input: str  # a digest
     limit: int | None
@@ -47,7 +48,7 @@ class Origin(BaseModel):
 class OutputManifest(BaseModel):
     format_version: int = FORMAT_VERSION
     origin: Origin
-    columns: dict[str, str]  # the task's name for each column that it read, to the output's
+    columns: dict[str, str]  # maps the task's name for each column it read to the output's name
     shards: list[int]  # the number of rows in each
 
 
@@ -61,7 +62,7 @@ class OutputFolder:
 
     @property
     def work(self) -> Location:
-        """Everything that is of no use once all parts are there."""
+        """Temporary files, which are deleted once every part is written."""
         return self.location / BOOKKEEPING / "work"
 
     @contextmanager
@@ -84,16 +85,11 @@ class OutputFolder:
         file = self._manifest_file
         if not file.exists():
             return None
-        try:
-            content = file.read_json()
-            if content["format_version"] > FORMAT_VERSION:
-                raise Refused(f"{self.location} was written by a newer raygen: upgrade to open it")
-            return OutputManifest.model_validate(content)
-        except (ValueError, KeyError, TypeError) as error:
-            raise Refused(f"{file} is damaged: remove the folder, or choose another") from error
+        advice = "remove the folder, or choose another"
+        return read_manifest(OutputManifest, file, self.location, advice)
 
-    def strangers(self) -> list[str]:
-        """The entries that raygen did not write. Refuses those that would pass for output."""
+    def foreign_entries(self) -> list[str]:
+        """The entries that raygen did not write. Refuses any that could be mistaken for output."""
         if self.location.info().type == fs.FileType.File:
             raise Refused(f"{self.location} is a file: the output must be a folder")
         # Listed first, since a live run writes its manifest before any of the files it owns.
@@ -129,7 +125,7 @@ class OutputFolder:
                 )
 
     def begin(self, manifest: OutputManifest) -> None:
-        """Replace whatever an earlier run made. The old manifest names its parts to the last."""
+        """Replace an earlier run. Its manifest goes last, so its parts are never left unlisted."""
         self.reopen()
         for index in self.published():
             self.part(index).delete()
@@ -179,7 +175,7 @@ class OutputFolder:
         return footer.num_rows, json.loads((footer.metadata or {}).get(_NOTES_KEY, b"{}"))
 
     def staged(self, origin: Origin) -> Location:
-        """Apart for each origin, so that new shards can be complete before old parts go."""
+        """One folder for each origin, so new shards can be staged before old parts are deleted."""
         return self.work / origin.fingerprint()
 
     @property
@@ -207,13 +203,13 @@ def as_parquet(table: pa.Table, notes: Mapping[str, Any]) -> bytes:
 
 
 def open_parquet(location: Location) -> pq.ParquetFile:
-    """What `as_parquet` wrote, with every byte verified. Raises `Damaged`."""
+    """Open a file that `as_parquet` wrote, verifying every byte. Raises `Damaged`."""
     content = location.read_bytes()
     try:
         if checksum.is_signed(content) and not checksum.is_intact(content):
             raise ValueError("its checksum does not match")
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-        if not checksum.is_signed(content):  # format 1 can only be tested by decoding it
+        if not checksum.is_signed(content):  # format 1 has no checksum, so decode it as a test
             file.read(use_threads=False).validate(full=True)
     except (ValueError, OSError, pa.ArrowException) as error:
         advice = "run the command that wrote it again"

@@ -27,7 +27,7 @@ def test_a_table_of_records_with_its_splits(raygen, tmp_path):
         ),
     ],
 )
-def test_the_task_is_told_from_the_table(raygen, tmp_path, rows, wanted):
+def test_the_task_is_detected_from_the_table(raygen, tmp_path, rows, wanted):
     assert raygen("init", write_jsonl(rows, tmp_path / "t.jsonl"))[0] == 0
     job = load_job(tmp_path / "job.yaml")
     assert (job.task, job.data.input, job.data.target) == wanted
@@ -55,13 +55,13 @@ def test_a_job_file_is_never_replaced(raygen, tmp_path):
     assert "--output" in err
 
 
-def test_a_size_is_no_list_of_entities(raygen, tmp_path):
+def test_a_size_is_not_mistaken_for_a_list_of_entities(raygen, tmp_path):
     rows = [row | {"size": "W: 40 cm, H: 75 cm"} for row in catalogue(30, seed=0)]
     assert raygen("init", write_csv(rows, tmp_path / "t.csv"), "--target", TARGET)[0] == 0
     assert load_job(tmp_path / "job.yaml").task == "records"
 
 
-def test_a_shops_copy_is_found_beside_its_long_titles(raygen, tmp_path):
+def test_a_shops_descriptions_are_found_beside_its_long_titles(raygen, tmp_path):
     rows = [row | {"Body": row["Body"] * 10} for row in long_titles(30)]
     rows = [row | {"Product Name": f"{row['Product Name']} for All Seasons"} for row in rows]
     assert raygen("init", write_csv(rows, tmp_path / "t.csv"))[0] == 0

@@ -21,7 +21,7 @@ def jsonl(tmp_path):
     return save
 
 
-def test_an_empty_marker_is_no_fact_and_is_carried_as_typed(generate):
+def test_a_marker_for_no_value_is_not_a_fact_and_is_carried_as_typed(generate):
     *rows, nameless, failed = generate("records", TABLES / "placeholders.csv")
     assert [row["material"] for row in rows] == ["-", "None", "NA"]
     assert len({row["generated_text"].replace(row["name"], "X") for row in rows}) == 1
@@ -54,7 +54,7 @@ def test_a_nested_value_is_an_error_that_names_its_column(generate):
 
 
 @pytest.mark.parametrize("cell", [{"en": "red"}, "{'en': 'red'}", [{"en": "red"}], [["red"]]])
-def test_so_is_one_that_was_printed_or_is_among_plain_values(generate, jsonl, cell):
+def test_a_nested_value_printed_as_text_or_among_plain_values_is_an_error(generate, jsonl, cell):
     rows = generate("records", jsonl([DESK | {"colour": cell}]))
     rows += generate("records", jsonl([DESK | {"colour": {"a": 1}}, DESK]), "--overwrite")
     assert [(row["detail"] or "")[:18] for row in rows[:2]] == ["colour is a nested"] * 2
@@ -82,7 +82,7 @@ def test_a_key_that_is_renamed_far_down_is_refused_too(generate, jsonl):
     assert "'cost' in place of 'price'" in generate("records", jsonl([*[DESK] * 9000, late]))
 
 
-def test_a_like_name_beside_the_fact_or_its_marker_is_only_carried(generate, jsonl):
+def test_a_similarly_named_column_is_only_carried_if_the_fact_has_its_own(generate, jsonl):
     rows = [DESK | {"colour_code": "f00"}, DESK | {"colour": None}]
     rows += [DESK | {"price": "N/A", "cost": "low"}]
     assert all(row["generated_text"] for row in generate("records", jsonl(rows)))
@@ -111,7 +111,9 @@ def test_escape_codes_in_a_name_never_reach_the_terminal(raygen, task):
     assert (status, "\x1b" in out + err, r"\x1b]0;TITLE" in err) == (2, False, True)
 
 
-def test_nor_do_they_in_scores_or_in_a_log_line(raygen, tmp_path, without_java):
+def test_escape_codes_never_reach_the_terminal_in_scores_or_log_lines(
+    raygen, tmp_path, without_java
+):
     (tmp_path / "\x1b[2J.csv").write_text("Shops\na\x1b[2J,ref\nx,It is x.\n")
     (tmp_path / "texts.txt").write_text("It is x.\n")
     options = ["--references", "\x1b[2J.csv", "--text-column", "ref", "--protocol", "e2e"]
@@ -144,7 +146,7 @@ def test_documents_without_a_header_are_refused_with_how_to_give_them(generate, 
     assert "a first line that names the columns, such as 'article'" in message
 
 
-def test_under_that_header_every_document_is_read(generate, tmp_path):
+def test_every_document_is_read_once_the_suggested_header_is_added(generate, tmp_path):
     documents = (TEXTS / "plain_lines.txt").read_text()
     (tmp_path / "in.txt").write_text(f"article\n{documents}")
     assert [row["article"] for row in generate("summary", "in.txt")] == documents.splitlines()

@@ -28,7 +28,7 @@ def test_the_cache_is_bounded_and_keeps_what_was_used_last(toy, monkeypatch):
     assert (one.decoded, one.cached) == (4, 3)
 
 
-def test_running_out_of_memory_halves_the_batch_for_good(toy):
+def test_running_out_of_memory_halves_the_batch_size_permanently(toy):
     one = Decoder(replace(toy, fits=100), cache=False)
     assert {result["status"] for result in write(one, ["cafe"] * 300)} == {"ok"}
     write(one, ["cafe"] * 100)

@@ -43,7 +43,7 @@ def test_a_column_that_parquet_cannot_hold_is_refused_at_once(toy):
         Layout.of(pa.schema([("extra", pa.struct([]))]), {}, toy)
 
 
-def test_a_death_counts_only_while_its_node_lives(tmp_path):
+def test_a_worker_crash_counts_only_while_its_node_is_alive(tmp_path):
     file, live, span = Location.of(tmp_path / "notes"), {"a", "b"}, range(4, 5)
     for node in "aab":
         Attempts(file, Site(node, lambda: live)).begin(span)

@@ -99,7 +99,7 @@ def test_without_the_cache_every_row_is_decoded(toy, source, out):
 
 
 @pytest.mark.parametrize("again", [{}, {"overwrite": True, "afresh": True}])
-def test_an_interrupted_run_goes_on_from_a_moved_copy(toy, source, out, monkeypatch, caplog, again):
+def test_an_interrupted_run_resumes_from_a_moved_copy(toy, source, out, monkeypatch, caplog, again):
     rows = distinct(200)
     write_rows(source, rows)
     before_shard(monkeypatch, 2, interrupt)
@@ -219,7 +219,9 @@ def test_an_output_with_no_texts_is_replaced_by_any_input(toy, source, out):
         ({}, {"limit": 2}, 3, r"another --limit \(none, now 2\)"),
     ],
 )
-def test_a_change_is_refused_by_name(toy, source, out, spec, options, count, message):
+def test_resuming_with_a_changed_setting_is_refused_and_names_it(
+    toy, source, out, spec, options, count, message
+):
     run(toy, write_rows(source, distinct(3)), out)
     before = contents(out)
     with pytest.raises(Refused, match=message):
@@ -262,7 +264,7 @@ def test_overwrite_keeps_the_old_output_if_the_new_input_turns_out_unreadable(to
 
 
 @pytest.mark.parametrize("name", ["part-000000.parquet", "sales.parquet", "_SUCCESS"])
-def test_files_of_others_that_would_pass_for_output_are_refused(toy, source, out, name):
+def test_foreign_files_that_look_like_output_are_refused(toy, source, out, name):
     out.mkdir()
     (out / name).write_text("theirs")
     with pytest.raises(Refused, match=f"holds {name}"):
@@ -281,7 +283,7 @@ def test_an_output_is_never_written_over_itself(toy, source, out, tmp_path, inpu
 
 
 @pytest.mark.parametrize("input", ["data", "data/*", "data/**/*"])
-def test_an_output_that_would_join_the_input_is_refused(toy, tmp_path, input):
+def test_an_output_inside_the_input_is_refused(toy, tmp_path, input):
     (tmp_path / "data").mkdir()
     write_rows(tmp_path / "data/in.csv", distinct(3))
     with pytest.raises(Refused, match="would be read as part of the input"):
@@ -289,7 +291,7 @@ def test_an_output_that_would_join_the_input_is_refused(toy, tmp_path, input):
     assert run(toy, tmp_path / "data/*.csv", tmp_path / "data/out").rows == 3
 
 
-def test_a_file_is_no_output_folder(toy, source):
+def test_a_file_is_refused_as_an_output_folder(toy, source):
     with pytest.raises(Refused, match="is a file"):
         run(toy, write_rows(source, distinct(3)), source, overwrite=True)
 

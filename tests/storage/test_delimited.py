@@ -56,7 +56,7 @@ def outcomes(path, **options):
 
 @pytest.mark.parametrize("expected", [(), ("name",)])
 @pytest.mark.parametrize("form", TOLERATED)
-def test_a_form_reads_as_the_clean_file(save, form, expected):
+def test_each_way_of_saving_a_file_reads_as_the_clean_file(save, form, expected):
     assert read_table(save(TOLERATED[form]), ReadOptions(expected=expected)).to_pylist() == ROWS
 
 
@@ -174,7 +174,7 @@ def test_two_stray_quotes_on_one_line_of_a_tsv_file_are_text(save):
         ('text\n"One line.\nAnother."\n', 1),
     ],
 )
-def test_a_valid_cell_of_several_lines_is_read_in_silence(save, caplog, text, rows):
+def test_a_valid_multiline_cell_is_read_without_a_warning(save, caplog, text, rows):
     assert (len(read_table(save(text))), caplog.text) == (rows, "")
 
 
@@ -182,7 +182,7 @@ def test_a_valid_cell_of_several_lines_is_read_in_silence(save, caplog, text, ro
     "name",
     ["shops/fashion-export.csv", "cnndm/test_first500.csv", "cnndm/validation_first1000.csv"],
 )
-def test_real_cells_of_several_lines_are_read_in_silence(public_data, caplog, name):
+def test_real_multiline_cells_are_read_without_a_warning(public_data, caplog, name):
     with (public_data / name).open(newline="", encoding="utf-8") as file:
         rows = len(list(csv.reader(file))) - 1
     assert (len(read_table(public_data / name)), caplog.text) == (rows, "")
@@ -267,7 +267,7 @@ def test_a_row_of_expected_names_does_not_outrank_the_header(save):
     assert table["name"].to_pylist() == ["Mill", "Farm"]
 
 
-def test_the_header_of_a_file_that_was_joined_on_costs_one_row(save):
+def test_the_repeated_header_of_concatenated_files_costs_one_row(save):
     [chunk] = Source.open(save("id,name\n1,A\n\ufeffid,name\n2,name\n")).chunks()
     assert chunk.table["id"].to_pylist() == ["1", None, "2"]
     assert "the header again" in chunk.errors[1]
@@ -309,7 +309,7 @@ def test_a_header_need_not_have_an_expected_name(save, name, text):
     assert len(read_table(save(text, name))) == 1
 
 
-def test_under_a_name_each_line_of_a_txt_file_is_a_text(save):
+def test_each_line_of_a_txt_file_with_a_header_is_a_text(save):
     lines = ['"Hello," he said.', "It rained, and we left.", '"Open']
     path = save("\n".join(["article", *lines]), "in.txt")
     assert outcomes(path, expected=("article",)) == [[line] for line in lines]

@@ -27,7 +27,7 @@ def folder(request, tmp_path):
     return root / "leases"
 
 
-def test_a_killed_run_on_this_machine_gives_up_at_once_even_before_it_is_reaped(tmp_path):
+def test_the_lease_of_a_killed_local_run_is_free_even_before_it_is_reaped(tmp_path):
     folder, pipes = Location.of(tmp_path), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with psutil.Popen([sys.executable, "-c", HOLDER, folder.uri], **pipes) as holder:
         holder.stdout.readline()
@@ -41,7 +41,7 @@ def test_a_killed_run_on_this_machine_gives_up_at_once_even_before_it_is_reaped(
     assert folder.children() == []
 
 
-def test_a_run_elsewhere_is_respected_while_it_renews(folder, monkeypatch):
+def test_a_lease_from_another_machine_holds_while_it_is_renewed(folder, monkeypatch):
     machines = iter(range(10**6))
     monkeypatch.setattr(lease, "_machine", lambda: [next(machines)])
     monkeypatch.setattr(lease, "RENEW_SECONDS", 0.2)
@@ -51,7 +51,7 @@ def test_a_run_elsewhere_is_respected_while_it_renews(folder, monkeypatch):
         first.confirm()
 
 
-def test_a_lease_from_elsewhere_lapses_and_its_workers_are_shut_out(folder, monkeypatch):
+def test_a_lease_from_another_machine_expires_and_its_workers_cannot_write(folder, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_SECONDS", 0.2)
     monkeypatch.setattr(lease, "LAPSE_SECONDS", 1.0)
     dead = lease.Lease(folder / "dead")
@@ -60,7 +60,7 @@ def test_a_lease_from_elsewhere_lapses_and_its_workers_are_shut_out(folder, monk
         dead.confirm()
 
 
-def test_of_runs_that_begin_together_exactly_one_goes_on(tmp_path):
+def test_exactly_one_of_several_simultaneous_runs_proceeds(tmp_path):
     folder, together, settled = Location.of(tmp_path), threading.Barrier(3), threading.Barrier(3)
 
     def contend(_):

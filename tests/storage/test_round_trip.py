@@ -87,7 +87,7 @@ QUOTED = st.sampled_from(["a\nb", "a\r\n\r\nb", "a{} b", 'a "b"\nc', "a\n", "a{}
 
 @settings(max_examples=600)
 @given(st.data(), st.sampled_from(",;\t|"), st.integers(2, 5), st.booleans())
-def test_stray_quotes_never_change_the_count_of_rows_in_silence(
+def test_stray_quotes_never_silently_change_the_number_of_rows(
     folder, data, delimiter, width, quotes_cells
 ):
     """As a program writes that doubles no quotes, though it may quote cells of several lines."""

@@ -44,13 +44,13 @@ class ColumnIndex:
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """The column called `name`, regardless of case and spaces unless one is called just that."""
+    """The column called `name`, regardless of case and spaces; an exact match comes first."""
     return ColumnIndex(columns).find(name)
 
 
-def need_column(name: str, table: pa.Table, file: str, key: str | None = None) -> str:
-    """`key` is the setting that asks for it."""
-    if table.schema.get_field_index(name) >= 0:  # spares a wide table the search
+def need_column(name: str, table: pa.Table, file: str = "the input", key: str | None = None) -> str:
+    """Like `find_column`, but refuses a missing column. `key` is the setting that names it."""
+    if table.schema.get_field_index(name) >= 0:  # avoids indexing every name of a wide table
         return name
     if (found := find_column(name, table.column_names)) is None:
         lack = f"{file} has no column {name!r}; {suggest(name, table.column_names)}"
@@ -66,7 +66,7 @@ def refuse_too_wide(columns: int, file: Location) -> None:
 
 
 def checked(schema: pa.Schema, file: Location) -> pa.Schema:
-    """Names without outer spaces, and every column nullable, as a malformed row needs."""
+    """Strip the names, and make every column nullable, since a malformed row is all nulls."""
     refuse_too_wide(len(schema), file)
     names = [name.strip() for name in schema.names]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -120,7 +120,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def require_text(name: str, cell: object) -> None:
-    """Raises `BadRow` for a cell that would reach a text as Python or JSON prints it."""
+    """Raises `BadRow` for a nested value or bytes, which would appear in a text as code."""
     items = cell if isinstance(cell, list | tuple) else [cell]
     for item in items:
         printed = isinstance(item, str) and _PRINTED_OBJECT.fullmatch(item)
@@ -131,19 +131,24 @@ def require_text(name: str, cell: object) -> None:
 
 
 def as_text(cell: object, between: str) -> str:
-    """A list in a cell is of paragraphs, or of a summary's sentences."""
+    """The cell as a string. A list of paragraphs or sentences is joined with `between`."""
     if isinstance(cell, list):
         return between.join(str(item) for item in cell if item is not None)
     return "" if cell is None else str(cell)
 
 
 def longest_column(table: pa.Table) -> str:
-    """The one with the most text in its first rows."""
-    sample = table.slice(0, _SAMPLE_ROWS).to_pydict()
-    return str(max(sample, key=lambda name: sum(len(as_text(c, " ")) for c in sample[name])))
+    """The column with the most text in its first rows."""
+    return str(max(table.column_names, key=lambda name: sum(map(len, _sample(table[name])))))
 
 
 def holds_codes(column: pa.ChunkedArray) -> bool:
-    """Whether its first rows have only numbers and the like, as a column of ids has."""
-    cells = [text for c in column[:_SAMPLE_ROWS].to_pylist() if (text := as_text(c, " ").strip())]
+    """Whether the first rows hold only numbers and codes, as a column of ids does."""
+    cells = _sample(column)
     return bool(cells) and all(map(_CODE.fullmatch, cells))
+
+
+def _sample(column: pa.ChunkedArray) -> list[str]:
+    """The cells of the first rows that are not empty, as strings."""
+    cells = (as_text(cell, " ").strip() for cell in column[:_SAMPLE_ROWS].to_pylist())
+    return [cell for cell in cells if cell]

@@ -27,11 +27,11 @@ from raygen.storage.tables.reader import (
     gather,
 )
 
-_USUAL = 20  # cells of several lines in one column, after which another raises no doubt
+_USUAL = 20  # once a column has had this many multi-line cells, further ones are trusted
 
 Cells = Sequence[str | None]
 
-# The limit is one for the whole process, and 128 KiB by default.
+# This limit is global to the process, and only 128 KiB by default.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_SIZE))
 
 
@@ -72,12 +72,12 @@ class _Parser:
 
     def __init__(self, file: File, header: Header, lines: Iterator[tuple[int, str]]) -> None:
         self._file, self._header, self._lines = file, header, lines
-        self._again: deque[tuple[int, str]] = deque()
+        self._to_reread: deque[tuple[int, str]] = deque()
         self._held: list[tuple[int, str]] = []
         self._size = 0
         self._multiline = Counter[int]()  # by column
-        self._least = max(header.columns) + 1
-        self._is_one_a_line = file.format == "txt" and self._least == 1
+        self._min_fields = max(header.columns) + 1
+        self._is_one_a_line = file.format == "txt" and self._min_fields == 1
         self._blank = header.dialect.delimiter + " \t\r\n"
         self._names = list(map(_bare, header.columns.values()))
         self._named = set(self._names)
@@ -87,7 +87,7 @@ class _Parser:
         return self
 
     def __next__(self) -> str:
-        line = self._again.popleft() if self._again else next(self._lines)
+        line = self._to_reread.popleft() if self._to_reread else next(self._lines)
         self._held.append(line)
         self._size += len(line[1])
         if self._size > MAX_ROW_SIZE:
@@ -117,7 +117,7 @@ class _Parser:
 
     def _record(self, cells: list[str]) -> Cells | Malformed:
         if not (row := self._fit(cells)):
-            return self._misfit(cells)
+            return self._wrong_width(cells)
         if len(self._held) == 1:
             return row
         if self._is_one_a_line:
@@ -146,12 +146,12 @@ class _Parser:
         )
 
     def _is_all_quoted(self, cells: list[str]) -> bool:
-        """Stray quotes do not make that pattern."""
+        """Whether every cell is properly quoted, which stray quotes would not bring about."""
         quotes = sum(line.count('"') for _, line in self._held)
         return len(cells) > 1 and quotes == sum(2 + 2 * cell.count('"') for cell in cells)
 
     def _is_header(self, record: Cells) -> bool:
-        """As when files were joined with `cat`. One cell alone may equal its name by chance."""
+        """Whether the header repeats, as in files joined with `cat`. One column cannot tell."""
         last = record[-1] or ""
         if len(record) < 2 or len(last) > 2 * self._longest_name + 4:
             return False
@@ -168,40 +168,42 @@ class _Parser:
     def _fit(self, cells: list[str]) -> list[str] | None:
         """The cells without their padding; None if they do not line up with the header."""
         columns = self._header.columns
-        if len(cells) == len(columns) == self._least:
+        if len(cells) == len(columns) == self._min_fields:
             return cells
-        if not self._least <= len(cells) <= self._header.width:
+        if not self._min_fields <= len(cells) <= self._header.width:
             return None
         if any(cell.strip() for at, cell in enumerate(cells) if at not in columns):
             return None
         return [cells[at] for at in columns]
 
-    def _misfit(self, cells: list[str]) -> Cells | Malformed:
-        if self._later_rows() and self._starts_whole():
+    def _wrong_width(self, cells: list[str]) -> Cells | Malformed:
+        if self._later_rows() and self._first_line_is_a_row():
             return self._stray_quote()
         unquoted = len(self._held) == 1 and not self._header.quoting.quotes_cells
         if unquoted and (row := self._unquoted()):
             return row
-        if self._least <= len(cells) <= self._header.width:
+        if self._min_fields <= len(cells) <= self._header.width:
             return self._malformed("a value is in a column that the header does not name")
         end = f" (up to line {self._held[-1][0]})" if len(self._held) > 1 else ""
-        return self._malformed(f"{len(cells)} field(s) where the header has {self._least}{end}")
+        return self._malformed(
+            f"{len(cells)} field(s) where the header has {self._min_fields}{end}"
+        )
 
     def _stray_quote(self) -> Cells | Malformed:
-        """Blame the record's first line alone, and read the others again."""
-        self._again.extendleft(reversed(self._held[1:]))
+        """Treat the record's first line as a row by itself, and parse the other lines again."""
+        self._to_reread.extendleft(reversed(self._held[1:]))
         self._size = len(self._held[0][1])
         cause = 'a quote is not closed, or one inside a cell is not doubled ("")'
         return self._unquoted() or self._malformed(cause)
 
     def _unquoted(self) -> Cells | None:
-        """The first line, if it is of a kind that is often written with no quoting, and fits."""
+        """The first line read without quoting, as TSV and plain text are often written."""
         line = self._held[0][1].rstrip("\r\n")
         if self._is_one_a_line:
             return [line]
         if self._header.dialect.delimiter != "\t":
             return None
-        return self._fit([(self._alone(cell) or [cell])[0] for cell in line.split("\t")])
+        return self._fit([(self._split_line(cell) or [cell])[0] for cell in line.split("\t")])
 
     def _overrun(self) -> Cells | Malformed:
         if len(self._held) == 1:
@@ -213,11 +215,11 @@ class _Parser:
             f"{self._file.location}, {self._malformed(f'{TOO_LONG}, or a quote is not closed')}"
         )
 
-    def _starts_whole(self) -> bool:
-        """Whether the record's first line has all of a row's fields, were its open quote text."""
+    def _first_line_is_a_row(self) -> bool:
+        """Whether the record's first line is a full row if its open quote is taken as text."""
         line, delimiter = self._held[0][1].rstrip("\r\n"), self._header.dialect.delimiter
-        *closed, unclosed = self._alone(f'{line}"') or [line]
-        return len(closed) + unclosed.count(delimiter) + 1 >= self._least
+        *closed, unclosed = self._split_line(f'{line}"') or [line]
+        return len(closed) + unclosed.count(delimiter) + 1 >= self._min_fields
 
     def _later_lines(self) -> int:
         return sum(bool(line.strip(self._blank)) for _, line in self._held[1:])
@@ -225,9 +227,9 @@ class _Parser:
     def _later_rows(self) -> int:
         """How many of the record's lines, after the first, would be good rows by themselves."""
         lines = (line for _, line in self._held[1:] if line.strip(self._blank))
-        return sum(bool(self._fit(self._alone(line))) for line in lines)
+        return sum(bool(self._fit(self._split_line(line))) for line in lines)
 
-    def _alone(self, line: str) -> list[str]:
+    def _split_line(self, line: str) -> list[str]:
         try:
             return list(next(self._header.dialect.reader([line])))
         except csv.Error:

@@ -85,7 +85,7 @@ def arrow_type(shape: Shape) -> pa.DataType | None:
 
 
 def as_string(value: Any) -> str | None:
-    """A value of a mixed column: JSON, but a string goes bare unless it would be read as JSON."""
+    """A value of a mixed column: JSON, but a string is left unquoted unless it parses as JSON."""
     if value is None:
         return None
     if isinstance(value, str):

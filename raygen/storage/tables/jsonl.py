@@ -27,11 +27,11 @@ class JsonLines:
     file: File
     encoding: str
     types: dict[str, pa.DataType | None]  # None for a column of mixed types
-    late: list[Object]  # the first lines to have a value for a key, when earlier lines had none
+    late: list[Object]  # rows that are the first to have a value for some key
 
     @classmethod
     def open_all(cls, files: Sequence[File], encoding: str) -> list[Self]:
-        """Files share their columns as lines do: any of them may leave a key out."""
+        """All files get the same columns; like a line, a file may leave any key out."""
         shapes: dict[str, Shape] = {}
         late: list[Object] = []
         for file in files:

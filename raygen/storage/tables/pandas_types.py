@@ -15,7 +15,7 @@ PandasTypes = list[Entry | None]  # None for a column that needs no entry
 
 
 def pandas_types(schema: pa.Schema, files: Sequence[pa.Schema]) -> PandasTypes:
-    """What pandas wrote of each column, if all files agree; for other integers, a nullable type."""
+    """Each column's pandas entry if all files agree on it, or else a nullable type for integers."""
     written = [_entries(each) for each in files if each]
     types: PandasTypes = []
     for field in schema:

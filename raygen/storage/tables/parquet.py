@@ -16,7 +16,7 @@ from raygen.storage.output_folder import is_part, open_parquet
 from raygen.storage.tables.files import reading
 from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, chunk_size
 
-# Few, since the footer understates the size of dictionary-encoded rows.
+# Small, since the footer understates the size of dictionary-encoded rows.
 _BATCH_ROWS = 1024
 
 
@@ -91,7 +91,7 @@ def _without_views(field: pa.Field) -> pa.Field:
 
 
 def _compact(column: pa.Array) -> pa.Array:
-    """Or every slice of a categorical column would carry all of the file's categories."""
+    """Drop unused categories, or every slice of the column would carry all of the file's."""
     if not pa.types.is_dictionary(column.type) or len(column.dictionary) <= _BATCH_ROWS:
         return column
     used = column.indices.drop_null().unique().sort()

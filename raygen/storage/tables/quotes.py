@@ -12,12 +12,12 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _DIGIT = re.compile(r"\d")
 _LAYOUT = re.compile(r"[\r\n]\t|\A[\r\n]|[\r\n]\Z")  # an indent, or a line break at either end
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_ROWS_TO_TELL = 10  # that a column always has a digit
+_MIN_SAMPLE_ROWS = 10  # needed to conclude that a column always has a digit
 
 
 @dataclass(frozen=True)
 class Quoting:
-    """What the top of a file shows of how it was written."""
+    """How a file uses quotes, as far as its first rows show."""
 
     delimiter: str
     spaced: bool  # a space follows every delimiter
@@ -27,7 +27,7 @@ class Quoting:
 
     def learn(self, rows: Sequence[Sequence[str]]) -> Self:
         rows = [cells for cells in rows if len(cells) in self.widths]
-        columns = range(self.widths.start) if len(rows) >= _ROWS_TO_TELL else ()
+        columns = range(self.widths.start) if len(rows) >= _MIN_SAMPLE_ROWS else ()
         numbered = tuple(at for at in columns if all(_DIGIT.search(cells[at]) for cells in rows))
         learned = replace(self, numbered=numbered)
         return replace(learned, quotes_cells=any(map(learned._shows_quoting, rows)))
@@ -41,12 +41,12 @@ class Quoting:
         return any(self._holds_rows(cells, at) for at in columns) or self._is_all_rows(cells)
 
     def is_unquoted_tsv(self, cells: Sequence[str]) -> bool:
-        """Many programs write TSV with no quoting, and a tab in a cell is rare but to indent."""
+        """Many programs write TSV without quoting, and cells rarely hold tabs except as indents."""
         laid_out = any(map(_LAYOUT.search, cells))
         return self.delimiter == "\t" and not self.quotes_cells and not laid_out
 
     def _is_all_rows(self, cells: Sequence[str]) -> bool:
-        """As when a second pair of stray quotes makes up for the fields that the first adds."""
+        """Whether the record is several rows, joined by two pairs of stray quotes that offset."""
         holding = [cell for cell in cells if self.delimiter in cell]
         if len(holding) < 2 or any(map(self._is_prose, holding)):
             return False
@@ -59,7 +59,7 @@ class Quoting:
         )
 
     def _holds_rows(self, cells: Sequence[str], at: int) -> bool:
-        """Whether the cell's lines would be rows, were the quotes around it just characters."""
+        """Whether the cell's lines would be rows if its quotes were ordinary characters."""
         cell, delimiter = cells[at], self.delimiter
         if "\n" not in cell and "\r" not in cell:
             return False

@@ -81,7 +81,7 @@ def excerpt(text: str) -> str:
 
 
 def chunk_size(columns: int) -> int:
-    """Each chunk costs time for every column, so a wide table must not have ever more chunks."""
+    """Bytes in a chunk. It grows with the width, since a chunk costs time for every column."""
     return max(CHUNK_SIZE, _CHUNK_SIZE_A_COLUMN * columns)
 
 

@@ -74,7 +74,7 @@ class Source:
         """`path` is a file, a folder or a glob, local or a URI."""
         members = _open_members(find_files(Location.of(path)), options)
         schemas = [(each.file.location, each.schema) for each in members if each.reader.schema]
-        # A file with nothing in it names no columns, and so lacks none.
+        # An empty file has no header, so it is given the expected columns.
         expected = pa.schema([(name, pa.string()) for name in dict.fromkeys(options.expected)])
         return cls(unify(schemas) if schemas else expected, members, options)
 
@@ -92,14 +92,14 @@ class Source:
             yield from member.conform(member.reader.chunks(), self.schema)
 
     def late_rows(self) -> Iterator[Chunk]:
-        """Lines of JSON that bring a new key, of which the first rows would give no sign."""
+        """JSON rows that introduce a key, which a sample of the first rows would miss."""
         for member in self._members:
-            if isinstance(member.reader, JsonLines):  # all of them have the same
+            if isinstance(member.reader, JsonLines):  # every such reader has the same list
                 return member.conform(member.reader.late_rows(), self.schema)
         return iter(())
 
     def digest(self) -> str:
-        """Identifies the content and how it is read, wherever and whenever it was saved."""
+        """A digest of the content and the read options, independent of paths and times."""
         contents = []
         for member in self._members:
             for file in member.files:
