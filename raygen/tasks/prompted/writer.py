@@ -11,8 +11,8 @@ import pyarrow as pa
 from raygen.config import Decode, Method
 from raygen.decoding.interfaces import Hypothesis, Tokens
 from raygen.decoding.rescoring import combined_score
-from raygen.errors import BadRow, Refused, suggest
-from raygen.storage.tables import find_column, holds_codes, longest_column
+from raygen.errors import BadRow, Refused
+from raygen.storage.tables import holds_codes, longest_column, need_column
 from raygen.tasks.prompted.distractors import Distractors, Passage, Values
 from raygen.tasks.prompted.model import Model
 from raygen.tasks.prompted.template import Template
@@ -48,10 +48,7 @@ class PromptedWriter:
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
         def column(name: str) -> str:
-            found = _column_of_texts(others) if name == _LONGEST else find_column(name, names)
-            if found is None:
-                raise Refused(f"the input has no column {name!r}; {suggest(name, names)}")
-            return found
+            return _column_of_texts(others) if name == _LONGEST else need_column(name, sample)
 
         names, rival = sample.column_names, self._distractors.column
         others = sample.drop_columns([column(rival)] if rival and names[1:] else [])

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from raygen.errors import BadRow, Refused, suggest
-from raygen.storage.tables import ColumnIndex, find_column, require_text
+from raygen.storage.tables import ColumnIndex, find_column, need_column, require_text
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.markers import is_marker
 from raygen.tasks.records.table.notation import ACT, Value, cell_text
@@ -41,12 +41,7 @@ class RowReader:
         return [*self._facts, notation, *self._roles.values()]
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        columns = {}
-        for role, name in self._roles.items():
-            if (found := find_column(name, sample.column_names)) is None:
-                known = suggest(name, sample.column_names)
-                raise Refused(f"the input has no column {name!r}; {known}")
-            columns[role] = found
+        columns = {role: need_column(name, sample) for role, name in self._roles.items()}
         table = sample.drop_columns(list(columns.values()))
         names = table.column_names
         index = ColumnIndex(names)

@@ -15,7 +15,7 @@ from raygen.checkers.statements import column_words, is_plural
 from raygen.checkers.verdict import FIELDS
 from raygen.errors import BadRow, Refused, suggest
 from raygen.progress import printable
-from raygen.storage.tables import find_column
+from raygen.storage.tables import find_column, need_column
 from raygen.tasks.records.column_mapping import MAX_VALUE_LENGTH
 from raygen.tasks.records.table.notation import ACT, Value
 from raygen.tasks.records.table.roles import is_header_of
@@ -50,9 +50,7 @@ class UntrainedReader:
         self._text_column, self._attributes = text_column, attributes
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        if (text := find_column(self._text_column, sample.column_names)) is None:
-            known = suggest(self._text_column, sample.column_names)
-            raise Refused(f"the input has no column {self._text_column!r}; {known}")
+        text = need_column(self._text_column, sample)
         others = [name for name in sample.column_names if name != text]
         # In an output of raygen's, its own columns are no facts.
         own = _OWN if {"row_index", "generated_text"} <= set(sample.column_names) else set()
