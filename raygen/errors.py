@@ -54,7 +54,7 @@ def require_extra(extra: str) -> None:
 
 
 def plain(error: BaseException) -> str:
-    """One line on an error; with its type, unless its message was written for the user."""
+    """An error as one line, with its type first unless its message was written for the user."""
     message = " ".join(redact(str(error)).split())
     if isinstance(error, Failed | BadRow):
         return message

@@ -14,7 +14,7 @@ SECONDS_BETWEEN_LINES = 15.0
 
 
 class Progress:
-    """The rate counts from the first update, so start-up and resumed work do not distort it."""
+    """The rate is measured from the first update, so start-up and resumed work do not skew it."""
 
     def __init__(self, label: str, total: int | None, unit: str) -> None:
         self._label, self._total, self._unit = label, total, unit
@@ -46,7 +46,9 @@ class Progress:
     def update(self, done: int, note: str = "") -> None:
         """`done` is the count so far, not an increment."""
         now = time.monotonic()
-        state = ", ".join(filter(None, [self._count(done), *self._pace(done, now), note]))
+        state = ", ".join(
+            filter(None, [self._count(done), *self._rate_and_time_left(done, now), note])
+        )
         self._bar.update(self._task, completed=done, state=state)
         self._unlogged = state
         if self._bar.disable and now - self._logged_at >= SECONDS_BETWEEN_LINES:
@@ -56,15 +58,15 @@ class Progress:
         of_total = "" if self._total is None else f"/{self._total:,}"
         return f"{done:,}{of_total} {self._unit}"
 
-    def _pace(self, done: int, now: float) -> list[str]:
+    def _rate_and_time_left(self, done: int, now: float) -> list[str]:
         began, done_before = self._first = self._first or (now, done)
         if done <= done_before or now <= began:
             return []
         rate = (done - done_before) / (now - began)
-        pace = [f"{rate:,.0f} {self._unit}/s" if rate >= 100 else f"{rate:.3g} {self._unit}/s"]
+        parts = [f"{rate:,.0f} {self._unit}/s" if rate >= 100 else f"{rate:.3g} {self._unit}/s"]
         if self._total is not None and done < self._total:
-            pace.append(f"{duration((self._total - done) / rate)} left")
-        return pace
+            parts.append(f"{duration((self._total - done) / rate)} left")
+        return parts
 
     def _log(self) -> None:
         if self._unlogged:
@@ -73,7 +75,7 @@ class Progress:
 
 
 def duration(seconds: float) -> str:
-    """Such as `42 s`, `3 min 20 s` or `5 h 12 min`."""
+    """Format a duration, as in `42 s`, `3 min 20 s` or `5 h 12 min`."""
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:
@@ -82,5 +84,5 @@ def duration(seconds: float) -> str:
 
 
 def printable(text: str) -> str:
-    """A user's text on one line, with nothing left in it that a terminal would obey."""
+    """A user's text on one line, with control characters escaped so that it is safe to print."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -1,8 +1,8 @@
-"""The credentials that this process knows of, and their removal from all that it says or stores.
+"""Keep the credentials that this process knows of out of everything that it prints or stores.
 
-Each is registered where it comes in: the command line, the environment, a job, a `Location`.
-It is removed where text goes out: errors, both streams, JSON files and Ray's kept logs. Code in
-between needs no care.
+A credential is registered where it comes in: the command line, the environment, a job or a
+`Location`. It is removed where text goes out: errors, standard output and error, JSON files and
+saved Ray logs. The code in between does not need to handle credentials specially.
 """
 
 import re
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 MASK = "***"
 
-# A secret key may hold any character unescaped, and a bucket's or host's name holds no `@`.
+# The `user:key@` of a URI. A key may contain any character, but a bucket or host name has no `@`.
 LOGIN = r"[^/?:]*(?::.*?)?@(?=[^/?@]*(?:[/?]|\Z))"
 
 # A store's URI is recognised even with a slash missing, as in a typo or a `pathlib.Path`.
@@ -23,7 +23,7 @@ _OPTIONS = re.compile(r"[?&]([\w-]+)=([^&]+)")
 _SECRET_OPTION = re.compile(r"secret|token|password|credential|key|sig", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"_(?:(?:API|ACCESS|SECRET)_KEY|TOKEN|SECRET|PASSWORD)$")
 _NO_LOGIN = "anonymous@"  # pyarrow's way to say that a gs:// bucket is public
-_SHORTEST_BARE = 16  # a shorter password could be a word of the user's data, which must stay
+_MIN_LENGTH = 16  # a shorter secret could be a word of the data, so it is masked only in URIs
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 _replacements: dict[str, str] = {}
@@ -31,7 +31,7 @@ _replacements: dict[str, str] = {}
 
 def register_secret(secret: str) -> None:
     """From now on, hide a key or a token wherever it appears."""
-    if len(secret) >= _SHORTEST_BARE:
+    if len(secret) >= _MIN_LENGTH:
         _register(secret, MASK)
 
 
@@ -60,7 +60,7 @@ def has_credentials(text: str) -> bool:
 
 
 def redact(value: T) -> T:
-    """A text, or anything that JSON can hold, without the registered credentials."""
+    """Remove the registered credentials from a string, or from any value that JSON can hold."""
     if not _replacements:
         return value
     if isinstance(value, str):
@@ -74,12 +74,12 @@ def redact(value: T) -> T:
 
 
 def for_display(message: str) -> str:
-    """A message without credentials, and with the codes that a terminal would obey spelled out."""
+    """A message without credentials, and with terminal control characters escaped."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], redact(message))
 
 
 class RedactedStream:
-    """Stands in for standard output or error, so that it also covers what libraries print."""
+    """Wraps standard output or error, so that what libraries print is redacted too."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -93,7 +93,7 @@ class RedactedStream:
 
 
 def _credentials(text: str) -> Iterator[tuple[str, str, list[str]]]:
-    """Each as it is written, what is shown in its place, and the keys in it."""
+    """For each credential in `text`: how it is written, its replacement, and the secrets in it."""
     for match in _LOGINS.finditer(text):
         if (login := match[1] or match[2]) != _NO_LOGIN:
             yield f"/{login}", "/", login[:-1].split(":", 1)
@@ -103,6 +103,6 @@ def _credentials(text: str) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _register(found: str, replacement: str) -> None:
-    """Libraries repeat a URI with its escapes added or resolved, or as a Python literal."""
+    """Register every spelling, since libraries print URIs quoted, unquoted or as a `repr`."""
     spellings = [found, unquote(found), quote(found, ""), quote(found, ":@/"), repr(found)[1:-1]]
     _replacements.update(dict.fromkeys(spellings, replacement))

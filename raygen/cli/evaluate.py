@@ -45,7 +45,7 @@ def evaluate(
         Option(metavar="GENERATED", help="Compare with these outputs, by a paired bootstrap."),
     ] = None,
     text_column: Annotated[
-        str | None, Option(metavar="NAME", help="The references' column of texts.")
+        str | None, Option(metavar="NAME", help="The column that holds the reference texts.")
     ] = None,
     input_column: Annotated[
         list[str] | None,

@@ -10,7 +10,7 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key of the job file.")
 ]
 Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace results that other data or settings made.")
+    bool, Option("--overwrite", help="Replace results made with other data or settings.")
 ]
 Address = Annotated[
     str | None, Option(envvar="RAY_ADDRESS", help="Join this Ray cluster instead of starting one.")

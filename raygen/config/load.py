@@ -1,4 +1,4 @@
-"""From a job file and `--set` options to a job whose paths are all absolute."""
+"""Load a job from its file and `--set` options, and make all of its paths absolute."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _PATHS = ("data.root", "output", *(f"generate.{k}" for k in ("model", "input", "
 
 
 def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
-    """Paths in the file start at its folder, or `data.root`; overrides at the current folder."""
+    """Paths are relative to the file or `data.root`; in overrides, to the current folder."""
     try:
         values = yaml.safe_load(file.read_bytes())
     except OSError as error:
@@ -29,7 +29,7 @@ def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
 
 
 def _problem(error: yaml.YAMLError) -> str:
-    """Without the excerpt that PyYAML adds, which could be the middle of a key."""
+    """PyYAML's message without its excerpt of the file, which could show part of a secret."""
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
         return f"{error.problem} at line {mark.line + 1}, column {mark.column + 1}"
     return " ".join(str(error).split())
@@ -39,26 +39,26 @@ def job_from(
     given: Mapping[str, Any], start: Path, overrides: Sequence[str], source: str = ""
 ) -> Job:
     register_uris([given, overrides])
-    values, folder = _copied(given), str(start)
-    _anchor(values, _PATHS, folder)
-    _anchor_models(values, start)
+    values, folder = _plain_copy(given), str(start)
+    _make_absolute(values, _PATHS, folder)
+    _resolve_models(values, start)
     for override in overrides:
-        _apply(values, override)
-    _anchor(values, _PATHS, str(Path.cwd()))
+        _apply_override(values, override)
+    _make_absolute(values, _PATHS, str(Path.cwd()))
     if isinstance(data := values.get("data"), dict):
-        _anchor(values, _SPLITS, str(data.setdefault("root", folder)))
+        _make_absolute(values, _SPLITS, str(data.setdefault("root", folder)))
     return Job.parse(values, source)
 
 
-def _copied(value: Any) -> Any:
+def _plain_copy(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _copied(each) for key, each in value.items()}
+        return {key: _plain_copy(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_copied, value))
+        return list(map(_plain_copy, value))
     return str(value) if isinstance(value, Path) else value
 
 
-def _apply(values: dict[str, Any], override: str) -> None:
+def _apply_override(values: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals or "://" in key:
         raise Refused(f"--set {override}: expected KEY=VALUE")
@@ -80,7 +80,7 @@ def _apply(values: dict[str, Any], override: str) -> None:
     values[last] = value
 
 
-def _anchor(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
+def _make_absolute(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
     for key in keys:
         parent, _, name = key.rpartition(".")
         section = values.get(parent) if parent else values
@@ -88,14 +88,14 @@ def _anchor(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
             section[name] = _join(start, str(section[name]))
 
 
-def _anchor_models(values: Any, start: Path) -> None:
-    """`pretrained` is a folder if there is one of that name, and else a name on the hub."""
+def _resolve_models(values: Any, start: Path) -> None:
+    """Make each `pretrained` absolute if it names a folder. Otherwise it is a hub name."""
     if isinstance(values, dict):
         if isinstance(name := values.get("pretrained"), str) and (start / name).is_dir():
             values["pretrained"] = str(start / name)
         values = list(values.values())
     for each in values if isinstance(values, list) else ():
-        _anchor_models(each, start)
+        _resolve_models(each, start)
 
 
 def _join(start: str, path: str) -> str:

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from raygen.config.section import Section
 
-WAIT_TIMEOUT = 600.0  # seconds, for a cluster to have room
+WAIT_TIMEOUT = 600.0  # seconds to wait for a cluster to have free resources
 
 _SMALLEST_SHARE = 0.01
 
@@ -16,7 +16,7 @@ class _Workers(Section):
 
     @field_validator("gpus")
     @classmethod
-    def _fit_one_gpu(cls, gpus: float | None) -> float | None:
+    def _check_gpu_share(cls, gpus: float | None) -> float | None:
         if gpus and gpus > 1:
             raise ValueError(f"a worker uses at most 1 GPU, not {gpus:g}: for more, add workers")
         if gpus and gpus < _SMALLEST_SHARE:
@@ -33,7 +33,7 @@ class GenerateResources(_Workers):
     max_workers: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
-    def _be_in_order(self) -> Self:
+    def _check_worker_range(self) -> Self:
         least, most = self.min_workers, self.max_workers
         if least and most and least > most:
             raise ValueError(f"min_workers ({least}) is above max_workers ({most})")

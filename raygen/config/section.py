@@ -1,4 +1,4 @@
-"""What all sections of a job file share: no unknown keys, and errors in plain words."""
+"""The base class of a job file's sections, which refuses unknown keys and gives short errors."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -34,7 +34,7 @@ class Section(BaseModel):
         return self.model_dump(exclude_unset=True)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A checked copy with some keys, spelled as in the job file, changed."""
+        """A validated copy with `changes` applied. Their keys are spelled as in the job file."""
         return self.parse({**self.given(), **changes})
 
     @model_validator(mode="before")

@@ -14,7 +14,7 @@ class Bleu(Metric):
     signature = f"BLEU|case:lc|tok:13a|eff:no|smooth:exp|sacrebleu:{version('sacrebleu')}"
 
     def __init__(self, references: References) -> None:
-        # A corpus of one row each: that is how sacrebleu's public interface gives a row's counts.
+        # sacrebleu's public interface gives counts only for a corpus, so each row is made one.
         self._rows = [
             BLEU(tokenize="none", force=True, references=[[" ".join(words)] for words in group])
             for group in references
@@ -26,8 +26,8 @@ class Bleu(Metric):
 
     def score(self, totals: Sequence[float]) -> float:
         length, reference_length, *counts = map(round, totals)
-        matched, written = counts[:ORDER], counts[ORDER:]
-        return BLEU.compute_bleu(matched, written, length, reference_length, "exp").score
+        matched, ngrams = counts[:ORDER], counts[ORDER:]
+        return BLEU.compute_bleu(matched, ngrams, length, reference_length, "exp").score
 
 
 class InternationalBleu(Bleu):

@@ -24,9 +24,11 @@ class Cider(Metric):
 
     def __init__(self, references: References) -> None:
         self._rows = len(references)
-        self._rows_with: Counter[Words] = Counter()
+        self._document_frequency: Counter[Words] = Counter()
         for group in references:
-            self._rows_with.update({gram for words in group for gram in count_ngrams(words, ORDER)})
+            self._document_frequency.update(
+                {gram for words in group for gram in count_ngrams(words, ORDER)}
+            )
         self._references = [[self._vector(words) for words in group] for group in references]
 
     def statistics(self, row: int, words: Words) -> Sequence[float]:
@@ -39,7 +41,7 @@ class Cider(Metric):
 
     def _vector(self, words: Words) -> _Vector:
         weights = {
-            ngram: count * math.log(self._rows / max(self._rows_with[ngram], 1))
+            ngram: count * math.log(self._rows / max(self._document_frequency[ngram], 1))
             for ngram, count in count_ngrams(words, ORDER).items()
         }
         squares = [0.0] * ORDER
@@ -49,7 +51,7 @@ class Cider(Metric):
 
 
 def _similarity(text: _Vector, reference: _Vector) -> float:
-    """The mean over orders of a clipped cosine, lowered as the lengths differ."""
+    """The clipped cosine similarity, averaged over n-gram orders, with a length penalty."""
     cosines = 0.0
     for ngram, weight in text.weights.items():
         if limit := reference.weights.get(ngram):

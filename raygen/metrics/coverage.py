@@ -1,4 +1,4 @@
-"""How often each attribute's value is in the text as it stands (Shen et al. 2019, Figure 2)."""
+"""How often each attribute's value appears verbatim in the text (Shen et al. 2019, Figure 2)."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,16 +15,16 @@ _WORD = regex.compile(r"[\p{L}\p{M}\p{N}_]")
 def coverage(
     records: Sequence[Mapping[str, str | Sequence[str]]], texts: Sequence[str]
 ) -> dict[str, float]:
-    """For each attribute, the share (0 to 1) of the records with a value whose text has it.
+    """For each attribute, the share (0 to 1) of its non-empty values that appear in their text.
 
-    The match is of whole words in any case. A paraphrase does not count. A list needs every item.
+    Whole words are matched, ignoring case. Paraphrases do not count, and a list needs every item.
     """
     found: defaultdict[str, list[bool]] = defaultdict(list)
     for record, text in zip(records, as_list(texts), strict=True):
-        plain_text = _plain(text)
+        normalised = _normalised(text)
         for attribute, value in record.items():
-            if items := [item for item in map(_plain, as_list(value)) if item]:
-                found[attribute].append(all(_has_words(plain_text, item) for item in items))
+            if items := [item for item in map(_normalised, as_list(value)) if item]:
+                found[attribute].append(all(_has_words(normalised, item) for item in items))
     return {attribute: fmean(hits) for attribute, hits in found.items()}
 
 
@@ -37,5 +37,5 @@ def _has_words(text: str, words: str) -> bool:
     return False
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return tidy(spaced_out(tidy(text))).casefold()

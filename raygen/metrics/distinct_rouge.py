@@ -11,7 +11,7 @@ from rouge import Rouge
 from raygen.metrics.metric import MeanF1, Words
 
 _SIGNATURE = f"F1|distinct:yes|case:lc|tok:treebank|rouge:{version('rouge')}"
-_LONGEST = 400  # words with no full stop; the package recurses once for each word of two sentences
+_MAX_WORDS = 400  # the package recurses once a word, so longer sentences would overflow the stack
 
 
 class DistinctRouge2(MeanF1):
@@ -19,7 +19,7 @@ class DistinctRouge2(MeanF1):
     variant = "rouge-2"
 
     def f1(self, words: Words, reference: Words) -> float:
-        texts = [_with_stops(words), _with_stops(reference)]
+        texts = [_with_sentence_breaks(words), _with_sentence_breaks(reference)]
         if not all(text.replace(".", "") for text in texts):
             return 0.0
         return float(Rouge([self.variant]).get_scores(*texts)[0][self.variant]["f"])
@@ -30,6 +30,6 @@ class DistinctRougeL(DistinctRouge2):
     variant = "rouge-l"
 
 
-def _with_stops(words: Sequence[str]) -> str:
-    runs = (words[start : start + _LONGEST] for start in range(0, len(words), _LONGEST))
+def _with_sentence_breaks(words: Sequence[str]) -> str:
+    runs = (words[start : start + _MAX_WORDS] for start in range(0, len(words), _MAX_WORDS))
     return ".".join(" ".join(run) for run in runs)

@@ -48,7 +48,7 @@ E2E_METRICS = tuple(PROTOCOLS["e2e"])
 
 
 def unavailable(name: str, protocol: str = "e2e") -> str | None:
-    """Why the metric cannot run here, with the fix; None if it can."""
+    """Why the metric cannot run here and how to fix that, or None if it can run."""
     known = PROTOCOLS[protocol]
     if name not in known:
         return f"there is no metric {name!r}: {suggest(name, known)}"
@@ -60,8 +60,8 @@ def unavailable(name: str, protocol: str = "e2e") -> str | None:
 class Evaluator:
     """Prepares the references once, and never scores the same text for a row twice.
 
-    `references` holds a text, or a list of texts, for each row. Wherever a list of strings is
-    taken, a lone string stands for a list of one. Close it, as METEOR keeps a process.
+    `references` holds a text, or a list of texts, for each row. A single string is accepted in
+    place of any list of strings. Close the evaluator after use, since METEOR runs a subprocess.
     """
 
     def __init__(
@@ -76,15 +76,15 @@ class Evaluator:
             raise Refused("there is nothing to score against: every row needs a reference")
         self._protocol = PROTOCOLS[protocol]
         self._rows = len(references)
-        every = [text for group in references for text in group]
-        self._by_character = are_unspaced(every)
+        all_references = [text for group in references for text in group]
+        self._by_character = are_unspaced(all_references)
         self._words: dict[tuple[Tokenizer, str], Words] = {}
-        self._known: dict[tuple[str, int, Words], Sequence[float]] = {}
+        self._cache: dict[tuple[str, int, Words], Sequence[float]] = {}
         self._metrics: dict[str, Metric] = {}
         with ExitStack() as started:
             for name in dict.fromkeys(metrics):
                 kind, tokenizer = self._protocol[name]
-                words = iter(self._split(tokenizer, every))
+                words = iter(self._tokenize(tokenizer, all_references))
                 self._metrics[name] = kind([[next(words) for _ in group] for group in references])
                 started.callback(self._metrics[name].close)
             self._started = started.pop_all()
@@ -105,7 +105,7 @@ class Evaluator:
         self._started.close()
 
     def score(self, texts: Sequence[str]) -> dict[str, float]:
-        """Each metric over all rows, given one text for each."""
+        """The corpus-level score of each metric, given one text for each row."""
         return {
             name: metric.score(self._statistics(name, texts).sum(axis=0).tolist())
             for name, metric in self._metrics.items()
@@ -123,15 +123,15 @@ class Evaluator:
     def _statistics(self, name: str, texts: Sequence[str]) -> Statistics:
         if len(texts := as_list(texts)) != self._rows:
             raise ValueError(f"{len(texts)} texts for {self._rows} rows of references")
-        rows = list(enumerate(self._split(self._protocol[name][1], texts)))
+        rows = list(enumerate(self._tokenize(self._protocol[name][1], texts)))
         for row, words in rows:
-            if (name, row, words) not in self._known:
-                self._known[name, row, words] = self._metrics[name].statistics(row, words)
-        return np.array([self._known[name, row, words] for row, words in rows], dtype=np.float64)
+            if (name, row, words) not in self._cache:
+                self._cache[name, row, words] = self._metrics[name].statistics(row, words)
+        return np.array([self._cache[name, row, words] for row, words in rows], dtype=np.float64)
 
-    def _split(self, tokenizer: Tokenizer, texts: Sequence[str]) -> list[Words]:
+    def _tokenize(self, tokenizer: Tokenizer, texts: Sequence[str]) -> list[Words]:
         if new := [text for text in dict.fromkeys(texts) if (tokenizer, text) not in self._words]:
-            shown = list(map(spaced_out, new)) if self._by_character else new
-            for text, words in zip(new, tokenizer(shown), strict=True):
+            prepared = list(map(spaced_out, new)) if self._by_character else new
+            for text, words in zip(new, tokenizer(prepared), strict=True):
                 self._words[tokenizer, text] = words
         return [self._words[tokenizer, text] for text in texts]

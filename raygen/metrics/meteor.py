@@ -31,7 +31,7 @@ class Meteor(Metric):
     def __init__(self, references: References) -> None:
         self._references = references
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        # If we are killed, the program sees its input end and leaves.
+        # If this process is killed, the program's standard input closes and it exits.
         self._process = subprocess.Popen(
             java.command(
                 "meteor/meteor-1.5.jar", "Meteor", "-", "-", "-stdio", "-l", "en", "-norm"
@@ -46,7 +46,7 @@ class Meteor(Metric):
         texts = (" ".join(text).replace("|", "| ") for text in (*self._references[row], words))
         counts = self._ask(" ||| ".join(["SCORE", *texts]))
         if counts[_CHUNKS] == 1 and counts[_CHUNKS + 1 :] == counts[:2]:
-            counts[_CHUNKS] = 0  # a text that matches whole is not fragmented
+            counts[_CHUNKS] = 0  # a text that matches in full has no fragmentation penalty
         return counts
 
     def score(self, totals: Sequence[float]) -> float:
@@ -72,7 +72,7 @@ class Meteor(Metric):
             if len(counts := [float(field) for field in answer.split()]) == _CHUNKS + 3:
                 return counts
         self._errors.seek(0)
-        raise Failed(f"METEOR stopped: {java.complaint(self._errors.read() + answer)}")
+        raise Failed(f"METEOR stopped: {java.error_message(self._errors.read() + answer)}")
 
 
 def _share_matched(totals: Sequence[float], side: int) -> float:

@@ -1,4 +1,4 @@
-"""What every metric is: statistics for each row, and a score from their sum."""
+"""The interface of a metric: statistics for each row, and a score computed from their sum."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -9,7 +9,7 @@ References = Sequence[Sequence[Words]]  # for each row, its references
 
 
 class Metric(ABC):
-    """Made once for a set of references, then asked about any number of texts."""
+    """Built once for a set of references, and then used to score any number of texts."""
 
     signature: str
 
@@ -18,7 +18,7 @@ class Metric(ABC):
 
     @abstractmethod
     def statistics(self, row: int, words: Words) -> Sequence[float]:
-        """Numbers for one text that can be added to those of other rows."""
+        """The sufficient statistics of one text, which can be summed over rows."""
 
     @abstractmethod
     def score(self, totals: Sequence[float]) -> float:

@@ -16,7 +16,7 @@ class Nist(Metric):
 
     def __init__(self, references: References) -> None:
         self._references = references
-        self._limits: list[Counter[Words]] = []  # by row: an n-gram's most uses in one reference
+        self._limits: list[Counter[Words]] = []  # for each row, the counts to clip n-grams to
         self._counts: Counter[Words] = Counter()
         for group in references:
             self._limits.append(Counter())
@@ -29,19 +29,21 @@ class Nist(Metric):
     def statistics(self, row: int, words: Words) -> Sequence[float]:
         information = [0.0] * ORDER
         for ngram, count in (count_ngrams(words, ORDER) & self._limits[row]).items():
-            surprise = math.log2(self._counts[ngram[:-1]] / self._counts[ngram])
-            information[len(ngram) - 1] += count * surprise
-        written = [max(len(words) - shorter, 0) for shorter in range(ORDER)]
+            weight = math.log2(self._counts[ngram[:-1]] / self._counts[ngram])
+            information[len(ngram) - 1] += count * weight
+        ngram_counts = [max(len(words) - shorter, 0) for shorter in range(ORDER)]
         group = self._references[row]
-        return [1, len(group), sum(map(len, group)), *information, *written]
+        return [1, len(group), sum(map(len, group)), *information, *ngram_counts]
 
     def score(self, totals: Sequence[float]) -> float:
         rows, references, reference_words, *rest = totals
-        information, written = rest[:ORDER], rest[ORDER:]
+        information, ngram_counts = rest[:ORDER], rest[ORDER:]
         if not any(information):
             return 0.0
         # Not the sum of each row's mean length: rows with more references weigh more.
         reference_length = reference_words / (references / rows)
-        ratio = min(written[0] / reference_length, 1)
-        gain = sum(bits / max(count, 1) for bits, count in zip(information, written, strict=True))
+        ratio = min(ngram_counts[0] / reference_length, 1)
+        gain = sum(
+            bits / max(count, 1) for bits, count in zip(information, ngram_counts, strict=True)
+        )
         return gain * math.exp(BREVITY * math.log(ratio) ** 2)

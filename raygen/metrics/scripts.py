@@ -1,4 +1,4 @@
-"""Words in scripts that the published scorers, which were made for English, do not split."""
+"""Word splitting for the writing systems that the published, English-only scorers mishandle."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -18,12 +18,12 @@ _SHARE_OF_ALL_WORDS = 0.03
 
 
 def spaced_out(text: str) -> str:
-    """Each character of a script that has no spaces becomes a word."""
+    """Put spaces around each character of a script that is written without spaces."""
     return text if text.isascii() else str(_UNSPACED.sub(r" \g<0> ", text))
 
 
 def are_unspaced(texts: Iterable[str]) -> bool:
-    """Whether any of them is written in a script that has no spaces."""
+    """Whether any of the texts is written in a script that has no spaces."""
     return any(
         len(_UNSPACED.findall(text)) > _SHARE_OF_A_TEXT * len(_LETTER.findall(text))
         for text in texts
@@ -36,12 +36,12 @@ def unicode_words(text: str) -> list[str]:
 
 
 def need_unicode(texts: Iterable[str]) -> bool:
-    """Whether any of them is in another script than Latin, or accents are common in them."""
+    """Whether any of the texts is in a non-Latin script, or accented words are common in them."""
     words = accented = 0
     for text in texts:
-        own = unicode_words(text)
-        foreign = [word for word in own if not word.isascii()]
-        if sum(not _LATIN.search(word) for word in foreign) > _SHARE_OF_A_TEXT * len(own):
+        text_words = unicode_words(text)
+        non_ascii = [word for word in text_words if not word.isascii()]
+        if sum(not _LATIN.search(word) for word in non_ascii) > _SHARE_OF_A_TEXT * len(text_words):
             return True
-        words, accented = words + len(own), accented + len(foreign)
+        words, accented = words + len(text_words), accented + len(non_ascii)
     return accented > _SHARE_OF_ALL_WORDS * words

@@ -11,7 +11,7 @@ _SIGNATURE = f"F1|standard|stem:yes|rouge-score:{version('rouge-score')}"
 
 
 class _UnicodeTokenizer:
-    """rouge-score's own drops every character but a to z and 0 to 9."""
+    """Replaces rouge-score's tokenizer, which drops every character but a to z and 0 to 9."""
 
     def __init__(self, english: Any) -> None:
         self._english = english
@@ -39,12 +39,12 @@ class Rouge1(MeanF1):
 
     @cached_property
     def _scorer(self) -> Any:
-        # Here, since they import nltk, which takes a second.
+        # Imported late, because they import nltk, which takes a second.
         from rouge_score.rouge_scorer import RougeScorer
         from rouge_score.tokenizers import DefaultTokenizer
 
         tokenizer = DefaultTokenizer(use_stemmer=True)
-        tokenizer._stemmer.stem = cache(tokenizer._stemmer.stem)  # or it is most of the time
+        tokenizer._stemmer.stem = cache(tokenizer._stemmer.stem)  # stemming is the main cost
         return RougeScorer(
             [self.variant], tokenizer=_UnicodeTokenizer(tokenizer) if self._unicode else tokenizer
         )

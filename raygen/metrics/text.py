@@ -1,19 +1,19 @@
-"""Texts as the metrics take them: in lists, and without the differences that no reader sees."""
+"""Normalise texts for the metrics: whitespace, Unicode form, and one string given for a list."""
 
 import unicodedata
 from collections.abc import Iterable
 
 
 def as_list(texts: str | Iterable[str]) -> list[str]:
-    """A lone string is one text, though Python would iterate over its letters."""
+    """Treat a single string as a list of one text, and not as a sequence of characters."""
     return [texts] if isinstance(texts, str) else list(texts)
 
 
 def tidy(text: str) -> str:
-    """One line, with single spaces and composed accents."""
+    """The text on one line, with single spaces, in Unicode's composed form (NFC)."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def tidy_lines(text: str) -> str:
-    """The same for each line that is not blank."""
+    """Apply `tidy` to each line, and drop the blank ones."""
     return "\n".join(filter(None, map(tidy, text.splitlines())))

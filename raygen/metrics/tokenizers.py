@@ -13,11 +13,11 @@ from raygen.metrics.text import tidy
 
 Tokenizer = Callable[[Sequence[str]], list[Words]]
 
-# Brackets stay: COCO's list names them in upper case, and its tokens are in lower case.
+# Brackets are kept, as in COCO: its list has them in upper case, but its tokens are lower-case.
 _PUNCTUATION = {"''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"}
 # The PTB tokeniser looks past the end of a line, to the next word or to a closing quote.
-# With this line between them, a text's words do not depend on the text that follows it.
-_FENCE = "\n' \"\n"
+# With this line between texts, the tokens of one do not depend on the text that follows it.
+_SEPARATOR = "\n' \"\n"
 
 
 def spaces(texts: Sequence[str]) -> list[Words]:
@@ -25,24 +25,24 @@ def spaces(texts: Sequence[str]) -> list[Words]:
 
 
 def lines(texts: Sequence[str]) -> list[Words]:
-    """For rouge-score, which finds the words itself."""
+    """Split into lines only, for rouge-score, which does its own word splitting."""
     return [tuple(text.lower().splitlines()) for text in texts]
 
 
 def international(texts: Sequence[str]) -> list[Words]:
-    """As mteval-v14 does it, which parts all punctuation from its words."""
+    """The tokenisation of mteval-v14, which splits off all punctuation."""
     split = TokenizerV14International()
     return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 
 def mteval(texts: Sequence[str]) -> list[Words]:
-    """As mteval-v13a does it."""
+    """The tokenisation of mteval-v13a."""
     split = Tokenizer13a()
     return [tuple(split(tidy(text).lower()).split()) for text in texts]
 
 
 def ptb(texts: Sequence[str]) -> list[Words]:
-    """As the COCO caption evaluation does it: Stanford's tokeniser, less the punctuation.
+    """The COCO caption evaluation's tokenisation: Stanford's tokeniser, with punctuation removed.
 
     The program answers only when its input ends, so each call runs it once.
     """
@@ -51,11 +51,12 @@ def ptb(texts: Sequence[str]) -> list[Words]:
         "edu.stanford.nlp.process.PTBTokenizer",
         *("-preserveLines", "-lowerCase", "-options", "untokenizable=noneDelete"),
     )
-    document = "".join(tidy(text) + _FENCE for text in texts)
+    document = "".join(tidy(text) + _SEPARATOR for text in texts)
     result = subprocess.run(command, input=document.encode(), capture_output=True)
     lines = result.stdout.splitlines()
     if result.returncode or len(lines) != 2 * len(texts):
-        raise Failed(f"the PTB tokeniser failed: {java.complaint(result.stderr or result.stdout)}")
+        reason = java.error_message(result.stderr or result.stdout)
+        raise Failed(f"the PTB tokeniser failed: {reason}")
     return [
         tuple(word for word in line.decode().split(" ") if word and word not in _PUNCTUATION)
         for line in lines[::2]

@@ -1,4 +1,4 @@
-"""Torch modules, one a file. Each has a `kind`, and a `config` from which it is built again."""
+"""Torch modules, one a file. Each has a `kind`, and a `config` from which it can be rebuilt."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -46,8 +46,6 @@ _KINDS: dict[str, tuple[Any, Any]] = {
     **{model.kind: (model, ListShape) for model in (InjType, ListSeq2Seq)},
     **{model.kind: (model, TextShape) for model in (Abstractor, Extractor)},
 }
-
-
 _SHAPES = {shape.__name__: shape for _, shape in _KINDS.values()}
 
 
@@ -60,7 +58,7 @@ def describe(model: Any) -> dict[str, Any]:
 
 
 def restore(kind: str, config: dict[str, Any], weights: bytes, classes: Sequence[str] = ()) -> Any:
-    """The model that `describe` described. Of users' own classes, it imports only `classes`."""
+    """Rebuild a model from `describe`'s output. A user's class is imported only if in `classes`."""
     if kind == FINE_TUNED:
         require_extra("pretrained")
         from raygen.models.pretrained.finetuned import FineTuned

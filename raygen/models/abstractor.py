@@ -1,7 +1,7 @@
 """The abstractor (Chen and Bansal 2018): an attentive LSTM that rewrites a sentence, with copying.
 
 Trained in reverse, it is the listener. Tokens from `vocabulary` on are rare words, which can only
-be copied. The caller numbers them, alike for a sentence and its rewriting or its distractor.
+be copied. The caller gives a rare word the same id in a sentence, its rewriting and its distractor.
 """
 
 import math
@@ -17,7 +17,7 @@ from raygen.models.linear import Linear, linear
 from raygen.models.recurrent import BothWays, lstm_step
 from raygen.models.shape import END, UNKNOWN, TextShape, padded, shifted
 
-_NEVER = -1e4  # a log-probability as good as -inf, with a gradient
+_LOG_ZERO = -1e4  # stands in for a log-probability of -inf, which would make gradients NaN
 
 
 class _Memory(NamedTuple):
@@ -36,14 +36,14 @@ class Abstractor(nn.Module):
         super().__init__()
         self.config = config
         width, narrow = config.width, max(config.width // 2, 1)
-        self.output = Linear(narrow, config.vocabulary)  # its rows are the embeddings too
+        self.output = Linear(narrow, config.vocabulary)  # tied to the input embeddings
         nn.init.normal_(self.output.weight, std=narrow**-0.5)
         self.encoder = BothWays(narrow, width)
         self.project = Linear(2 * width, width)
         self.first = Linear(width, 2 * width)
         self.key = Linear(width, width, bias=False)
         self.decoder = nn.LSTM(narrow + width, width, batch_first=True)
-        self.readout = Linear(2 * width, narrow + 1)  # and the gate between saying and copying
+        self.readout = Linear(2 * width, narrow + 1)  # the extra unit is the copy gate
         self.dropout = nn.Dropout(config.dropout)
 
     def score(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
@@ -56,13 +56,13 @@ class Abstractor(nn.Module):
         )
         readout, gate, attention = (each[real] for each in self.attend(memory, states))
         matches, tokens = _matches(memory, tokens)[real], tokens[real]
-        said = -self.output.losses(readout, self._known(tokens))
-        # The unknown word stands for all the rare words that cannot be copied, so each has a share.
+        generated = -self.output.losses(readout, self._known(tokens))
+        # A rare word that cannot be copied gets only a share of the unknown word's probability.
         vocabulary = self.config.vocabulary
-        share = torch.where(matches.any(dim=1), _NEVER, -math.log(vocabulary))
-        said = said + logsigmoid(gate) + share * (tokens >= vocabulary)
-        copied = attention.masked_fill(~matches, _NEVER).logsumexp(dim=1) + logsigmoid(-gate)
-        each = torch.logaddexp(said, copied.float())
+        share = torch.where(matches.any(dim=1), _LOG_ZERO, -math.log(vocabulary))
+        generated = generated + logsigmoid(gate) + share * (tokens >= vocabulary)
+        copied = attention.masked_fill(~matches, _LOG_ZERO).logsumexp(dim=1) + logsigmoid(-gate)
+        each = torch.logaddexp(generated, copied.float())
         return each.new_zeros(real.shape).masked_scatter(real, each).sum(dim=1)
 
     def loss(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
@@ -80,16 +80,16 @@ class Abstractor(nn.Module):
         return memory, self.first(mean).tanh().chunk(2, dim=2)
 
     def feed(self, memory: _Memory, tokens: Tensor) -> Tensor:
-        """Each word with the encoder's state where the input has it (Gu et al. 2016).
+        """Each word's embedding, and the encoder's state where the input has it (Gu et al. 2016).
 
-        That keeps the decoder's place in a run of rare words, which all look alike.
+        This selective read tracks the position in a run of rare words, which share one embedding.
         """
         matches = _matches(memory, tokens).to(memory.states.dtype)
         read = (matches / matches.sum(dim=2, keepdim=True).clamp(min=1)) @ memory.states
         return torch.cat([self._embed(tokens), read], dim=2)
 
     def attend(self, memory: _Memory, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The readout, the log-odds of saying over copying, and the log-attention."""
+        """The readout, the log-odds of generating over copying, and the log-attention."""
         energies = states @ memory.keys.transpose(1, 2)  # [inputs, n, length]
         attention = energies.masked_fill(memory.tokens.unsqueeze(1) < 0, -torch.inf).log_softmax(2)
         both = torch.cat([states, attention.exp() @ memory.states], dim=2)
@@ -116,23 +116,23 @@ class _State:
         self._memory = memory
         self._recurrent = first
         self._tokens = torch.full_like(memory.tokens[:, :1], END)
-        # Rare words get rows that can never win, which spares widening each step's scores.
+        # Rare words get output rows with a bias of -inf, so that no step has to pad its scores.
         rare = max(int(memory.tokens.max()) + 1 - model.config.vocabulary, 0)
         self._weight = pad(model.output.weight, (0, 0, 0, rare))
         self._bias = pad(model.output.bias, (0, rare), value=-torch.inf)
 
     def predict(self) -> Prediction:
         model, memory = self._model, self._memory
-        fed = model.feed(memory, self._tokens)
-        self._recurrent = lstm_step(model.decoder, fed, *self._recurrent)
+        step_input = model.feed(memory, self._tokens)
+        self._recurrent = lstm_step(model.decoder, step_input, *self._recurrent)
         readout, gate, attention = model.attend(memory, self._recurrent[0])
         logprobs = linear(readout, self._weight, self._bias).log_softmax(dim=2)
         logprobs += logsigmoid(gate).unsqueeze(2)
 
-        # Each place that has a word writes the same total. Padding counts as the end, with no mass.
+        # Every position of a repeated word scatters the same total. Padding is END, with no mass.
         sources = memory.tokens.clamp(min=END)
-        alike = (sources.unsqueeze(2) == sources.unsqueeze(1)).to(attention.dtype)
-        copied = (attention.exp() @ alike).log() + logsigmoid(-gate).unsqueeze(2)
+        same_word = (sources.unsqueeze(2) == sources.unsqueeze(1)).to(attention.dtype)
+        copied = (attention.exp() @ same_word).log() + logsigmoid(-gate).unsqueeze(2)
         sources = sources.unsqueeze(1).expand_as(copied)
         logprobs.scatter_(2, sources, torch.logaddexp(logprobs.gather(2, sources), copied))
         return Prediction(logprobs, logprobs)

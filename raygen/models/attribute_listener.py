@@ -42,9 +42,9 @@ class AttributeListener(nn.Module):
     def _states(self, tokens: Tensor, real: Tensor) -> Tensor:
         """[texts, length, 2 * width]."""
         if self.training:
-            # People's texts have words that training's did not.
-            hidden = torch.rand(tokens.shape, device=tokens.device) < self.config.dropout / 10
-            tokens = tokens.masked_fill(hidden, UNKNOWN)
+            # Word dropout prepares the listener for words that it did not see in training.
+            dropped = torch.rand(tokens.shape, device=tokens.device) < self.config.dropout / 10
+            tokens = tokens.masked_fill(dropped, UNKNOWN)
         if self.training or tokens.is_cuda:
             words = self.dropout(self.words(tokens))
             forwards, backwards = self.forwards(words)[0], self.backwards(mirrored(words, real))[0]
@@ -62,6 +62,6 @@ class AttributeListener(nn.Module):
 
 
 def joint_logprob(reading: Tensor, inputs: Sequence[Facts]) -> Tensor:
-    """log L(input | text) from what `read` gave, [texts]."""
+    """log L(input | text) from the output of `AttributeListener.read`, [texts]."""
     facts = torch.tensor(inputs, device=reading.device)
     return reading.gather(2, facts.unsqueeze(2)).sum(dim=(1, 2))

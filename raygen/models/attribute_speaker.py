@@ -14,7 +14,7 @@ from raygen.models.shape import END, Facts, Shape, padded, shifted
 
 
 class _Memory(NamedTuple):
-    keys: Tensor  # doubled, [inputs, slots, width]
+    keys: Tensor  # multiplied by 2 for the sigmoid in `step`, [inputs, slots, width]
     # The GRU's input weights are applied to each slot once, and not to the context at every step.
     gates: Tensor  # [inputs, slots, 3 * width]
 
@@ -41,7 +41,7 @@ class AttributeSpeaker(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
-        """The summed negative log-likelihood of the texts, their ends included."""
+        """The summed negative log-likelihood of the texts, end tokens included."""
         tokens, real = padded(texts, self.offsets.device)
         memory, hidden = self.encode(inputs)
         word_gates = self.word_gates(self.dropout(self.words(shifted(tokens))))
@@ -63,17 +63,17 @@ class AttributeSpeaker(nn.Module):
             embedding(facts + self.offsets, table)
             for table in (classes, 2 * self.key(classes), self.context_gates(classes))
         )
-        # The mean is the published sum, at a scale that does not grow with the table's width.
+        # The paper sums the slots. The mean has a scale that does not grow with their number.
         return _Memory(keys, gates), slots.mean(dim=1, keepdim=True)
 
     def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
         """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
         width = self.config.width
-        query, own = self.recurrent(hidden).split([width, 3 * width], dim=2)
+        query, hidden_gates = self.recurrent(hidden).split([width, 3 * width], dim=2)
         # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
         energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
         attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
-        return gru_update(word_gates.baddbmm(attention, memory.gates), own, hidden)
+        return gru_update(word_gates.baddbmm(attention, memory.gates), hidden_gates, hidden)
 
 
 class _State:

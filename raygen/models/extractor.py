@@ -1,5 +1,5 @@
 """The extractor (Chen and Bansal 2018): a convolution over each sentence, a BiLSTM over the
-document, and a pointer that picks sentences until it picks the stop.
+document, and a pointer that picks sentences until it picks the stop action.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,20 +20,20 @@ STOP = 0  # the action; sentence `i` is action `i + 1`
 _WINDOWS = (3, 4, 5)
 _RUN = 4  # windows that are pooled together before they are pooled by sentence
 
-Pick = Callable[[int, Tensor], Tensor]  # from a step and its [documents, actions] to actions
+Pick = Callable[[int, Tensor], Tensor]  # (step, log-probabilities [documents, actions]) -> actions
 
 
 class Document(NamedTuple):
-    words: Tensor  # of all its sentences, in a row
+    words: Tensor  # the word ids of all its sentences, concatenated
     lengths: Tensor  # [sentences]
 
 
 class Episodes(NamedTuple):
-    """Each is [documents, steps]."""
+    """The pointer's choices for a batch. Each field is [documents, steps]."""
 
     actions: Tensor
     logprobs: Tensor
-    values: Tensor  # the critic's
+    values: Tensor  # the critic's estimates
     taken: Tensor  # False after the stop
 
     def extracts(self) -> list[list[int]]:
@@ -41,7 +41,7 @@ class Episodes(NamedTuple):
         return [[action - 1 for action in row if action != STOP] for row in actions]
 
 
-class _Additive(nn.Module):
+class _AdditiveAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.key = Linear(2 * width, width, bias=False)
@@ -64,7 +64,7 @@ class Extractor(nn.Module):
         filters = max(width * 100 // 256, 1)
         self.words = nn.Embedding(config.vocabulary, narrow)
         nn.init.normal_(self.words.weight, std=0.1)
-        # All filters are one product over the widest window, masked to each one's own.
+        # All filters are one matrix over the widest window; `reach` masks each to its own width.
         self.filters = Linear(max(_WINDOWS) * narrow, len(_WINDOWS) * filters)
         sizes = narrow * torch.tensor(_WINDOWS).repeat_interleave(filters).unsqueeze(1)
         reach = torch.arange(self.filters.in_features) < sizes
@@ -72,7 +72,7 @@ class Extractor(nn.Module):
         self.encoder = BothWays(self.filters.out_features, width)
         self.stop = nn.Parameter(torch.zeros(1, 1, 2 * width))
         self.pointer = nn.LSTM(2 * width, width)
-        self.glimpse, self.choice = _Additive(width), _Additive(width)
+        self.glimpse, self.choice = _AdditiveAttention(width), _AdditiveAttention(width)
         self.critic = nn.Sequential(Linear(2 * width, width), nn.ReLU(), nn.Linear(width, 1))
         self.dropout = nn.Dropout(config.dropout)
 
@@ -84,7 +84,7 @@ class Extractor(nn.Module):
 
     @torch.inference_mode()
     def extract(self, inputs: Sequence[Document], count: int | None = None) -> list[list[int]]:
-        """Each document's sentences in the order picked: `count`, or as many as it sees fit."""
+        """Each document's picked sentences, in order: `count` of them, or until the model stops."""
 
         def pick(step: int, scores: Tensor) -> Tensor:
             if count is not None:
@@ -94,29 +94,29 @@ class Extractor(nn.Module):
         return self.point(inputs, pick).extracts()
 
     def point(self, inputs: Sequence[Document], pick: Pick) -> Episodes:
-        """No sentence is picked twice, and at least one is."""
+        """Run the pointer network. It picks at least one sentence, and none twice."""
         memory, real = self._encode(inputs)
         glimpse_keys, keys = self.glimpse.key(memory), self.choice.key(memory)
         hidden = cell = torch.zeros_like(keys[:, :1])
-        fed, going, closed = torch.zeros_like(memory[:, :1]), real[:, 0], ~real
+        fed, active, banned = torch.zeros_like(memory[:, :1]), real[:, 0], ~real
         numbers = torch.arange(real.size(1), device=real.device)
         steps: list[tuple[Tensor, ...]] = []
-        while going.any():
+        while active.any():
             hidden, cell = lstm_step(self.pointer, fed, hidden, cell)
             attention = self.glimpse(glimpse_keys, hidden).masked_fill(~real, -torch.inf).softmax(1)
             glimpse = attention.unsqueeze(1) @ glimpse_keys
-            closed[:, STOP] = not steps
-            energies = self.choice(keys, glimpse + hidden).masked_fill(closed, -torch.inf)
+            banned[:, STOP] = not steps
+            energies = self.choice(keys, glimpse + hidden).masked_fill(banned, -torch.inf)
             logprobs = energies.float().log_softmax(dim=1)
             actions = pick(len(steps), logprobs.detach().clone()).unsqueeze(1)
             values = self.critic(torch.cat([hidden, glimpse], dim=2)).flatten()
-            steps.append((actions[:, 0], logprobs.gather(1, actions)[:, 0], values, going))
-            going, closed = going & (actions[:, 0] != STOP), closed | (numbers == actions)
+            steps.append((actions[:, 0], logprobs.gather(1, actions)[:, 0], values, active))
+            active, banned = active & (actions[:, 0] != STOP), banned | (numbers == actions)
             fed = by_parent(memory, actions)
         return Episodes(*(torch.stack(each, dim=1) for each in zip(*steps, strict=True)))
 
     def _encode(self, inputs: Sequence[Document]) -> tuple[Tensor, Tensor]:
-        """A state for each action, [documents, actions, 2 * width], and which actions there are."""
+        """A state for each action, [documents, actions, 2 * width], and a mask of the valid ones."""
         words, lengths = (torch.cat(each).long() for each in zip(*inputs, strict=True))
         counts = [len(document.lengths) for document in inputs]
         real = (torch.arange(max(counts)) < torch.tensor(counts).unsqueeze(1)).to(self.stop.device)
@@ -127,12 +127,12 @@ class Extractor(nn.Module):
         return memory, pad(real, (1, 0), value=True)
 
     def _sentences(self, words: Tensor, lengths: Tensor) -> Tensor:
-        """Each filter's peak, [sentences, filters]. Lengths vary too much to pad them all alike."""
+        """Max-pooled convolutions, [sentences, filters], without padding to one length."""
         runs = (lengths + _RUN - 1) // _RUN
         owners = torch.repeat_interleave(runs * _RUN)  # each window's sentence
         ends = lengths.cumsum(dim=0)[owners]
         skipped = ((runs * _RUN - lengths).cumsum(dim=0) - (runs * _RUN - lengths))[owners]
-        # The last window is repeated to fill its run, which leaves the peak as it is.
+        # The last window is repeated to fill its run, which does not change the maximum.
         starts = (torch.arange(len(owners), device=words.device) - skipped).minimum(ends - 1)
         places = starts.unsqueeze(1) + torch.arange(max(_WINDOWS), device=words.device)
         windows = words[places.clamp(max=len(words) - 1)].masked_fill(places >= ends[:, None], END)
@@ -140,6 +140,6 @@ class Extractor(nn.Module):
         weight, bias = self.filters.weight * self.reach, self.filters.bias
         responses = linear(self.words(windows).flatten(1), weight, bias)  # [windows, filters]
         peaks = max_pool2d(responses[None, :, None].permute(0, 3, 1, 2), (_RUN, 1))[0, :, :, 0].T
-        # Starting from zero is the ReLU.
+        # Taking the maximum with a start of zero applies the ReLU.
         start = peaks.new_zeros(len(lengths), peaks.size(1))
         return start.scatter_reduce(0, owners[::_RUN, None].expand_as(peaks), peaks, "amax")

@@ -1,4 +1,4 @@
-"""InjType (Dong et al. 2021): the decoder says `ENTITY` for a mention, and is then fed its type.
+"""InjType (Dong et al. 2021): the decoder emits `ENTITY` for a mention, and is then fed its type.
 
 With `look_ahead` it is also told, at every step, which entity comes next and which came last.
 """
@@ -39,27 +39,27 @@ class InjType(ListDecoder):
             self.nlu_head = Linear(2 * width, mentions)
 
     def loss(self, inputs: Sequence[Entities], texts: Sequence[Tokens]) -> Tensor:
-        """The paper's Eq. 1, summed. Validation counts the text alone, which is what is used."""
+        """The paper's Eq. 1, summed. Validation leaves out the two auxiliary losses."""
         memory, first = self.encode(inputs)
         tokens, real = padded(texts, first.device)
         states, placed = self.run(memory, first, tokens)
         total = self.output.losses(self._read_out(memory, states, placed)[real], tokens[real]).sum()
 
-        config, said = self.config, tokens == ENTITY
-        entities = at_entity(memory.entities, placed)[said]  # [entities said, fields]
+        config, is_entity = self.config, tokens == ENTITY
+        entities = at_entity(memory.entities, placed)[is_entity]  # [entity tokens, fields]
         if self.training and config.mention_weight:
-            joined = torch.cat([states[said], self._type(entities)], dim=1)
-            guesses = self.mention_head(self.dropout(joined))
-            total = total + config.mention_weight * _summed(guesses, entities)
+            joined = torch.cat([states[is_entity], self._type(entities)], dim=1)
+            predicted = self.mention_head(self.dropout(joined))
+            total = total + config.mention_weight * _mention_loss(predicted, entities)
         if self.training and config.nlu_weight:
-            guesses = self.understand(memory.entities, tokens, real)
-            total = total + config.nlu_weight * _summed(guesses, entities)
+            predicted = self.understand(memory.entities, tokens, real)
+            total = total + config.nlu_weight * _mention_loss(predicted, entities)
         return total
 
     def understand(self, entities: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
-        """Each mention's logits from the words and types on both sides, [entities said, mentions].
+        """The NLU head: predict each mention from its context, [entity tokens, mentions].
 
-        The decoder runs again from a blank state, since its own began with the mentions.
+        The decoder runs again from a zero state, since its usual first state encodes the mentions.
         """
         typed = self.dropout(self._inject(entities, tokens, (tokens == ENTITY).cumsum(dim=1)))
         backwards = mirrored(self.backwards(mirrored(typed, real))[0], real)
@@ -68,7 +68,7 @@ class InjType(ListDecoder):
         return logits
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
-        """While each entity is next, what is added to the decoder's input and to its readout."""
+        """For each entity, what is added to the decoder's input and readout while it is next."""
         if not self.config.look_ahead:
             return states.new_zeros(*states.shape[:2], 2)
         previous = pad(vectors[:, :-1], (0, 0, 1, 0))
@@ -97,5 +97,5 @@ class InjType(ListDecoder):
         return self.scale * vectors
 
 
-def _summed(guesses: Tensor, entities: Tensor) -> Tensor:
-    return cross_entropy(guesses, entities[:, MENTION], reduction="sum")
+def _mention_loss(predicted: Tensor, entities: Tensor) -> Tensor:
+    return cross_entropy(predicted, entities[:, MENTION], reduction="sum")

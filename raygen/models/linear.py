@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
-_WORTH_A_CALL = 1 << 22  # multiply-adds
-# oneDNN compiles and keeps kernels for each shape, and every batch has its own number of words.
+_MIN_MULTIPLY_ADDS = 1 << 22  # a smaller product is not worth the overhead of calling oneDNN
+# oneDNN compiles and caches a kernel for each shape, so row counts are padded to a few sizes.
 _ROUNDED_ROWS = 64
 _BLOCK_ROWS = 256
 
@@ -28,21 +28,21 @@ class Linear(nn.Linear):
 
 
 def use_own_products(model: nn.Module) -> None:
-    """Have another library's linear layers take their products as ours do."""
+    """Turn the plain linear layers of another library's model into this module's `Linear`."""
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    large = input.numel() * len(weight) >= _WORTH_A_CALL
+    large = input.numel() * len(weight) >= _MIN_MULTIPLY_ADDS
     exact = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if not (HAS_ONEDNN and large and input.is_cpu and exact):
         return nn.functional.linear(input, weight, bias)
     rows = input.flatten(0, -2)
     count = len(rows)
     if torch.is_grad_enabled() and count > _ROUNDED_ROWS:
-        rows = _rounded(rows)
+        rows = _pad_rows(rows)
     output: Tensor = _Linear.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
     return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
 
@@ -62,21 +62,21 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (rows, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
-        of_bias = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
-        return product(gradient, weight.T), product(gradient.T, rows.T), of_bias
+        bias_grad = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
+        return product(gradient, weight.T), product(gradient.T, rows.T), bias_grad
 
 
-def _rounded(rows: Tensor) -> Tensor:
+def _pad_rows(rows: Tensor) -> Tensor:
     unit = max(_ROUNDED_ROWS, 1 << max(len(rows).bit_length() - 5, 0))
     return nn.functional.pad(rows, (0, 0, 0, -len(rows) % unit))
 
 
 class _Losses(torch.autograd.Function):
-    """A block of rows at a time, so that logits stay in the cache and are passed over once."""
+    """A fused linear layer and cross-entropy, in blocks of rows whose logits fit the CPU cache."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-        blocks = torch.split(_rounded(rows), _BLOCK_ROWS)
+        blocks = torch.split(_pad_rows(rows), _BLOCK_ROWS)
         ctx.errors, likelihoods = [], []
         for block, wanted in zip(blocks, torch.split(targets, _BLOCK_ROWS), strict=False):
             errors, places = product(block, weight, bias), (torch.arange(len(wanted)), wanted)
@@ -89,12 +89,12 @@ class _Losses(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         weight, *blocks = ctx.saved_tensors
-        transposed, shares = weight.T.contiguous(), _rounded(gradients[0].unsqueeze(1))
-        of_rows, of_both = [], weight.new_zeros(weight.size(1) + 1, len(weight))
+        transposed, shares = weight.T.contiguous(), _pad_rows(gradients[0].unsqueeze(1))
+        row_grads, param_grad = [], weight.new_zeros(weight.size(1) + 1, len(weight))
         for errors, block, share in zip(
             ctx.errors, blocks, torch.split(shares, _BLOCK_ROWS), strict=False
         ):
-            of_rows.append(product(errors, transposed) * share)
+            row_grads.append(product(errors, transposed) * share)
             # The bias is the weight of one more feature, which is always 1.
-            of_both += product(torch.cat([block * share, share], dim=1).T, errors.T)
-        return torch.cat(of_rows)[: len(gradients[0])], of_both[:-1].T, of_both[-1], None
+            param_grad += product(torch.cat([block * share, share], dim=1).T, errors.T)
+        return torch.cat(row_grads)[: len(gradients[0])], param_grad[:-1].T, param_grad[-1], None

@@ -26,12 +26,12 @@ class Entity(NamedTuple):
     first_word: int = 0
     last_word: int = 0
     size: int = 0  # in words
-    familiarity: int = 0  # whether the list has had it, or a part of it, before
-    first_place: int = 0  # where the list first has it
+    familiarity: int = 0  # whether the mention, or its last word, is earlier in the list
+    first_place: int = 0  # the index of the mention's first occurrence in the list
 
 
 Entities = tuple[Entity, ...]
-TYPE, MENTION, FIRST_PLACE = 0, 1, 6  # where `Entity` has them
+TYPE, MENTION, FIRST_PLACE = 0, 1, 6  # indices of these fields in `Entity`
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ListShape:
     dropout: float = 0.0
     attention: bool = True
     # For the baselines.
-    spoken_mentions: int = 0  # the commonest are tokens too, after the vocabulary
+    spoken_mentions: int = 0  # how many mentions are also output tokens, after the vocabulary
     copying: bool = False
     # For InjType.
     look_ahead: bool = False
@@ -51,7 +51,7 @@ class ListShape:
 
 
 class Memory(NamedTuple):
-    """Each list ends with an entity of no type, which is what follows its last."""
+    """The encoded lists. Each ends with an untyped entity, which is "next" after the last one."""
 
     entities: Tensor  # [inputs, entities, fields]
     real: Tensor  # [inputs, entities]
@@ -74,16 +74,16 @@ class ListDecoder(nn.Module):
         self.decoder = nn.GRU(fed_width, width, batch_first=True)
         self.query = Linear(width, width, bias=False) if config.attention else None
         self.combine = Linear((1 + config.attention) * width, width)
-        self.output = Linear(width, tokens)  # its rows are the tokens' embeddings too
+        self.output = Linear(width, tokens)  # tied to the input embeddings
         for table in (*self.features.parameters(), self.output.weight):
             nn.init.normal_(table, std=width**-0.5)
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
-        """`Memory.own`."""
+        """The subclass's own vector for each entity, which is stored as `Memory.own`."""
         raise NotImplementedError
 
     def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
-        """The decoder's input after `tokens`, with `placed` entities said; [inputs, n, fed]."""
+        """The decoder's input after `tokens`, with `placed` entities emitted; [inputs, n, fed]."""
         raise NotImplementedError
 
     def predict(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
@@ -112,11 +112,11 @@ class ListDecoder(nn.Module):
 
     @property
     def scale(self) -> float:
-        """Brings embeddings, which start small enough to serve as output weights, to unit size."""
+        """The factor for input embeddings, which start small because they are output weights."""
         return float(self.config.width**0.5) / 2
 
     def dropout(self, values: Tensor) -> Tensor:
-        """The same units are dropped all along a text, which also needs far fewer random draws."""
+        """Variational dropout: one mask for all steps of a text, which also saves random draws."""
         shape = (len(values), 1, values.size(2)) if values.dim() == 3 else values.shape
         return values * nn.functional.dropout(
             values.new_ones(shape), self.config.dropout, self.training
@@ -126,7 +126,7 @@ class ListDecoder(nn.Module):
         return nn.functional.embedding(tokens, self.output.weight)
 
     def run(self, memory: Memory, first: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """The decoder's state before each of `tokens`, and how many entities it has said."""
+        """The decoder's state before each of `tokens`, and how many entities it has emitted."""
         fed = shifted(tokens)
         placed = (fed == ENTITY).cumsum(dim=1)
         states, _ = self.decoder(self.dropout(self.feed(memory, fed, placed)), first.unsqueeze(0))
@@ -143,7 +143,7 @@ class ListDecoder(nn.Module):
 
 
 def at_entity(values: Tensor, places: Tensor) -> Tensor:
-    """Of [inputs, entities, size] values, those at [inputs, n] places."""
+    """Gather from `values` [inputs, entities, size] at the list indices `places` [inputs, n]."""
     return by_parent(values, places.clamp(0, values.size(1) - 1))
 
 

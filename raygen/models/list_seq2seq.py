@@ -1,8 +1,8 @@
-"""InjType's baselines, which say mentions as tokens and join each embedding to its type's:
+"""InjType's baselines, which emit mentions as tokens and concatenate word and type embeddings:
 Seq2Seq, SeqAttn with `attention`, and CopyNet (Gu et al. 2016) with `copying` too.
 
-After the words and the spoken mentions comes one token for each place in the list. It stands for a
-rarer mention that first occurs there, which only copying can say.
+Token ids cover the words, then the frequent mentions, then the positions in the list. A position's
+token stands for a rare mention that first occurs there, and can only be copied.
 """
 
 from collections.abc import Sequence
@@ -39,31 +39,33 @@ class ListSeq2Seq(ListDecoder):
         """The summed negative log-likelihood of the texts with their mentions filled in."""
         memory, first = self.encode(inputs)
         tokens, real = padded(texts, first.device)
-        listed = self._listed(memory)
+        listed = self._entity_tokens(memory)
         mentions = at_entity(listed.unsqueeze(2), (tokens == ENTITY).cumsum(dim=1) - 1).squeeze(2)
         tokens = torch.where(tokens == ENTITY, mentions, tokens)
         states, _ = self.run(memory, first, tokens)
-        readout, wanted = self._read_out(memory, states)[real], tokens[real]
+        readout, targets = self._read_out(memory, states)[real], tokens[real]
         if not self.config.copying:
-            return self.output.losses(readout, self._known(wanted)).sum()
+            return self.output.losses(readout, self._known(targets)).sum()
 
-        # The softmax is over words and places together, and a mention may be said or copied.
-        known = self._known(wanted)
-        said = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
-        any_word = said + self.output.losses(readout, known)
+        # The softmax is over words and positions together; a mention may be generated or copied.
+        known = self._known(targets)
+        generated = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
+        any_word = generated + self.output.losses(readout, known)
         copies = self._copy_scores(memory, states)[real]  # [tokens, entities]
         others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
-        said = said.masked_fill(wanted != known, -torch.inf)
-        right = torch.column_stack([said, copies.masked_fill(others, -torch.inf)])
+        generated = generated.masked_fill(targets != known, -torch.inf)
+        correct = torch.column_stack([generated, copies.masked_fill(others, -torch.inf)])
         every = torch.column_stack([any_word, copies])
-        return (every.logsumexp(dim=1) - right.logsumexp(dim=1)).sum()
+        return (every.logsumexp(dim=1) - correct.logsumexp(dim=1)).sum()
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
         keys: Tensor = self.copy_key(states).tanh() if self.config.copying else states[..., :0]
         return keys
 
     def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
-        matches = tokens.unsqueeze(2) == self._listed(memory).unsqueeze(1)  # [inputs, n, entities]
+        matches = tokens.unsqueeze(2) == self._entity_tokens(memory).unsqueeze(
+            1
+        )  # [inputs, n, entities]
         types = (matches * memory.entities[..., TYPE].unsqueeze(1)).amax(dim=2)
         joined = [self.embed(self._known(tokens)), self.features[TYPE](types)]
         return self.scale * torch.cat(joined, dim=2)
@@ -73,9 +75,9 @@ class ListSeq2Seq(ListDecoder):
         if not self.config.copying:
             return logits.log_softmax(dim=2)
         both = torch.cat([logits, self._copy_scores(memory, states)], dim=2).softmax(dim=2)
-        said, copied = both.tensor_split([logits.size(2)], dim=2)
-        listed = self._listed(memory).unsqueeze(1).expand_as(copied)
-        return pad(said, (0, copied.size(2))).scatter_add_(2, listed, copied).log_()
+        generated, copied = both.tensor_split([logits.size(2)], dim=2)
+        listed = self._entity_tokens(memory).unsqueeze(1).expand_as(copied)
+        return pad(generated, (0, copied.size(2))).scatter_add_(2, listed, copied).log_()
 
     def _read_out(self, memory: Memory, states: Tensor) -> Tensor:
         readout: Tensor = self.dropout(self.attend(memory, states).tanh())
@@ -85,7 +87,7 @@ class ListSeq2Seq(ListDecoder):
         no_entity = memory.entities[..., TYPE].unsqueeze(1) == 0
         return (states @ memory.own.transpose(1, 2)).masked_fill(no_entity, -torch.inf)
 
-    def _listed(self, memory: Memory) -> Tensor:
+    def _entity_tokens(self, memory: Memory) -> Tensor:
         """Each entity's token, [inputs, entities]."""
         mentions, spoken = memory.entities[..., MENTION], self.config.spoken_mentions
         by_place = spoken + memory.entities[..., FIRST_PLACE]

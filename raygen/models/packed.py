@@ -1,4 +1,4 @@
-"""Linear layers with their weights laid out, and perhaps narrowed, once for all of a run."""
+"""Linear layers for inference, whose weights are prepacked, and optionally quantised, once."""
 
 import torch
 from torch import Tensor, nn
@@ -6,14 +6,14 @@ from torch import Tensor, nn
 from raygen.errors import Refused
 from raygen.models.linear import HAS_ONEDNN, product
 
-_LEAST_WEIGHTS = 1 << 14  # below this, a product is too quick to gain
-_USUAL_ROWS = 64  # of a product, which oneDNN lays the weights out for
-_ZERO = 128  # of inputs, which are unsigned bytes
+_MIN_WEIGHTS = 1 << 14  # a smaller layer is too fast to gain from packing
+_USUAL_ROWS = 64  # the batch size that oneDNN optimises the layout for
+_ZERO_POINT = 128  # inputs are quantised to unsigned bytes
 _WEIGHT_PEAK = 64  # without VNNI, two products are added in 16 bits, and more would saturate
 
 
 def for_decoding(model: nn.Module, device: torch.device, precision: str) -> nn.Module:
-    """`model` on `device`, changed for good: it can no longer be trained."""
+    """Move `model` to `device` and convert it in place. It can no longer be trained."""
     if precision == "int8" and not (HAS_ONEDNN and device.type == "cpu"):
         raise Refused("--precision int8 is for x86 CPUs: on a GPU, use bf16")
     model.eval().requires_grad_(False).to(device)
@@ -22,10 +22,10 @@ def for_decoding(model: nn.Module, device: torch.device, precision: str) -> nn.M
         for weight in model.parameters():  # not buffers, such as rotary frequencies
             weight.data = weight.data.bfloat16()
     elif precision != "float32" or (HAS_ONEDNN and device.type == "cpu"):
-        kind = {"float32": _Packed, "int8": _Quantised, "bf16": _Halved}[precision]
+        kind = {"float32": _Packed, "int8": _Quantised, "bf16": _BFloat16}[precision]
         for parent in list(model.modules()):
             for name, layer in parent.named_children():
-                if isinstance(layer, nn.Linear) and layer.weight.numel() >= _LEAST_WEIGHTS:
+                if isinstance(layer, nn.Linear) and layer.weight.numel() >= _MIN_WEIGHTS:
                     setattr(parent, name, kind(layer))
     return model
 
@@ -53,13 +53,13 @@ class _Packed(_Layer):
         return product(input, self._packed, self.bias)
 
 
-class _Halved(_Layer):
+class _BFloat16(_Layer):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        self._halved = layer.weight.bfloat16()
+        self._bfloat16 = layer.weight.bfloat16()
 
     def forward(self, input: Tensor) -> Tensor:
-        output = nn.functional.linear(input.bfloat16(), self._halved).float()
+        output = nn.functional.linear(input.bfloat16(), self._bfloat16).float()
         return output if self.bias is None else output.add_(self.bias)
 
 
@@ -72,16 +72,16 @@ class _Quantised(_Layer):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
         scales = _scales(layer.weight, _WEIGHT_PEAK)
-        whole = (layer.weight / scales).round_().to(torch.int8).contiguous()
-        packed = torch.ops.onednn.qlinear_prepack(whole, [_USUAL_ROWS, layer.in_features])
-        self._weights = packed, scales[:, 0], torch.zeros(len(whole), dtype=torch.int32)
+        quantised = (layer.weight / scales).round_().to(torch.int8).contiguous()
+        packed = torch.ops.onednn.qlinear_prepack(quantised, [_USUAL_ROWS, layer.in_features])
+        self._weights = packed, scales[:, 0], torch.zeros(len(quantised), dtype=torch.int32)
 
     def forward(self, input: Tensor) -> Tensor:
         rows = input.flatten(0, -2)
-        scales = _scales(rows, _ZERO - 1)
-        whole = (rows / scales).add_(_ZERO + 0.5).to(torch.uint8).contiguous()
+        scales = _scales(rows, _ZERO_POINT - 1)
+        quantised = (rows / scales).add_(_ZERO_POINT + 0.5).to(torch.uint8).contiguous()
         output: Tensor = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, _ZERO, *self._weights, None, 1.0, 0, torch.float32, "none", [], ""
+            quantised, 1.0, _ZERO_POINT, *self._weights, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(scales)
         output = output if self.bias is None else output.add_(self.bias)
         return output.view(*input.shape[:-1], self.out_features)

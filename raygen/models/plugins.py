@@ -13,7 +13,7 @@ from raygen.errors import Refused
 
 
 def import_class(name: str) -> Any:
-    """Only ever for a name that the user gave, in a job file, an option or a call."""
+    """Importing runs code, so `name` must come from the user, and never from a model folder."""
     module, _, attribute = name.partition(":")
     try:
         found = getattr(import_module(module), attribute)
@@ -28,7 +28,7 @@ def import_class(name: str) -> Any:
 
 
 def source_digest(name: str) -> str:
-    """Of the class's module, so that weights are not reused once its code has changed."""
+    """A hash of the class's source file, so that weights are not reused once its code changes."""
     return hashlib.sha256(Path(inspect.getfile(import_class(name))).read_bytes()).hexdigest()
 
 

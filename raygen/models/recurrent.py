@@ -8,7 +8,7 @@ from raygen.models.shape import mirrored
 
 
 class BothWays(nn.Module):
-    """A BiLSTM without packing, which would keep a CPU off its fused kernel."""
+    """A BiLSTM without packing, since packed sequences cannot use torch's fused CPU kernel."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -22,11 +22,11 @@ class BothWays(nn.Module):
 
 def lstm_step(layer: nn.LSTM, fed: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """The next state and cell, each [inputs, beams, width]."""
-    fed_weight, weight, fed_bias, bias = layer.parameters()
-    gates = linear(fed, fed_weight, fed_bias) + linear(hidden, weight, bias)
-    admit, forget, new, show = gates.chunk(4, dim=2)
-    cell = (forget.sigmoid() * cell).addcmul(admit.sigmoid(), tanh(new))
-    return show.sigmoid() * tanh(cell), cell
+    input_weight, weight, input_bias, bias = layer.parameters()
+    gates = linear(fed, input_weight, input_bias) + linear(hidden, weight, bias)
+    input_gate, forget_gate, new, output_gate = gates.chunk(4, dim=2)
+    cell = (forget_gate.sigmoid() * cell).addcmul(input_gate.sigmoid(), tanh(new))
+    return output_gate.sigmoid() * tanh(cell), cell
 
 
 def gru_update(fed: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
@@ -38,17 +38,15 @@ def gru_update(fed: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
 
 
 def gru_step(layer: nn.GRU, fed: Tensor, hidden: Tensor) -> Tensor:
-    fed_weight, weight, fed_bias, bias = layer.parameters()
-    return gru_update(linear(fed, fed_weight, fed_bias), linear(hidden, weight, bias), hidden)
+    input_weight, weight, input_bias, bias = layer.parameters()
+    return gru_update(linear(fed, input_weight, input_bias), linear(hidden, weight, bias), hidden)
 
 
 def gru_states(layer: nn.GRU, words: Tensor, tokens: Tensor) -> Tensor:
-    """What the layer gives for `words[tokens]`, in half the products and without MKL."""
-    fed_weight, weight, fed_bias, bias = layer.parameters()
-    gates, states = (
-        linear(words, fed_weight, fed_bias),
-        [words.new_zeros(len(tokens), weight.size(1))],
-    )
+    """The layer's states for `words[tokens]`, with half the matrix products and without MKL."""
+    input_weight, weight, input_bias, bias = layer.parameters()
+    gates = linear(words, input_weight, input_bias)
+    states = [words.new_zeros(len(tokens), weight.size(1))]
     for column in tokens.T:
         own = linear(states[-1], weight, bias)
         states.append(gru_update(gates.index_select(0, column), own, states[-1]))
@@ -56,5 +54,5 @@ def gru_states(layer: nn.GRU, words: Tensor, tokens: Tensor) -> Tensor:
 
 
 def tanh(values: Tensor) -> Tensor:
-    """By way of torch's sigmoid, which is several times faster on a CPU."""
+    """tanh computed from torch's sigmoid, which is several times faster on a CPU."""
     return 2 * (2 * values).sigmoid_() - 1

@@ -20,13 +20,13 @@ UNKNOWN = 1
 
 @dataclass(frozen=True)
 class Shape:
-    classes: list[int]  # how many each slot has
+    classes: list[int]  # the number of classes of each slot
     vocabulary: int
     width: int
     dropout: float = 0.0
 
     def offsets(self) -> Tensor:
-        """Where each slot's classes begin when all are numbered in one run, [slots]."""
+        """Where each slot's classes begin when all slots share one numbering, [slots]."""
         counts = torch.tensor(self.classes)
         return counts.cumsum(dim=0) - counts
 
@@ -44,17 +44,17 @@ class FineTunedShape:
     revision: str
     files: dict[str, str]  # its configuration and tokeniser, as transformers saves them
     markers: list[str]
-    opening: int
-    tied: bool = True  # whether its output layer is its embeddings, which T5's files do not say
+    opening: int  # the decoder's first token, or the mask token of a masked language model
+    tied: bool = True  # whether output and input embeddings are tied, which T5's files do not say
     lora: dict[str, Any] | None = None
     dropout: float | None = None
     max_length: int = 0  # in tokens
-    spacing: dict[str, bool] | None = None  # for a tokenizer that forgets spaces
-    continues: bool = False  # whether it learned to go on from a prompt that has no end token
+    spacing: dict[str, bool] | None = None  # spacing rules, for a tokenizer that drops spaces
+    continues: bool = False  # whether it was trained to continue a prompt that has no end token
 
 
 def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The texts with their end token, and where they are not padding; both [texts, length]."""
+    """The texts with end tokens, and the mask `real`, False at padding; both [texts, length]."""
     lengths = torch.tensor([len(text) for text in texts]).unsqueeze(1)
     places = torch.arange(int(lengths.max()) + 1)
     tokens, real = torch.full((len(texts), len(places)), END), places <= lengths
@@ -63,12 +63,12 @@ def padded(texts: Sequence[Tokens], device: torch.device) -> tuple[Tensor, Tenso
 
 
 def shifted(tokens: Tensor) -> Tensor:
-    """What a speaker is fed to predict `tokens`, [texts, length]."""
+    """The decoder's inputs for teacher forcing: `tokens` shifted right, [texts, length]."""
     return torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=END)
 
 
 def mirrored(values: Tensor, real: Tensor) -> Tensor:
-    """Each of [texts, length, size] reversed, its padding still last, where it does no harm."""
+    """Reverse each sequence of [texts, length, size], leaving its padding at the end."""
     positions = torch.arange(real.size(1), device=real.device)
     mirror = torch.where(real, real.sum(1, keepdim=True) - 1 - positions, positions)
     return by_parent(values, mirror)

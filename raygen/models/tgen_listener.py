@@ -1,4 +1,4 @@
-"""TGen's reranker (Dušek and Jurčíček 2016): an LSTM that says yes or no to every value."""
+"""TGen's reranker (Dušek and Jurčíček 2016): an LSTM with a binary output for every value."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ class TGenListener(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def score(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
-        """Minus the number of values on which the text's reading and the input disagree."""
+        """The negative Hamming distance between the predicted values and the input's."""
         return -((self._logits(texts) > 0) != self._present(inputs)).sum(dim=1).float()
 
     def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:

@@ -39,14 +39,13 @@ class TGenSpeaker(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def loss(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> Tensor:
-        """The summed negative log-likelihood of the texts, their ends included."""
+        """The summed negative log-likelihood of the texts, end tokens included."""
         memory, summary = self.encode(inputs)
         tokens, real = padded(texts, summary.device)
         first = (summary.unsqueeze(0), torch.zeros_like(summary).unsqueeze(0))
         states, _ = self.decoder(self.dropout(self.words(shifted(tokens))), first)
-        return self.output.losses(
-            self.dropout(self.attend(memory, states)[real]), tokens[real]
-        ).sum()
+        readout = self.dropout(self.attend(memory, states)[real])
+        return self.output.losses(readout, tokens[real]).sum()
 
     def start(self, inputs: Sequence[Facts]) -> "_State":
         return _State(self, *self.encode(inputs))

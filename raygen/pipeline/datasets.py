@@ -14,9 +14,9 @@ from raygen.storage.tables.files import find_files
 @dataclass(frozen=True)
 class DataSet:
     terms: str
-    url: str | None = None  # of its folder, at one commit
+    url: str | None = None  # of the data set's folder, pinned to one commit
     sha256: dict[str, str] = field(default_factory=dict)  # by file
-    elsewhere: str | None = None  # how to get one that raygen cannot download
+    elsewhere: str | None = None  # instructions for a data set that raygen cannot download
 
 
 def find(name: str) -> DataSet:
@@ -27,14 +27,14 @@ def find(name: str) -> DataSet:
 
 
 def download(wanted: DataSet, folder: Path, mirror: str | None = None) -> list[Path]:
-    """Files that are there already are kept, and one that differs is never replaced."""
+    """Download the missing files. An existing file with other content is never replaced."""
     import pooch
 
     if wanted.url is None:
         raise Refused(f"raygen cannot download this data set. {wanted.elsewhere}")
     for name, digest in wanted.sha256.items():
         if (folder / name).exists() and pooch.file_hash(str(folder / name)) != digest:
-            raise Refused(f"{folder / name} is another file: move it, or choose another folder")
+            raise Refused(f"{folder / name} has other content: move it, or choose another folder")
     pooch.get_logger().setLevel("WARNING")
     base = (mirror or wanted.url).rstrip("/")
     for name, digest in wanted.sha256.items():
@@ -48,7 +48,7 @@ def download(wanted: DataSet, folder: Path, mirror: str | None = None) -> list[P
 
 
 def require_present(data: Data) -> None:
-    """For a job that names its data set, a missing file comes with the way to get it."""
+    """If a job names its data set and a file is missing, refuse it and say how to get the data."""
     for path in filter(None, [data.train, data.dev, data.test]) if data.dataset else ():
         try:
             find_files(Location.of(path))

@@ -1,4 +1,4 @@
-"""What a run leaves beside its model: scores, settings, and all that its report is made from."""
+"""The files that a run writes beside its model: scores, settings and the data of its report."""
 
 from importlib.metadata import version
 from typing import Any

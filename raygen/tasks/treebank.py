@@ -1,4 +1,4 @@
-"""Texts in Penn Treebank tokens: telling them, making them readable, and tokenising them again."""
+"""Penn Treebank tokenisation: detect it, undo it to make a text readable, and apply it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,20 +8,20 @@ _TOKENS = {readable: token for token, readable in _READABLE.items()}
 _OPENING = frozenset("“‘([$£#")
 _CLOSING = re.compile(r"[”’)\],;:?!%]|\.+|'(?:s|m|d|re|ve|ll)?|n't", re.IGNORECASE)
 _SENTENCE_ENDS = frozenset(".?!")
-_APART = re.compile(
+_SPLIT_OFF = re.compile(
     r"""``|''|--|\.\.\.|[“”‘—`()\[\];?!$%]|[,:](?!\d)|(?<!\d)[,:]|\.(?=\s|$|[”’"')])"""
     r"""|(?:n't|'(?:s|m|d|re|ve|ll)?)(?![\w'])"""
 )
 
 
 def is_tokenised(texts: Sequence[str]) -> bool:
-    """Whether many commas and full stops follow a space; those of abbreviations never do."""
+    """Whether over a quarter of commas and full stops follow a space (abbreviations' never do)."""
     marks = [before for text in texts for before in re.findall(r"(.)[.,](?:\s|$)", text)]
     return sum(map(str.isspace, marks)) > len(marks) / 4
 
 
 def readable(tokens: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
-    """Each token as it is printed, after its space if it has one. None stands for a mention."""
+    """Detokenise, giving each token's leading space and printed form. None stands for a mention."""
     space, opens_sentence = "", True
     for token in tokens:
         word = token and _READABLE.get(token.lower(), token)
@@ -34,6 +34,6 @@ def readable(tokens: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
 
 
 def tokenise(text: str) -> list[str]:
-    """Lower-cased. A text that is in tokens already keeps them."""
+    """Split a text into lower-case tokens. A text that is already tokenised keeps its tokens."""
     text = re.sub(r'(?<![^\s(\[])"', "“", text.lower().replace("’", "'")).replace('"', "”")
-    return [_TOKENS.get(token, token) for token in _APART.sub(r" \g<0> ", text).split()]
+    return [_TOKENS.get(token, token) for token in _SPLIT_OFF.sub(r" \g<0> ", text).split()]

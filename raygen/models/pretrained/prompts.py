@@ -1,4 +1,4 @@
-"""Text as a model's prompt: through its chat template, and within its length."""
+"""Turn text into a model's prompt: apply its chat template, and truncate to its context."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,19 +9,19 @@ from typing import Any
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 
-_UNSTATED_LIMIT = 4096
-_CHARACTERS_A_TOKEN = 24  # more than any text averages, so a huge cell is not tokenised whole
+_DEFAULT_CONTEXT = 4096
+_CHARACTERS_PER_TOKEN = 24  # more than any text averages, so a huge cell is not tokenised whole
 
 
 @dataclass(frozen=True)
 class Prompter:
     tokenizer: Any
     config: Any
-    continues: bool = False  # the model's text goes on from the prompt's last token
+    continues: bool = False  # whether the model's output directly continues the prompt
 
     @cached_property
     def positions(self) -> int:
-        """The longest text that the model can read, every token seeing all before it."""
+        """The context length in tokens, limited to the sliding window if the model has one."""
         config = self.config
         windowed = getattr(config, "use_sliding_window", True)
         limits = [
@@ -29,14 +29,14 @@ class Prompter:
             getattr(config, "sliding_window", None) if windowed else None,
             self.tokenizer.model_max_length,
         ]
-        return min((n for n in limits if n and n < 1e9), default=_UNSTATED_LIMIT)
+        return min((n for n in limits if n and n < 1e9), default=_DEFAULT_CONTEXT)
 
     def room(self, new_tokens: int) -> int:
-        """The longest prompt."""
+        """The most tokens that a prompt may have, given how many will be generated."""
         return self.positions - (0 if self.config.is_encoder_decoder else new_tokens)
 
     def tokens(self, text: str) -> Tokens:
-        """Never empty."""
+        """The prompt's tokens, of which there is always at least one."""
         tokenizer, text = self.tokenizer, self.plain(text)
         if tokenizer.chat_template and not self.config.is_encoder_decoder:
             chat = [{"role": "user", "content": text}]
@@ -55,15 +55,15 @@ class Prompter:
         return tuple(self.tokenizer.encode(self.plain(text), add_special_tokens=False))
 
     def continuation(self, text: str, prompt: int) -> Tokens:
-        """As much of `text` as the model can say after a prompt of so many tokens."""
+        """The tokens of `text`, truncated to fit after a prompt that is `prompt` tokens long."""
         follows = not (self.config.is_encoder_decoder or self.tokenizer.chat_template)
         room = self.room(prompt) - 2
-        return self.bare(" " * follows + text[: room * _CHARACTERS_A_TOKEN])[:room]
+        return self.bare(" " * follows + text[: room * _CHARACTERS_PER_TOKEN])[:room]
 
     def fitted(
         self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
     ) -> tuple[Tokens, bool]:
-        """The prompt, with the ends of its longest values cut to fit; and whether any was."""
+        """The prompt, with its longest values truncated to fit, and whether any was truncated."""
         tokens, kept = self._fit(fill, values, room)
         return tokens, kept != list(values)
 
@@ -80,19 +80,19 @@ class Prompter:
     def _fit(
         self, fill: Callable[[Sequence[str]], str], values: Sequence[str], room: int
     ) -> tuple[Tokens, list[str]]:
-        kept = [value[: room * _CHARACTERS_A_TOKEN] for value in values]
+        kept = [value[: room * _CHARACTERS_PER_TOKEN] for value in values]
         while (excess := len(tokens := self.tokens(fill(kept))) - room) > 0:
             if not any(kept):
                 raise BadRow(f"the prompt is over the model's {room} tokens before it is filled in")
             at = max(range(len(kept)), key=lambda at: len(kept[at]))
             spans = self.tokenizer(kept[at], add_special_tokens=False, return_offsets_mapping=True)
             starts = [0, *(start for start, _ in spans["offset_mapping"])]
-            # Not below half at a time, so that two long values share the room.
+            # Cut at most half of a value at a time, so that two long values share the room.
             kept[at] = kept[at][: starts[max(len(starts) - excess, len(starts) // 2)]].rstrip()
         return tokens, kept
 
     def plain(self, text: str) -> str:
-        """A user's `</s>` is parted by a space, so that it stays text and ends no turn."""
+        """Insert a space into special tokens such as `</s>`, so that a user's text stays text."""
         return self._control.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
 
     @cached_property
@@ -103,5 +103,5 @@ class Prompter:
 
 
 def whole_characters(text: str) -> str:
-    """A text that is stopped inside a character has U+FFFD for up to three of its bytes."""
+    """Drop the U+FFFD marks, up to three, left when generation stops in mid-character."""
     return re.sub("\N{REPLACEMENT CHARACTER}{1,3}\\Z", "", text)

@@ -1,4 +1,4 @@
-"""A model's own generation settings."""
+"""The settings in a pretrained model's generation config, and which of them raygen supports."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -8,26 +8,18 @@ from transformers import GenerationConfig
 
 from raygen.errors import Refused
 
-_USUAL_NEW_TOKENS = 128
-_MOST_NEW_TOKENS = 1024
-_HONOURED = {
+_DEFAULT_NEW_TOKENS = 128
+_MAX_NEW_TOKENS = 1024
+_SUPPORTED = {
     *("num_beams", "length_penalty", "early_stopping", "no_repeat_ngram_size"),
     *("max_length", "max_new_tokens", "min_length", "min_new_tokens"),
     *("forced_bos_token_id", "forced_eos_token_id", "suppress_tokens", "begin_suppress_tokens"),
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
 }
-# These change no text: some only shape sampling, which is itself refused.
-_INERT = {
-    *(
-        "temperature",
-        "top_k",
-        "top_p",
-        "top_h",
-        "min_p",
-        "typical_p",
-        "epsilon_cutoff",
-        "eta_cutoff",
-    ),
+# These do not change the output. Some affect only sampling, and `do_sample` itself is refused.
+_NO_EFFECT = {
+    *("temperature", "top_k", "top_p", "top_h", "min_p", "typical_p"),
+    *("epsilon_cutoff", "eta_cutoff"),
     *("use_cache", "cache_implementation", "cache_config", "compile_config", "disable_compile"),
     *("output_attentions", "output_hidden_states", "output_scores", "output_logits"),
     *("return_dict_in_generate", "transformers_version", "_from_model_config"),
@@ -40,32 +32,32 @@ class GenerationSettings:
     encoder_decoder: bool
 
     def refuse_unsupported(self, ignored: Collection[str]) -> None:
-        usual = GenerationConfig._get_default_generation_params()
-        odd = {
+        defaults = GenerationConfig._get_default_generation_params()
+        unsupported = {
             key: value
             for key, value in self.given.items()
-            if key not in {*_HONOURED, *_INERT, *ignored} and value != usual.get(key)
+            if key not in {*_SUPPORTED, *_NO_EFFECT, *ignored} and value != defaults.get(key)
         }
         if self.given.get("early_stopping") == "never" and "early_stopping" not in ignored:
-            odd["early_stopping"] = "never"
-        if odd:
-            asked = ", ".join(f"{key}={str(value)[:40]}" for key, value in odd.items())
+            unsupported["early_stopping"] = "never"
+        if unsupported:
+            asked = ", ".join(f"{key}={str(value)[:40]}" for key, value in unsupported.items())
             raise Refused(
                 f"the model asks for {asked}, which raygen does not support: to go without, add "
-                + " ".join(f"--ignore-setting {key}" for key in odd)
+                + " ".join(f"--ignore-setting {key}" for key in unsupported)
             )
 
     def decode(self) -> dict[str, Any]:
-        """Those that are keys of `decode`, which a user may change."""
+        """The settings that become defaults of `decode`, where a user may change them."""
         given = self.given
-        # For a decoder alone, `max_length` counts the prompt, and is often its whole context.
+        # In a decoder-only model, `max_length` counts the prompt, and is often its whole context.
         whole = given.get("max_length") if self.encoder_decoder else None
-        new_tokens = given.get("max_new_tokens") or (whole - 1 if whole else _USUAL_NEW_TOKENS)
+        new_tokens = given.get("max_new_tokens") or (whole - 1 if whole else _DEFAULT_NEW_TOKENS)
         return {
             "beam_size": given.get("num_beams", 1),
             "length_penalty": given.get("length_penalty", 1.0),
             "no_repeat": given.get("no_repeat_ngram_size", 0),
-            "max_new_tokens": min(new_tokens, _MOST_NEW_TOKENS),
+            "max_new_tokens": min(new_tokens, _MAX_NEW_TOKENS),
         }
 
     def tokens(self, key: str) -> list[int]:
@@ -78,6 +70,6 @@ class GenerationSettings:
         return [*self.tokens("decoder_start_token_id"), *self.tokens("bos_token_id"), 0][0]
 
     def least(self, fed: int) -> int:
-        """The fewest tokens before the end, when the decoder was first fed so many."""
+        """The minimum number of new tokens, for a decoder that starts with `fed` tokens."""
         least: int = self.given.get("min_new_tokens", self.given.get("min_length", 0) - fed)
         return least

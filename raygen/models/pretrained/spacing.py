@@ -1,6 +1,6 @@
-"""Where the spaces go, for a tokenizer that forgets them: WordPiece reads `3.5` as `3 . 5`.
+"""Restore spaces for a tokenizer that drops them: WordPiece reads `3.5` as `3 . 5`.
 
-A gap between two words is filled as most gaps like it are in the training texts.
+A gap between two words gets a space if most similar gaps in the training texts have one.
 """
 
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import Any
 Rules = Mapping[str, bool]  # whether a kind of gap has a space
 
 _CONTINUATION = "##"
-_SHORT = 3  # words up to this long, such as the "s" of "it's", are told apart
+_SHORT = 3  # words up to this long, such as the "s" of "it's", get rules of their own
 _CLOSING = ".,:;?!)"  # with no space before them, unless the texts have one
 _WORD = "word"
 
@@ -21,7 +21,7 @@ def forgets_spaces(tokenizer: Any) -> bool:
 
 
 def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
-    """Only the rules that overturn an earlier one."""
+    """Learn rules from general to specific, keeping only those that correct the earlier ones."""
     gaps = Counter[tuple[tuple[str, ...], bool]]()
     for text in texts:
         found = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
@@ -44,7 +44,7 @@ def learn_spacing(tokenizer: Any, texts: Iterable[str]) -> dict[str, bool]:
 
 
 def joined(tokens: Sequence[str], rules: Rules) -> str:
-    """The text, which follows a word: it begins with a space if it has one there."""
+    """Join tokens into text that is assumed to follow a word, so it may begin with a space."""
     words = _words(tokens)
     spaces = (" " * _has_space(rules, kinds) for kinds in _kinds(words))
     text = "".join(space + word for space, word in zip(spaces, words, strict=True))
@@ -56,7 +56,7 @@ def _words(tokens: Sequence[str]) -> list[str]:
 
 
 def _kinds(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """For the gap before each word, its kinds. A rule for one overrules those for earlier ones."""
+    """The contexts of the gap before each word. A later context's rule overrides earlier ones."""
     padded = [_WORD, _WORD, *words, _WORD]  # plain words are taken to lie before and after a text
     broad = list(map(_shape, padded))
     narrow = [w if len(w) <= _SHORT and w.isalpha() else _shape(w) for w in padded]

@@ -17,14 +17,16 @@ _PROSE_WORDS = 6  # the mean length at which a column holds sentences rather tha
 
 
 def texts_of(table: pa.Table, column: str) -> list[str]:
-    """With their line breaks, which mark a summary's sentences."""
+    """A column's texts, keeping line breaks, since they separate the sentences of a summary."""
     return [tidy_lines(as_text(cell, "\n")) for cell in table[column].to_pylist()]
 
 
 def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) -> str:
     """The only column that is not an input, or else the only one of them that holds sentences."""
     taken = set(map(ColumnIndex(table.column_names).find, inputs))
-    rest = [name for name in table.column_names if name not in taken and not _notation(table, name)]
+    rest = [
+        name for name in table.column_names if name not in taken and not _is_notation(table, name)
+    ]
     prose = [
         name
         for name in rest
@@ -39,7 +41,7 @@ def find_text(table: pa.Table, inputs: Iterable[str], file: str, option: str) ->
 def find_inputs(table: pa.Table, text: str, file: str) -> list[str]:
     """The column in `name[value]` notation, or else all but the texts and the rows' ids."""
     others = [name for name in table.column_names if name != text]
-    notations = [name for name in others if _notation(table, name)]
+    notations = [name for name in others if _is_notation(table, name)]
     if not others:
         raise Refused(f"{file} has only the column {text!r}: it needs the inputs beside the texts")
     if len(notations) > 1:
@@ -65,7 +67,7 @@ def _record(cells: dict[str, object]) -> Record:
     values = {name: _value(cell) for name, cell in cells.items()}
     first, *others = values.values()
     if not others and isinstance(first, str) and "[" in first:
-        with contextlib.suppress(BadRow):  # a malformed input is still an input, as it stands
+        with contextlib.suppress(BadRow):  # a malformed input is used as plain text
             return parse_record(first)
     return Record({name: value for name, value in values.items() if value})
 
@@ -75,14 +77,14 @@ def _value(cell: object) -> Value:
     return tidy(value) if isinstance(value, str) else tuple(map(tidy, value))
 
 
-def _notation(table: pa.Table, column: str) -> bool:
+def _is_notation(table: pa.Table, column: str) -> bool:
     return rows.find_notation(table.select([column])) is not None
 
 
 def _is_id(table: pa.Table, column: str, text: str) -> bool:
-    """A code, different on every row, that the texts do not state.
+    """Whether the column holds a code that differs on every row and that the texts do not state.
 
-    Taken for part of the input, it would leave each reference in a group of its own.
+    If it counted as part of the input, no two references would be grouped together.
     """
     cells = texts_of(table, column)
     if len(set(cells)) < len(cells) or not all(any(map(str.isdigit, cell)) for cell in cells):

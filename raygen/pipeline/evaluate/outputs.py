@@ -1,4 +1,4 @@
-"""A system's texts: an output folder, a table, or a text file with one a line."""
+"""Read a system's texts from an output folder, a table, or a file with one text a line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Outputs:
 def read_outputs(
     path: str, *, column: str | None = None, inputs: Sequence[str] = (), encoding: str = "utf-8"
 ) -> Outputs:
-    """`column` holds the texts; unless it is given, it is looked for outside `inputs`."""
+    """`column` names the texts. By default it is detected among the columns not in `inputs`."""
     location = Location.of(path)
     file, inputs = str(location), as_list(inputs)
     options = ReadOptions(encoding, expected=tuple(inputs))
@@ -55,7 +55,7 @@ def read_outputs(
 
 
 def _is_plain_text(location: Location) -> bool:
-    """A `.txt` file, or any file whose name is not a table's."""
+    """Whether this is a `.txt` file, or any file without the extension of a table format."""
     try:
         find_files(location)
     except Refused:
@@ -66,7 +66,7 @@ def _is_plain_text(location: Location) -> bool:
 
 
 def _statuses(table: pa.Table) -> list[Status | None]:
-    """Another program's table may have a `status` that means something else."""
+    """Each row's status. A `status` column with other values than raygen's is ignored."""
     if "status" in table.column_names:
         cells: list[Status | None] = table["status"].to_pylist()
         if all(cell in get_args(Status) for cell in cells):

@@ -1,4 +1,4 @@
-"""What differs between the protocols: the inputs, the form of a text, and what it should hold."""
+"""What differs between evaluation protocols: the inputs, text normalisation and extra scores."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,12 +20,12 @@ _MENTION = "(mention)"
 
 
 class Protocol:
-    """The E2E NLG Challenge's."""
+    """The protocol of the E2E NLG Challenge, and the base class of the others."""
 
     signatures: ClassVar[dict[str, str]] = {}  # of `own_scores`
 
     def known_inputs(self, table: pa.Table, file: str) -> list[str]:
-        """The input columns that can be told before the texts' column is."""
+        """The input columns that can be detected without knowing which column has the texts."""
         return []
 
     def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
@@ -35,7 +35,7 @@ class Protocol:
         return tidy(text)
 
     def own_scores(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
-        """Those that need no references."""
+        """The protocol's extra scores, which need no references."""
         return {}
 
     def coverage(self, records: Sequence[Record], texts: Sequence[str]) -> dict[str, float]:
@@ -43,7 +43,7 @@ class Protocol:
 
 
 class _Entities(Protocol):
-    """The InjType paper's."""
+    """The protocol of the InjType paper."""
 
     signatures: ClassVar[dict[str, str]] = {"placed": entities.PLACED_SIGNATURE}
 
@@ -53,7 +53,7 @@ class _Entities(Protocol):
     def records(self, table: pa.Table, names: Sequence[str]) -> list[Record]:
         records = super().records(table, names)
         for at, cell in enumerate(table[names[0]].to_pylist()):
-            with suppress(BadRow):  # a malformed input is still an input, as it stands
+            with suppress(BadRow):  # a malformed input is used as plain text
                 mentions, types = zip(*read_entities(cell), strict=True)
                 records[at] = Record({_MENTION: mentions, "type": types})
         return records
@@ -69,7 +69,7 @@ class _Entities(Protocol):
 
 
 class _Summary(Protocol):
-    """Chen and Bansal's, with one sentence a line."""
+    """The protocol of Chen and Bansal (2018), with one sentence a line."""
 
     def known_inputs(self, table: pa.Table, file: str) -> list[str]:
         return [longest_column(table)]

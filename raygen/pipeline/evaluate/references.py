@@ -1,4 +1,4 @@
-"""References grouped by input, and a system's outputs put in line with them."""
+"""References grouped by input, and a system's outputs aligned with them."""
 
 import logging
 from collections.abc import Hashable, Sequence
@@ -7,12 +7,7 @@ from textwrap import shorten
 from typing import Self
 
 from raygen.errors import Refused
-from raygen.pipeline.evaluate.columns import (
-    find_inputs,
-    find_text,
-    listed,
-    texts_of,
-)
+from raygen.pipeline.evaluate.columns import find_inputs, find_text, listed, texts_of
 from raygen.pipeline.evaluate.outputs import Output, Outputs
 from raygen.pipeline.evaluate.protocols import Protocol
 from raygen.storage.location import Location
@@ -21,7 +16,7 @@ from raygen.tasks.records.table.notation import Record, format_record
 
 log = logging.getLogger(__name__)
 
-_SHOWN = 3  # how many inputs a refusal names
+_SHOWN = 3  # how many inputs an error message lists
 
 
 @dataclass(frozen=True)
@@ -63,8 +58,8 @@ class References:
             _, texts = groups.setdefault(_key(record), (record, []))
             if reference:
                 texts.append(reference)
-        if bare := [record for record, texts in groups.values() if not texts]:
-            raise Refused(f"{file} has no text for {_some(bare)}. Add one, or remove the rows")
+        if no_text := [record for record, texts in groups.values() if not texts]:
+            raise Refused(f"{file} has no text for {_some(no_text)}. Add one, or remove the rows")
         inputs = [record for record, _ in groups.values()]
         return cls(file, protocol, columns, rows, inputs, [texts for _, texts in groups.values()])
 
@@ -107,7 +102,7 @@ class References:
     def _by_input(self, outputs: Outputs) -> list[tuple[Record, Output]]:
         assert outputs.table is not None
         index = ColumnIndex(outputs.table.column_names)
-        # An output folder renames an input column that has the name of one of its own.
+        # An output folder prefixes `input_` to an input column that clashes with its own columns.
         columns = {
             name: index.find(f"input_{name}") or index.find(name) for name in self.input_columns
         }

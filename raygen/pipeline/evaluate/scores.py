@@ -1,4 +1,4 @@
-"""From files to scores, coverage, counts and signatures."""
+"""Read outputs and references, and compute their scores, coverage, counts and signatures."""
 
 import logging
 from collections import Counter
@@ -33,7 +33,7 @@ class Evaluation:
     baseline: Comparison | None
 
     def as_json(self) -> dict[str, Any]:
-        """With each metric as a key of its own."""
+        """The fields as a JSON object, with each metric's score at the top level."""
         fields = {name: value for name, value in asdict(self).items() if value is not None}
         return {**fields.pop("scores"), **fields}
 
@@ -53,7 +53,7 @@ def evaluate(
     """One evaluation for each path in `systems`: an output folder, a table or a text file.
 
     `text_column`, `input_columns` and `delimiter` describe the references. Columns that are not
-    given are worked out. METEOR is slow to start, so score several systems in one call.
+    given are detected. METEOR is slow to start, so score several systems in one call.
     """
     rules, options = RULES[protocol], ReadOptions(encoding, delimiter)
     gold = References.read(references, rules, text_column, as_list(input_columns), options)
@@ -67,9 +67,9 @@ def evaluate(
     def as_scored(outputs: list[Output]) -> list[str]:
         return list(map(rules.as_scored, gold.inputs, (output.text for output in outputs)))
 
-    # Everything is read first, so that a refusal does not wait for any scoring.
+    # Everything is read first, so that a bad file is refused before any slow scoring.
     aligned = [read(path) for path in as_list(systems)]
-    rival = None if baseline is None else as_scored(read(baseline))
+    baseline_texts = None if baseline is None else as_scored(read(baseline))
     metrics = PROTOCOLS[protocol]
     left_out = {name: reason for name in metrics if (reason := unavailable(name, protocol))}
     for reason in left_out.values():
@@ -78,8 +78,10 @@ def evaluate(
     def assess(outputs: list[Output]) -> Evaluation:
         texts, scored = [output.text for output in outputs], as_scored(outputs)
         comparison = None
-        if rival is not None:
-            comparison = Comparison(evaluator.score(rival), evaluator.compare(scored, rival))
+        if baseline_texts is not None:
+            comparison = Comparison(
+                evaluator.score(baseline_texts), evaluator.compare(scored, baseline_texts)
+            )
         return Evaluation(
             scores=evaluator.score(scored) | rules.own_scores(gold.inputs, texts),
             coverage=rules.coverage(gold.inputs, texts),
@@ -89,13 +91,12 @@ def evaluate(
             baseline=comparison,
         )
 
-    wanted = [
+    gold_texts = [
         [rules.as_scored(record, text) for text in texts]
         for record, texts in zip(gold.inputs, gold.texts, strict=True)
     ]
-    with Evaluator(
-        wanted, [name for name in metrics if name not in left_out], protocol
-    ) as evaluator:
+    available = [name for name in metrics if name not in left_out]
+    with Evaluator(gold_texts, available, protocol) as evaluator:
         return [assess(outputs) for outputs in aligned]
 
 

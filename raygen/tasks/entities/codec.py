@@ -1,4 +1,4 @@
-"""All that a model folder keeps to turn lists and texts into ids, and ids into text and spans."""
+"""The saved vocabularies that turn entity lists and texts into ids, and ids back into text."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,25 +15,25 @@ from raygen.tasks.entities.mentions import spelling
 from raygen.tasks.treebank import readable
 from raygen.text.articles import agree
 
-ENTITY_WORD = "<the entity>"  # no word of a text has a space inside it
-GLUE = "<no space>"  # goes before an entity that follows none, as in "(Rome)"
+ENTITY_WORD = "<the entity>"  # has a space inside, so it cannot clash with a real word
+GLUE = "<no space>"  # marks an entity that has no space before it, as in "(Rome)"
 FIRST_WORD = ENTITY + 1
 
-_LONGEST_SIZE = 4
-_NEW, _PART, _SAME = 1, 2, 3  # an entity's familiarity
+_MAX_SIZE = 4
+_NEW, _PART, _SAME = 1, 2, 3  # the values of `Entity.familiarity`
 
 
 class Codec(BaseModel):
     input_column: str
     types: list[str]
     mentions: list[Named]  # the commonest first
-    spoken_mentions: int  # how many of them are as common as the words are
+    spoken_mentions: int  # how many mentions are frequent enough to be output tokens
     mention_words: list[str]
     words: list[str]
-    tokenised: bool  # whether the training texts were, so that ours must be made readable
+    tokenised: bool  # whether the training texts were tokenised, so outputs need detokenising
     english: bool  # whether to make "a" and "an" agree with a mention
     max_length: int  # in tokens
-    widest: int  # the most entities that training lists commonly have
+    widest: int  # the most entities that a training list has, ignoring outliers
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -43,13 +43,13 @@ class Codec(BaseModel):
     def features(self) -> list[int]:
         """How many ids each field of an `Entity` has."""
         counts = [len(self.types), len(self.mentions), *[len(self.mention_words)] * 2]
-        return [count + 1 for count in (*counts, _LONGEST_SIZE, _SAME)]
+        return [count + 1 for count in (*counts, _MAX_SIZE, _SAME)]
 
     def tokens(self, words: Sequence[str]) -> Tokens:
         return tuple(self._word_ids.get(word, UNKNOWN) for word in words)
 
     def encode(self, listed: Sequence[Named]) -> Entities:
-        """Raises `BadRow`."""
+        """Each entity's feature ids. Raises `BadRow` for an unknown type."""
         entities: list[Entity] = []
         places: dict[str, int] = {}
         earlier_words: set[str] = set()
@@ -66,7 +66,7 @@ class Codec(BaseModel):
                     mention=self._mention_ids.get(name, 0),
                     first_word=self._mention_word_ids.get(words[0], 0),
                     last_word=self._mention_word_ids.get(words[-1], 0),
-                    size=min(len(words), _LONGEST_SIZE),
+                    size=min(len(words), _MAX_SIZE),
                     familiarity=_SAME if name in places else partly_known,
                     first_place=places.setdefault(name, place),
                 )
@@ -75,7 +75,7 @@ class Codec(BaseModel):
         return tuple(entities)
 
     def pieces(self, tokens: Tokens) -> Iterator[str | Named | int]:
-        """What a speaker's tokens stand for: words, known entities, and places in its list."""
+        """What a speaker's tokens stand for: words, known entities, or indices into the list."""
         placed = 0
         for token in tokens:
             mention = token - len(self.vocabulary)
@@ -84,7 +84,7 @@ class Codec(BaseModel):
                 placed += 1
             elif mention < 0:
                 yield self.vocabulary[token]
-            elif mention < self.spoken_mentions:  # a baseline says the mention itself
+            elif mention < self.spoken_mentions:  # the baselines generate the mention itself
                 yield self.mentions[mention]
             else:
                 yield mention - self.spoken_mentions
@@ -92,7 +92,7 @@ class Codec(BaseModel):
     def text(self, pieces: Sequence[str | Named]) -> tuple[str, list[dict[str, Any]]]:
         """The readable text, and where each entity is in it."""
         words = [piece if isinstance(piece, str) else None for piece in pieces]
-        spaced = readable(words) if self.tokenised else _as_they_are(words)
+        spaced = readable(words) if self.tokenised else _with_own_spaces(words)
         text, spans, after_entity = "", [], False
         for piece, (space, word) in zip(pieces, spaced, strict=True):
             text += space if text else ""
@@ -122,8 +122,8 @@ class Codec(BaseModel):
         return _numbered(self.mention_words)
 
 
-def _as_they_are(words: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
-    """Each word has its own space, as `words.split` left it."""
+def _with_own_spaces(words: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
+    """Like `readable`, for words that carry their own leading space, as `words.split` gives."""
     for previous, word in zip([None, *words], words, strict=False):
         spaced = previous != GLUE if word is None else word.startswith(" ")
         yield " " * spaced, word and ("" if word == GLUE else word.lstrip())

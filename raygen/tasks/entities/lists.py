@@ -17,8 +17,8 @@ MAX_ENTITIES = 1000
 MAX_MENTION_LENGTH = 1000
 
 _SAMPLE = 200
-_UNTYPED = re.compile(r"[;|\n]|\s[^\W\d][\w.-]{0,40}:\w")  # left over in a mention
-_COMMA = re.compile(r",(?!\d{3}\b| ?\d{4}\b)")  # but for those of "1,000" and "May 3, 2020"
+_UNTYPED = re.compile(r"[;|\n]|\s[^\W\d][\w.-]{0,40}:\w")  # an untyped item inside a mention
+_COMMA = re.compile(r",(?!\d{3}\b| ?\d{4}\b)")  # except those in "1,000" and "May 3, 2020"
 
 
 class Named(NamedTuple):
@@ -27,7 +27,7 @@ class Named(NamedTuple):
 
 
 def read_entities(cell: Any, types: Sequence[str] = ()) -> list[Named]:
-    """`types` are those that are known to exist. Raises `BadRow`."""
+    """Parse one cell, or raise `BadRow`. Known `types` help to find where each item starts."""
     items = _parse(cell.strip(), types) if isinstance(cell, str) else cell
     if not items:
         raise BadRow("the input is empty: it lists no entities")
@@ -39,7 +39,7 @@ def read_entities(cell: Any, types: Sequence[str] = ()) -> list[Named]:
 
 
 def find_entities(table: pa.Table, preferred: str | None, file: str) -> str:
-    """The column of this name, or else the only one that mostly holds entity lists."""
+    """The column named `preferred`, or else the only one that mostly holds entity lists."""
     names = table.column_names
     if found := find_column(preferred or COLUMN, names):
         return found
@@ -59,8 +59,8 @@ def _parse(text: str, types: Sequence[str]) -> Any:
             with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
                 return read(text)
         text = text[1:-1].strip()
-    # After a separator any word is a type. After a mere space it must be a known one, or be in
-    # capitals and touch its mention, so that "FILM:Tide II: Ebb" stays one entity.
+    # After a separator any word is a type. After only a space it must be a known type, or be in
+    # capitals with no space after its colon, so that "FILM:Tide II: Ebb" stays one entity.
     known = "".join(f"|(?i:{re.escape(kind)})" for kind in types)
     spaced = rf"[A-Z][A-Z\d_.-]+(?=:\S){known}"
     word = rf"[^\W\d][\w.-]*|[A-Z][A-Z\d_. -]{{1,40}}(?=:\S){known}"
@@ -69,16 +69,16 @@ def _parse(text: str, types: Sequence[str]) -> Any:
     if before:
         raise BadRow(f"expected TYPE:mention at {before[:40]!r}")
     separators, mentions = pieces[0::4], [mention.strip() for mention in pieces[3::4]]
-    # A mention may hold a comma only if something else is seen to separate the items.
+    # A mention may contain a comma only if the items are clearly separated by something else.
     by_commas = "," in separators or (len(mentions) == 1 and not text.endswith((";", "|")))
     for mention in mentions:
-        _require_one(mention, types, by_commas=by_commas)
+        _require_one_item(mention, types, by_commas=by_commas)
     triples = zip(pieces[1::4], pieces[2::4], mentions, strict=True)
     return [{"type": one or other, "mention": mention} for one, other, mention in triples]
 
 
-def _require_one(mention: str, types: Sequence[str], *, by_commas: bool) -> None:
-    """An item without its type would become a part of the mention before it."""
+def _require_one_item(mention: str, types: Sequence[str], *, by_commas: bool) -> None:
+    """Refuse a mention that seems to have absorbed the next item, because that has no type."""
     found = _UNTYPED.search(mention)
     if comma := _COMMA.search(mention):
         following = mention[comma.end() :].split()[:1]

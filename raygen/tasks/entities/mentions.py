@@ -1,4 +1,4 @@
-"""Find a list's mentions in a text, where a space and `_` are alike."""
+"""Find a list's mentions in a text, treating `_` as a space."""
 
 import re
 import unicodedata
@@ -9,18 +9,18 @@ from raygen.metrics.text import tidy
 Span = tuple[int, int]
 
 _SPACES = re.compile(r"[\s_]+")
-_INSIDE = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]{2}")  # kana and Han have no spaces to go by
+_INSIDE = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]{2}")  # kana and Han can break anywhere
 
 
 def spelling(mention: str) -> str:
-    """Equal for two ways of typing one mention."""
+    """A mention's normal form, which ignores case, spacing and how accents are encoded."""
     return _SPACES.sub(" ", unicodedata.normalize("NFC", mention)).strip().casefold()
 
 
 def find_in_order(mentions: Sequence[str], text: str) -> list[Span] | None:
-    """Where each mention is, one after the other. None if the text lacks one.
+    """The span of each mention, in the list's order, or None if the text lacks one.
 
-    A text that has them all as typed, and as words of their own, is read that way.
+    Strict matches are preferred: those with the same case that are not part of a hyphenated word.
     """
     for strict in (True, False):
         spans: list[Span] = []
@@ -35,22 +35,22 @@ def find_in_order(mentions: Sequence[str], text: str) -> list[Span] | None:
 
 
 def occurrences(mention: str, text: str, start: int = 0, strict: bool = False) -> Iterator[Span]:
-    """`text` must be in NFC."""
+    """The spans where `mention` occurs as whole words. `text` must be in NFC."""
     wanted, searched = unicodedata.normalize("NFC", mention).replace("_", " "), text
     if not strict:
         wanted, searched = _lower(wanted), _lower(text)
     wanted, searched = " ".join(wanted.split()) or mention, searched.replace("_", " ")
     while (start := searched.find(wanted, start)) >= 0:
         end = start + len(wanted)
-        if not _runs_on(text, start, strict) and not _runs_on(text, end, strict):
+        if not _inside_word(text, start, strict) and not _inside_word(text, end, strict):
             yield start, end
         start += 1
 
 
 def count_placed(mentions: Sequence[str], text: str) -> int:
-    """The most mentions that the text has in their list's order."""
+    """The length of the longest subsequence of `mentions` that the text has in order."""
     text = tidy(text)
-    ends = [0]  # where the earliest run of each length ends
+    ends = [0]  # for each length, the earliest position where such a subsequence ends
     for mention in mentions:
         for length in reversed(range(len(ends))):
             if span := next(occurrences(mention, text, ends[length]), None):
@@ -58,12 +58,12 @@ def count_placed(mentions: Sequence[str], text: str) -> int:
     return len(ends) - 1
 
 
-def _runs_on(text: str, at: int, strict: bool) -> bool:
-    """Whether a word goes on across this place."""
+def _inside_word(text: str, at: int, strict: bool) -> bool:
+    """Whether position `at` is in the middle of a word."""
     pair = text[max(at - 1, 0) : at + 1]
     return bool(_INSIDE.fullmatch(pair.replace("-", "_") if strict else pair))
 
 
 def _lower(text: str) -> str:
-    """Of the same length, which "İ" in lower case is not."""
+    """Lower-case a text without changing its length, which `"İ".lower()` would do."""
     return text.replace("İ", "i").lower()

@@ -8,7 +8,7 @@ from raygen.tasks.treebank import tokenise
 
 PLACED_SIGNATURE = "entities-placed|in-order|case:lc"
 
-_MARK = "\ue000"  # a private character, which keeps a mention whole while a text is tokenised
+_MARK = "\ue000"  # a private-use character that stands in for a mention during tokenisation
 
 
 def as_scored(mentions: Sequence[str], text: str) -> str:

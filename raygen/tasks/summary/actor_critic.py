@@ -1,7 +1,7 @@
 """The extractor's second stage: advantage actor-critic through a frozen abstractor.
 
-A step earns the ROUGE-L F1 of its rewritten sentence against the summary's at that position, and
-the stop earns the ROUGE-1 F1 of the whole.
+The reward for a step is the ROUGE-L F1 of its rewritten sentence against the reference sentence at
+that position. The reward for stopping is the ROUGE-1 F1 of the whole summary.
 """
 
 from collections import Counter
@@ -30,7 +30,7 @@ class ActorCritic:
     model: Extractor
     training: Sequence[tuple[Document, Example]]
     validation: Sequence[tuple[Document, Example]]
-    rewrite: Rewrite  # each sentence of some extracts
+    rewrite: Rewrite  # rewrites each sentence of each extract
 
     def length(self, example: tuple[Document, Example]) -> int:
         return len(example[0].lengths)
@@ -38,7 +38,7 @@ class ActorCritic:
     def loss(
         self, examples: Sequence[tuple[Document, Example]], device: torch.device
     ) -> tuple[Tensor, int]:
-        """In validation, it is less the ROUGE-1 of what the extractor would really pick."""
+        """In validation, the loss is the negative ROUGE-1 of the extractor's greedy choice."""
         documents = [document for document, _ in examples]
         if not self.model.training:
             earned = self._rewards(examples, self.model.extract(documents), device)
@@ -72,7 +72,7 @@ class ActorCritic:
 
 
 def rewards(written: Sequence[Words], summary: Sequence[Words]) -> list[float]:
-    """One for each sentence written, and one for the stop."""
+    """A reward for each sentence written, and a last one for stopping."""
     steps = [
         _f1(LCSseq.similarity(text, wanted), text, wanted)
         for text, wanted in zip(written, summary, strict=False)

@@ -1,4 +1,4 @@
-"""All that a model folder keeps to turn sentences into ids, and ids into a sentence."""
+"""The saved vocabulary that turns sentences into ids, and ids back into a sentence."""
 
 import re
 from collections.abc import Sequence
@@ -19,15 +19,15 @@ FIRST_WORD = UNKNOWN + 1
 
 # A word that lost the neighbour it was joined to, such as a quote or a hyphen, needs a space.
 _STANDS_ALONE = re.compile(rf"(?!n['’]t)(?:[^\W{UNSPACED}]|[$£€¥])", re.IGNORECASE)
-_LEADS = frozenset("-/([“‘$£€¥")
+_NO_SPACE_AFTER = frozenset("-/([“‘$£€¥")
 
 
 class Codec(BaseModel):
     input_column: str
-    words: list[str]  # each as training's texts mostly have it, with its space and case
+    words: list[str]  # each in its commonest form in training, with its leading space and case
     max_length: int  # of a rewritten sentence, in words
     checks_claims: bool = True  # off with `data.grounded: false`
-    checker: Pinned | None = None  # None in format 1, which gets the default
+    checker: Pinned | None = None  # None in folders of format 1, which use the default checker
 
     @property
     def size(self) -> int:
@@ -40,7 +40,7 @@ class Codec(BaseModel):
         return Document(torch.tensor(ids, dtype=torch.int32), torch.tensor(list(map(len, read))))
 
     def encode(self, *sentences: str) -> list[Tokens]:
-        """Rare words are numbered as they come, so one has the same token in all the sentences."""
+        """Out-of-vocabulary words get temporary ids, which all of the sentences share."""
         known, size = self._ids.get, self.size
         rare: dict[str, int] = {}
         return [
@@ -49,7 +49,7 @@ class Codec(BaseModel):
         ]
 
     def texts(self, rewritings: Sequence[Tokens], sentence: str) -> list[str]:
-        """Words that the sentence has are spelled, and spaced, as it has them."""
+        """Decode rewritings of `sentence`. Words copied from it keep their spelling and spacing."""
         [source], spelled = self.encode(sentence), words(sentence)
         places: dict[int, list[int]] = {}
         for at, token in enumerate(source):
@@ -62,10 +62,12 @@ class Codec(BaseModel):
                 at = next((at for at in places.get(token, ()) if at > last), None)
                 if at is None and token in places:
                     at = places[token][0]
-                moved_first = at == 0 and pieces and usual  # its capital was for its place alone
+                moved_first = at == 0 and pieces and usual  # a moved first word loses its capital
                 piece = usual or "" if at is None or moved_first else spelled[at]
-                parted = at != last + 1 and pieces and _STANDS_ALONE.match(piece)
-                pieces.append(f" {piece}" if parted and pieces[-1][-1:] not in _LEADS else piece)
+                separated = at != last + 1 and pieces and _STANDS_ALONE.match(piece)
+                pieces.append(
+                    f" {piece}" if separated and pieces[-1][-1:] not in _NO_SPACE_AFTER else piece
+                )
                 last = last if at is None else at
             return "".join(pieces).strip()
 

@@ -1,4 +1,4 @@
-"""A document as sentences, and a sentence as words, alike for cased and for tokenised text."""
+"""Split documents into sentences, and sentences into words, for raw or tokenised text."""
 
 import html
 import re
@@ -38,22 +38,22 @@ _QUOTES = {'"': "“”", "'": "‘’"}
 
 
 def sentences(document: str) -> list[str]:
-    """A blank line or an HTML block always ends one; a single line break is taken for wrapping."""
+    """A blank line or an HTML block always ends a sentence; a single line break does not."""
     if _BLOCK_TAG.search(document):
         document = html.unescape(_TAG.sub("", _BLOCK_TAG.sub("\n\n", document)))
     text = "\n\n".join(map(tidy, re.split(r"\n\s*\n", document)))
-    pieces = _of_tokens(text) if is_tokenised([text]) else _of_prose(text)
+    pieces = _split_tokenised(text) if is_tokenised([text]) else _split_prose(text)
     return [tidy(piece) for piece in pieces if any(map(str.isalnum, piece))]
 
 
 def summary_sentences(summary: str) -> list[str]:
-    """Its lines, if it has several."""
+    """A summary's lines if it has several, and otherwise the sentences of its one line."""
     lines = [tidy(line) for line in summary.splitlines() if any(map(str.isalnum, line))]
     return lines if len(lines) > 1 else sentences(summary)
 
 
 def words(sentence: str) -> list[str]:
-    """Each starts with a space if it follows one, as the first is taken to."""
+    """The words, each with its leading space if it has one. The first is always given one."""
     return _WORD.findall(" " + sentence)
 
 
@@ -71,7 +71,7 @@ def key(word: str) -> str:
 
 
 def content(sentence: str) -> list[str]:
-    """The keys that ROUGE would count."""
+    """The lower-cased words without punctuation, which are those that ROUGE would count."""
     return [each for each in keys(sentence) if each[-1].isalnum() or len(each) > 2]
 
 
@@ -80,7 +80,7 @@ def detokenised(sentence: str) -> str:
     for mark, pair in _QUOTES.items():
         places = [at for at, token in enumerate(tokens) if token.translate(_PLAIN_QUOTES) == mark]
         if len(places) % 2 and places[0] == 0:
-            tokens[places.pop(0)] = ""  # of a quotation that spans sentences
+            tokens[places.pop(0)] = ""  # drop the mark of a quotation that spans sentences
         elif len(places) % 2:
             odd = places.pop()
             tokens[odd] = "'" if mark == "'" and odd and tokens[odd - 1].endswith("s") else ""
@@ -89,24 +89,24 @@ def detokenised(sentence: str) -> str:
     return "".join(f"{space}{word}" for space, word in readable(list(filter(None, tokens))))
 
 
-def _of_prose(text: str) -> Iterator[str]:
-    """The splitter keeps all between two quotes together, be they inch marks or a long speech."""
+def _split_prose(text: str) -> Iterator[str]:
+    """sentencex never splits between quotes, so hide inch marks and those of long quotations."""
     for piece in _cut(text, _NO_QUOTE.sub("_", text)):
         is_long = len(piece) > _LONG_QUOTATION
         yield from _cut(piece, _QUOTE.sub(" ", piece)) if is_long else [piece]
 
 
-def _cut(text: str, shown: str) -> Iterator[str]:
-    """`text` where the splitter cuts `shown`, which is as long. Closing quotes stay behind."""
-    ends, shown = [0], _without_stray_brackets(shown)
-    for piece in filter(None, map(str.strip, segment("en", shown))):
-        end = max(shown.find(piece, ends[-1]), ends[-1]) + len(piece)
+def _cut(text: str, masked: str) -> Iterator[str]:
+    """Cut `text` where sentencex cuts `masked`, of equal length, but after any closing quotes."""
+    ends, masked = [0], _without_stray_brackets(masked)
+    for piece in filter(None, map(str.strip, segment("en", masked))):
+        end = max(masked.find(piece, ends[-1]), ends[-1]) + len(piece)
         ends.append(found.end() if (found := _CLOSED.match(text, end)) else end)
     return (text[start:end] for start, end in pairwise([*ends[:-1], len(text)]))
 
 
 def _without_stray_brackets(text: str) -> str:
-    """The splitter keeps all between two brackets together, even if they are unrelated."""
+    """sentencex never splits between brackets, so hide those that are unlikely to be a pair."""
 
     def blank(found: re.Match[str]) -> str:
         inside = filter(str.strip, segment("en", found[1]))
@@ -118,9 +118,9 @@ def _without_stray_brackets(text: str) -> str:
     return text
 
 
-def _of_tokens(text: str) -> Iterator[str]:
-    """The splitter is shown no quotes, since an opening one looks like a closing one here; and a
-    stop that is a token of its own as one that no abbreviation has.
+def _split_tokenised(text: str) -> Iterator[str]:
+    """Quotes are hidden from sentencex, since opening and closing ones look alike here. A full stop
+    that is a token of its own is shown as `。`, so that it is not taken for an abbreviation's.
     """
     blanked = _without_stray_brackets(_LONE_QUOTE.sub(" ", _LONE_STOP.sub("。", text)))
     ends, quoting = [0], False
