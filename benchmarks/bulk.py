@@ -4,7 +4,7 @@
 
 Each row is one of the E2E inputs with a name of its own. The model sees only a placeholder for the
 name, so the cache does nearly all of the large runs: they measure reading, rendering and writing.
-The last run has no cache, and is set beside the bare decoder on one thread. Times include start-up.
+The last run has no cache, and is compared with bare decoding on one thread. Times include start-up.
 Memory is the peak sum of PSS over the whole process tree, Ray's services included (Linux only).
 """
 

@@ -23,7 +23,7 @@ FILES = ["restaurants", "garments", "laptops", "jobs", "cars", "wines", "hotels"
 
 
 def measure(name: str, model: str, rows: list[dict], right: list[bool]) -> None:
-    """In this process, without the start of Ray or the loading of the model."""
+    """Check the rows in this process, so the time leaves out Ray's start and model loading."""
     checker = open_system(model, check_column="text").load()
     columns = checker.map_columns(pa.Table.from_pylist(rows)).columns
     requests = [checker.parse({key: row[c] for key, c in columns.items()}) for row in rows]

@@ -1,4 +1,4 @@
-"""Those that `speed.py` times. Each is called with its threads, some rows and a batch size."""
+"""The decoders that `speed.py` times. Each takes a thread count, rows and a batch size."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from raygen.tasks.systems import open_system
 
 class Done(NamedTuple):
     texts: dict[int, str]  # by row
-    steps: int = 0  # of one beam
+    steps: int = 0  # decoding steps, summed over beams
     multiply_adds: int = 0
 
 
@@ -45,7 +45,7 @@ class Work:
 
 
 class Raygen:
-    """All that a worker does to a row: parse, decode, judge and render."""
+    """Everything that a worker does to a row: parse, decode, check and render."""
 
     def __init__(
         self, work: Work, method: str | None, precision: str = "float32", system: str | None = None
@@ -68,7 +68,7 @@ class Raygen:
 
 
 class _Peer:
-    """Gets raygen's own prompts and settings, with the longest prompts first."""
+    """Another library's decoder, given raygen's prompts, longest first, and its settings."""
 
     @classmethod
     def prepared(cls, work: Work, scratch: Path) -> Callable[[], Self]:
@@ -147,7 +147,7 @@ class CTranslate2(_Peer):
 
 
 class Products:
-    """Square float32 products, as raygen takes them: through oneDNN on an x86 CPU."""
+    """Square float32 matrix products, computed as raygen does: through oneDNN on an x86 CPU."""
 
     def __init__(self, device: str) -> None:
         self._square = torch.randn(2 * [2048 if device == "cpu" else 8192], device=device)

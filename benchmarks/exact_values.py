@@ -1,8 +1,8 @@
-"""The share of some attributes' values that generated texts have exactly as their inputs do.
+"""Count how often the values of some attributes appear verbatim in the generated texts.
 
     python benchmarks/exact_values.py GENERATED name release_year developer
 
-GENERATED is an output folder whose column `mr` has name[value] lists. No model takes part.
+GENERATED is an output folder whose column `mr` has name[value] lists. No model is used.
 """
 
 import argparse

@@ -2,10 +2,11 @@
 
     python benchmarks/growth.py RECORDS_MODEL [--only NAME ...] [--sizes 3]
 
-RECORDS_MODEL is one of the demo's catalogue. Each case runs at its usual size, and at 10 and 100
-times that; a step of 10 in time is linear. Times are this process's CPU time, so other work on the
-machine counts for little. Shards are written in this process, and rows are alike to the model, so
-neither Ray nor decoding hides the cost of reading, staging and writing.
+RECORDS_MODEL is a model trained on the demo's catalogue. Each case runs at its usual size, and at
+10 and 100 times that; growth is linear if each run takes 10 times as long as the last. Times are
+this process's CPU time, so other work on the machine matters little. Shards are written in this
+process, and all rows are the same input to the model, so neither Ray nor decoding hides the cost
+of reading, staging and writing.
 """
 
 import argparse

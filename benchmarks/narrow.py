@@ -1,4 +1,4 @@
-"""Make a data folder from E2E that trains on narrow rows and tests on the widest.
+"""Make a data folder from E2E that trains on rows with few attributes and tests on full ones.
 
     python benchmarks/narrow.py E2E_FOLDER NEW_FOLDER
 

@@ -1,4 +1,4 @@
-"""A speaker's multiply-adds in its published form, whatever shortcuts its code takes."""
+"""Count the multiply-adds of a speaker's published architecture, ignoring our optimisations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from raygen.models import Abstractor, AttributeSpeaker
 
 
 class Meter:
-    """Counts what a writer's speaker is asked to do. Other models' work counts for nothing."""
+    """Counts the steps and multiply-adds of a writer's speaker. Other models are not counted."""
 
     def __init__(self, writer: Any) -> None:
         self.steps = self.multiply_adds = 0
@@ -39,7 +39,7 @@ class _Counted:
 
 
 def costs(speaker: Any) -> tuple[int, int]:
-    """For a token of the input, and for a step of one beam. Dot-product attention is left out."""
+    """Multiply-adds per input token and per step of one beam, without dot-product attention."""
     if isinstance(speaker, AttributeSpeaker):
         width, slots = speaker.config.width, len(speaker.config.classes)
         gru = 3 * width * (speaker.words.embedding_dim + 2 * width)
@@ -49,7 +49,7 @@ def costs(speaker: Any) -> tuple[int, int]:
             weights(speaker.encoder, speaker.project, speaker.key),
             weights(speaker.decoder, speaker.readout, speaker.output),
         )
-    if not hasattr(speaker, "model"):  # of entity lists
+    if not hasattr(speaker, "model"):  # a speaker for entity lists
         guide = [speaker.guide] if speaker.config.look_ahead else []
         return (
             weights(speaker.encoder, speaker.project, *guide),

@@ -90,7 +90,7 @@ def time_training(builder: ModelBuilder, gate: Gate) -> float:
         objective.loss = gate.before(objective.loss)
         return objective, schedule
 
-    # Two workers train the job's own step, which the later stages use. One trains a twin.
+    # Two workers train the job's own step, which later stages reuse. One worker trains a copy.
     twin = step.recipe if gate.workers == 2 else "alone"
     result = builder.executor.run(replace(step, build=build, recipe=twin))
     return gate.seconds_until([Path(result.path, WEIGHTS_FILE)])

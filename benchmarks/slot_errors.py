@@ -1,4 +1,4 @@
-"""Slot errors in texts written for E2E inputs, found by patterns that no model has seen.
+"""Slot errors in texts written for E2E inputs, found by patterns that no model of raygen uses.
 
     python benchmarks/slot_errors.py GENERATED [--rows]
 
@@ -43,7 +43,7 @@ LINK = r"(?:(?:ranges?|is|are|of|it|them|as|a|an|that|which|in|the|very|quite|fa
 
 
 def graded(noun: str, grades: str) -> str:
-    """A grade before its noun; or after it, unless it goes with the next noun."""
+    """Match a grade before its noun, or after it unless the grade belongs to the next noun."""
     after = rf"{noun} {LINK}(?:{grades})(?! (?:{PRICE}|{RATING})\b)"
     return rf"(?:{grades}) (?:ranged? |in )?{noun}|{after}"
 
@@ -104,7 +104,7 @@ GRADES = {
     "5 out of 5": "high",
 }
 
-# Where a name stands. Once the input's own are used up, a capital here starts some other name.
+# What precedes a name. With the input's own names removed, a capital here starts another name.
 NAME_AFTER = {
     "near": r"\b(?i:near|near to|close to|next to) (?:[Tt]he )?",
     "name": r"\b(?i:called|named) (?:[Tt]he )?",
@@ -152,7 +152,7 @@ def read_mentions(facts: dict[str, str], text: str) -> defaultdict[str, Counter[
     for attribute, lead in NAME_AFTER.items():
         use_up(attribute, "another", rf"{lead}(?!the |city |river)(?-i:[A-Z]\w*(?: [A-Z]\w*)*)")
     for attribute, value, pattern in PATTERNS:
-        # "A family pub" states two facts, so a kind of place leaves a word behind.
+        # "A family pub" states two facts, so the kind of place is replaced by "place".
         use_up(attribute, value, pattern, "place" if attribute == "eatType" else USED)
     return said
 
@@ -192,7 +192,7 @@ def report(path: str, list_rows: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Count the slot errors in texts for E2E inputs.")
     parser.add_argument("generated", help="an output folder, or a table of inputs (mr) and texts")
-    parser.add_argument("--rows", action="store_true", help="also print the rows at fault")
+    parser.add_argument("--rows", action="store_true", help="also print the rows with errors")
     arguments = parser.parse_args()
     try:
         report(arguments.generated, arguments.rows)

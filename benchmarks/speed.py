@@ -1,12 +1,13 @@
-"""Decoding rates side by side: raygen, its peers, and the limit that matrix products set.
+"""Decoding rates side by side: raygen, other libraries, and the limit set by matrix products.
 
     python benchmarks/speed.py MODEL INPUTS --methods base distractor --set beam_size=10
     python benchmarks/speed.py hf:google-t5/t5-small articles.csv --rows 32 --words 90 --peers \\
         --set 'prompt=summarize: {article}' --set beam_size=10 --set max_new_tokens=48
 
-Each contender runs in processes of its own, first once at each batch size and each way to share the
-cores out, and then in turns at its best. Nothing is cached. The limit is the speaker's nominal
-multiply-adds, for the beam steps really taken, over the best product rate of the same run.
+Each decoder runs in its own processes. It is first tried with each batch size and number of
+processes, and the decoders then take turns at their best settings. Nothing is cached. The limit is
+the time that the speaker's nominal multiply-adds, for the beam steps really taken, would need at
+the best matrix product rate of the same run.
 """
 
 import argparse
@@ -49,7 +50,7 @@ def _call(threads: int, *arguments: Any) -> tuple[Any, float]:
 class Contender:
     name: str
     make: Callable[[], Any]
-    batch_sizes: Sequence[int] = (0,)  # 0: its own choice
+    batch_sizes: Sequence[int] = (0,)  # 0 lets the decoder choose
     seconds: list[float] = field(default_factory=list)
 
     def prepare(self, rows: Sequence[int], cores: int, shares: Sequence[int]) -> None:
@@ -84,13 +85,13 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("inputs")
-    parser.add_argument("--rows", type=int, help="take only the first")
-    parser.add_argument("--words", type=int, help="cut each cell to so many")
+    parser.add_argument("--rows", type=int, help="use only this many rows")
+    parser.add_argument("--words", type=int, help="cut each cell to this many words")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--methods", nargs="+", default=["base"])
-    parser.add_argument("--precisions", nargs="+", default=[], help="to try beside float32")
+    parser.add_argument("--precisions", nargs="+", default=[], help="others to try than float32")
     parser.add_argument("--peers", nargs="*", choices=list(contenders.PEERS))
-    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[4, 16], help="of the peers")
+    parser.add_argument("--batch-sizes", nargs="+", type=int, default=[4, 16], help="for --peers")
     parser.add_argument("--processes", nargs="+", type=int, help="by default 1, and one a core")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=3)

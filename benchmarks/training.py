@@ -1,9 +1,9 @@
-"""How near training a records speaker comes to the limit that matrix products set.
+"""The training speed of a records speaker, as a share of the limit set by matrix products.
 
     python benchmarks/training.py jobs/e2e.yaml --set data.root=FOLDER
 
-One worker, on one thread, in turns with the products. A word costs three times the nominal
-multiply-adds of a decoding step: one pass forwards, and two back.
+One worker trains on one thread, taking turns with a matrix product benchmark. A word costs three
+times the nominal multiply-adds of a decoding step: once for the forward pass and twice backward.
 """
 
 import argparse

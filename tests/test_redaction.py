@@ -1,4 +1,4 @@
-"""No key reaches a stream, a run's folder or a kept log, however odd its URI."""
+"""No secret key is printed, or stored in a run's folder or a saved log, however odd its URI."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def leaks(*locations):
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_generate_keeps_and_prints_no_key(raygen, s3, key):
+def test_generate_neither_stores_nor_prints_a_key(raygen, s3, key):
     source, output = s3 / "my data/in.jsonl", s3 / "my runs/a"
     source.write_bytes((KEPT / "records/input.jsonl").read_bytes())
     command = ["generate", KEPT / "records/model", with_key(source, key), with_key(output, key)]
@@ -67,7 +67,7 @@ def test_generate_keeps_and_prints_no_key(raygen, s3, key):
         ["generate", KEPT / "records/model", KEPT / "records/input.jsonl", "out", "--system={uri}"],
     ],
 )
-def test_a_mistake_prints_no_key(raygen, tmp_path, command, key):
+def test_a_usage_error_does_not_print_a_key(raygen, tmp_path, command, key):
     uri = f"s3://AKIA{PIECE}:{key}@bucket/my runs/a"
     (tmp_path / "job.yaml").write_text("task: records")
     (tmp_path / "broken.yaml").write_text(f"output: {uri}: [")
@@ -111,7 +111,7 @@ class Speaker(torch.nn.Module):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fails", [False, True])
-def test_a_job_keeps_and_prints_no_key(s3, tmp_path, fails):
+def test_a_job_neither_stores_nor_prints_a_key(s3, tmp_path, fails):
     store = Location(with_key(s3 / "my runs", KEYS[0]))
     file = write_job(tmp_path, store)
     job = yaml.safe_load(file.read_text()) | {"generate": None, "systems": ["base"]}

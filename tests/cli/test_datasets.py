@@ -57,7 +57,7 @@ def test_a_wrong_or_missing_file_is_not_kept(raygen, small, tmp_path, content, m
     assert message in err.splitlines()[-1]
 
 
-def test_a_user_s_file_is_not_replaced(raygen, small, tmp_path):
+def test_an_existing_file_with_other_content_is_not_replaced(raygen, small, tmp_path):
     (tmp_path / "b.csv").write_text("mine")
     assert raygen("datasets", "get", "e2e", ".")[0] == 2
     assert contents(tmp_path) == {"b.csv": b"mine"}

@@ -120,7 +120,7 @@ def test_a_table_is_matched_by_input_whatever_its_order_and_spacing(scores):
     assert scores(write("other.csv", rows))["bleu"] == BLEU
 
 
-def test_output_for_every_reference_scores_as_output_for_every_input(scores):
+def test_one_output_per_reference_scores_the_same_as_one_per_distinct_input(scores):
     assert scores(write_folder(ROWS)) == scores("out.csv")
 
 
@@ -150,7 +150,7 @@ def test_error_rows_score_as_empty_and_are_counted(scores):
     assert (result["bleu"], result["counts"]["error"]) == (bleu(TEXTS[DESK], ""), 1)
 
 
-def test_a_column_for_each_attribute_with_an_id_for_each_row(scores):
+def test_inputs_in_several_columns_are_grouped_without_the_id_column(scores):
     facts = {DESK: ("Alfi", "oak", 4), LAMP: ("Bormo", "ash", None)}
     rows = [(f"r{at}", *facts[mr], ref) for at, (mr, ref) in enumerate(REFERENCES)]
     write("references.csv", [("id", "name", "wood", "score", "description"), *rows])
@@ -161,7 +161,7 @@ def test_a_column_for_each_attribute_with_an_id_for_each_row(scores):
     assert (result["bleu"], result["coverage"]) == (BLEU, {"name": 1, "wood": 0.5, "score": 0})
 
 
-def test_columns_in_doubt_are_asked_for(scores, refusal):
+def test_an_ambiguous_column_is_refused_until_an_option_names_it(scores, refusal):
     note = "this is a note that is as long as a text"
     write("references.csv", [("a", "b", "ref", "note"), *((m, m, r, note) for m, r in REFERENCES)])
     write("out.csv", [("a", "text", "note"), *((mr, text, note) for mr, text in TEXTS.items())])
@@ -215,7 +215,7 @@ def test_an_unfinished_folder_is_refused_even_if_it_has_every_input(refusal):
     assert "is unfinished" in refusal(write_folder(ROWS, finished=False))
 
 
-def test_files_that_lack_something_are_refused(refusal):
+def test_a_missing_file_column_or_reference_is_refused(refusal):
     assert "does not exist" in refusal("nowhere")
     assert "lacks 'mr'" in refusal(write("texts.csv", [("output",), ("a",), ("b",)]))
     write("references.csv", [("mr", "ref"), REFERENCES[0], (LAMP, " ")])

@@ -16,7 +16,9 @@ def job_file(tmp_path):
     return file
 
 
-def test_paths_start_at_the_file_and_overrides_at_the_current_folder(job_file, monkeypatch):
+def test_paths_are_relative_to_the_file_or_in_overrides_to_the_current_folder(
+    job_file, monkeypatch
+):
     monkeypatch.chdir(job_file.parent.parent)
     job = load_job(job_file)
     assert job.data.train == str(job_file.parent / "train.csv")
@@ -68,7 +70,7 @@ def test_a_file_saved_on_windows_reads_the_same(job_file):
         ("output.folder=x", "`output` has no keys"),
     ],
 )
-def test_mistakes_are_named(job_file, override, message):
+def test_a_bad_override_is_refused_with_its_cause(job_file, override, message):
     with pytest.raises(Refused, match=message):
         load_job(job_file, [override])
 
@@ -77,7 +79,7 @@ def test_mistakes_are_named(job_file, override, message):
     ("content", "message"),
     [(b"data: [", "not valid YAML"), (b"", "not a job file"), (b"task: caf\xe9", "not valid YAML")],
 )
-def test_a_file_that_is_no_job_is_refused(job_file, content, message):
+def test_a_file_that_is_not_a_job_is_refused(job_file, content, message):
     job_file.write_bytes(content)
     with pytest.raises(Refused, match=message):
         load_job(job_file)

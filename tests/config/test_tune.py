@@ -4,7 +4,7 @@ from raygen.config import Range, Resources, Tune
 from raygen.errors import Refused
 
 
-def test_values_are_read_as_their_sections_read_them():
+def test_search_values_are_parsed_like_the_settings_that_they_stand_for():
     space = {
         "lambda": [0, 0.5, 0.5],
         "alpha": {"low": 0.1, "high": 2, "log": True},
@@ -19,7 +19,7 @@ def test_values_are_read_as_their_sections_read_them():
     }
 
 
-def test_a_checked_space_passes_the_check_again():
+def test_a_validated_space_is_unchanged_by_validating_it_again():
     tune = Tune.parse({"space": {"beam_size": {"low": 1, "high": 9}, "verify": [True, False]}})
     assert tune.updated({"trials": 3}).space == Tune(space=tune.space).space == tune.space
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 import sacrebleu
-from hypothesis import strategies as st
 
 from raygen.errors import Refused
 from raygen.metrics import Evaluator, coverage, java, unavailable
@@ -25,13 +24,13 @@ def score_words(kind, references, texts):
     return metric.score(np.sum(rows, axis=0))
 
 
-def test_bleu_on_paper():
-    # 4/5, 3/4, 2/3 and 1/2 of the n-grams match, and 5 words stand for 6.
+def test_bleu_on_a_worked_example():
+    # 4/5, 3/4, 2/3 and 1/2 of the n-grams match, and the text has 5 words to the reference's 6.
     expected = 100 * math.exp(1 - 6 / 5) * (1 / 5) ** (1 / 4)
     assert score("bleu", [["a b c d e f"]], ["A B C D x"]) == pytest.approx(expected)
 
 
-def test_bleu_is_sacrebleu_s_with_unequal_numbers_of_references():
+def test_bleu_equals_sacrebleu_with_unequal_numbers_of_references():
     first = ["The oak desk, at £20-25, isn't cheap.", "A lamp for the hall, in red and white."]
     second = ["It is an oak desk.", None]
     texts = ["The OAK desk isn't cheap.", "A lamp for the hall."]
@@ -39,7 +38,7 @@ def test_bleu_is_sacrebleu_s_with_unequal_numbers_of_references():
     assert score("bleu", [[first[0], second[0]], [first[1]]], texts) == pytest.approx(expected)
 
 
-def test_nist_on_paper():
+def test_nist_on_a_worked_example():
     # Of 4 reference words, a carries 1 bit and b 2; b follows a once in two, which is 1 bit.
     assert score("nist", [["a b", "a c"]], ["a b"]) == pytest.approx((1 + 2) / 2 + 1 / 1)
 
@@ -56,16 +55,13 @@ def test_rouge_l_takes_precision_and_recall_from_different_references():
     assert score_words(RougeL, [["a x c y"]], ["a b c"]) == pytest.approx(expected)
 
 
-WORDS = st.lists(st.sampled_from("abc"), max_size=8).map(tuple)
-
-
-def test_cider_on_paper():
+def test_cider_on_a_worked_example():
     # Row one has a cosine of 1/2 on words and 0 on bigrams; row two has 1 on both.
     expected = 10 * ((1 / 2) / 4 + 2 / 4) / 2
     assert score_words(Cider, [["a b"], ["c d"]], ["a x", "c d"]) == pytest.approx(expected)
 
 
-def test_coverage_counts_whole_words_in_any_case_where_there_is_a_value():
+def test_coverage_matches_whole_words_ignoring_case_and_skips_empty_values():
     records = [
         {"wood": "Ash", "size": "2 (XL)", "tags": ("red", "tall")},
         {"wood": "ash", "size": "", "tags": ("red", "low")},
@@ -78,7 +74,7 @@ def mean(totals):
     return totals[0] / totals[1]
 
 
-def test_the_interval_of_a_mean_is_the_normal_one_and_is_repeatable():
+def test_the_bootstrap_interval_of_a_mean_matches_the_normal_one_and_is_repeatable():
     random = np.random.default_rng(5)
     shared, gains = random.normal(0, 50, 400), random.normal(1, 2, 400)
     system, baseline = (np.stack([x, np.ones(400)], axis=1) for x in (shared + gains, shared))
@@ -90,7 +86,7 @@ def test_the_interval_of_a_mean_is_the_normal_one_and_is_repeatable():
     assert interval == paired_interval(mean, system, baseline)
 
 
-def test_a_text_is_remembered_for_its_own_row_only():
+def test_cached_statistics_are_not_shared_between_rows():
     one, two = "a b c d e", "f g h i j"
     with Evaluator([[one], [two]], ["bleu"]) as evaluator:
         scores = [evaluator.score(texts)["bleu"] for texts in ([one, two], [two, one], [one, two])]

@@ -32,7 +32,7 @@ AWKWARD = [
 ]
 ROWS = [row[TARGET] for row in catalogue(len(AWKWARD), seed=1, texts=3)]
 REFERENCES = [ROWS[at : at + 2] for at in range(0, len(ROWS), 3)]
-TEXTS = [REFERENCES[0][0], *ROWS[5::3]]  # the first matches whole, which METEOR treats apart
+TEXTS = [REFERENCES[0][0], *ROWS[5::3]]  # an exact match is a special case in METEOR
 
 
 def javas(parent=None):
@@ -63,11 +63,11 @@ def test_ptb_splits_clitics_and_drops_punctuation():
     ]
 
 
-def test_a_text_s_words_do_not_depend_on_its_neighbours():
+def test_the_tokens_of_a_text_do_not_depend_on_its_neighbours():
     assert ptb(AWKWARD) == ptb(AWKWARD[::-1])[::-1]
 
 
-def test_rouge_l_and_cider_equal_coco_s(evaluator):
+def test_rouge_l_and_cider_equal_the_coco_implementations(evaluator):
     from pycocoevalcap.cider.cider import Cider
     from pycocoevalcap.rouge.rouge import Rouge
 
@@ -77,14 +77,14 @@ def test_rouge_l_and_cider_equal_coco_s(evaluator):
 
 
 @pytest.mark.slow
-def test_meteor_equals_the_program_s_own_total(evaluator):
+def test_meteor_equals_the_corpus_score_of_the_java_program(evaluator):
     from pycocoevalcap.meteor.meteor import Meteor
 
     expected = 100 * Meteor().compute_score(*coco_inputs())[0]
     assert evaluator.score(TEXTS)["meteor"] == pytest.approx(expected)
 
 
-def test_awkward_texts_leave_later_answers_in_place(evaluator):
+def test_awkward_texts_do_not_misalign_later_scores(evaluator):
     assert evaluator.score([""] * len(TEXTS)) == dict.fromkeys(E2E_METRICS, 0)
     assert all(0 <= score < 10 for score in evaluator.score(AWKWARD).values())
     perfect = evaluator.score([group[1] for group in REFERENCES])
@@ -99,7 +99,7 @@ def test_awkward_references_are_scored():
     assert scores["rouge_l"] == pytest.approx(100 * (len(AWKWARD) - 2) / len(AWKWARD))
 
 
-def test_the_death_of_meteor_is_an_error_and_not_a_score():
+def test_a_killed_meteor_process_gives_an_error_and_not_a_score():
     before = javas()
     with Evaluator([["a desk"]], ["meteor"]) as evaluator:
         [meteor] = javas() - before
@@ -109,7 +109,7 @@ def test_the_death_of_meteor_is_an_error_and_not_a_score():
 
 
 @pytest.mark.slow
-def test_meteor_ends_when_its_owner_is_killed():
+def test_meteor_exits_when_its_parent_process_is_killed():
     code = (
         "from raygen.metrics import Evaluator; evaluator = Evaluator([['a']], ['meteor']); "
         "print(evaluator.score(['a']), flush=True); input()"

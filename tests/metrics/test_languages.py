@@ -55,7 +55,7 @@ def test_accents_do_not_split_the_words_of_a_language_that_has_many():
         assert evaluator.score(["Die Tör ist schün."])["rouge_1"] == pytest.approx(50)
 
 
-def test_foreign_names_in_english_leave_the_score_that_of_rouge_score():
+def test_english_with_a_few_foreign_names_scores_the_same_as_in_rouge_score():
     reference = f"{TEXT} " * 20 + "Zoë sold it at a naïve price in 北京."
     text = "Zoe sold the desks at a naïve price in 上海."
     expected = RougeScorer(["rouge1"], use_stemmer=True).score(reference, text)["rouge1"].fmeasure
@@ -64,7 +64,7 @@ def test_foreign_names_in_english_leave_the_score_that_of_rouge_score():
         assert evaluator.score([text])["rouge_1"] == pytest.approx(100 * expected)
 
 
-def test_coverage_takes_a_vowel_sign_for_part_of_its_word():
+def test_coverage_treats_a_vowel_sign_as_part_of_its_word():
     assert coverage([{"a": "कम"}, {"a": "कम"}], ["दाम कम है", "कमी है"]) == {"a": 0.5}
 
 
@@ -72,13 +72,13 @@ def test_coverage_takes_a_vowel_sign_for_part_of_its_word():
     ("references", "metrics", "texts"),
     [([TEXT, TEXT], ["bleu"], [TEXT, TEXT]), (TEXT, "bleu", TEXT), ([[TEXT]], ["bleu"], TEXT)],
 )
-def test_a_lone_string_is_one_text(references, metrics, texts):
+def test_the_evaluator_accepts_a_single_string_for_a_list(references, metrics, texts):
     with Evaluator(references, metrics) as evaluator:
         assert evaluator.score(texts) == pytest.approx({"bleu": 100})
         assert evaluator.compare(texts, texts)["bleu"].difference == 0
 
 
-def test_a_lone_string_is_one_text_path_or_column_elsewhere_too(without_java):
+def test_coverage_and_evaluate_accept_a_single_string_for_a_list(without_java):
     assert coverage([{"wood": "oak"}], TEXT) == {"wood": 1}
     [result] = evaluate(str(TEXTS / "zh_same.txt"), str(TEXTS / "zh_refs.csv"), input_columns="mr")
     assert result.counts["inputs"] == 2

@@ -1,4 +1,4 @@
-"""The faster ways through a linear layer give torch's own values and gradients."""
+"""The optimised linear layer gives the same values and gradients as torch's."""
 
 import pytest
 import torch
@@ -14,7 +14,7 @@ def assert_same(ours, theirs, leaves):
 
 
 @pytest.mark.parametrize("count", [3, 100, 1100])
-def test_a_loss_taken_in_blocks(count):
+def test_the_blockwise_loss_equals_cross_entropy(count):
     torch.manual_seed(0)
     layer, rows, targets = Linear(8, 20), torch.randn(count, 8), torch.randint(20, (count,))
     leaves = [rows.requires_grad_(), *layer.parameters()]

@@ -1,4 +1,4 @@
-"""Each loss against the same sum taken a word at a time, with no padding and no batch."""
+"""Each batched loss is compared with the same sum computed word by word, without padding."""
 
 import pytest
 import torch
@@ -22,14 +22,14 @@ def build(model, **changes):
 
 
 @pytest.mark.parametrize("look_ahead", [False, True])
-def test_the_indicator_loss_equals_the_search_s_scores(look_ahead):
+def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead):
     model = build(InjType, look_ahead=look_ahead, mention_weight=2, nlu_weight=2).eval()
     alone = [SecondSpeaker(model).score([i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
     assert model.loss(INPUTS, TEXTS).item() == pytest.approx(-sum(alone).item(), abs=1e-4)
 
 
 def fed(model, entities, text):
-    """A word's embedding, or its entity's type's."""
+    """The decoder's inputs: a word's embedding, or for an entity that of its type."""
     types = iter(entity.type for entity in entities)
     rows = [
         model.features[0].weight[next(types)] if t == E else model.output.weight[t] for t in text
@@ -41,7 +41,9 @@ def mention_loss(model, entities, text):
     states, _ = model.decoder(fed(model, entities, (END, *text)), model.encode([entities])[1])
     places = [at for at, token in enumerate(text) if token == E]
     types = model.scale * model.features[0].weight[[entity.type for entity in entities]]
-    return surprise(model.mention_head(torch.cat([states[places], types], dim=1)), entities)
+    return negative_log_likelihood(
+        model.mention_head(torch.cat([states[places], types], dim=1)), entities
+    )
 
 
 def nlu_loss(model, entities, text):
@@ -51,10 +53,10 @@ def nlu_loss(model, entities, text):
         for at, token in enumerate(text)
         if token == E
     ]
-    return surprise(model.nlu_head(torch.cat(both_ways)), entities)
+    return negative_log_likelihood(model.nlu_head(torch.cat(both_ways)), entities)
 
 
-def surprise(logits, entities):
+def negative_log_likelihood(logits, entities):
     return -sum(row.softmax(0)[e.mention].log() for row, e in zip(logits, entities, strict=True))
 
 
@@ -80,10 +82,10 @@ def test_the_nlu_head_does_not_see_the_mentions():
 
 
 @pytest.mark.parametrize("changes", [{"attention": False}, {}, {"copying": True}], ids=str)
-def test_a_baseline_s_loss_is_that_of_the_text_with_its_mentions(changes):
+def test_a_baseline_is_trained_on_the_text_with_its_mentions_filled_in(changes):
     model = build(ListSeq2Seq, spoken_mentions=2, **changes).eval()
     total = 0
-    # Mentions 1 and 2 are the tokens 7 and 8; the others go by their places, from 9 on.
+    # Mentions 1 and 2 are the tokens 7 and 8; the others are numbered by position, from 9 on.
     for entities, text in zip(INPUTS, [(8, 4, 5, 10, 11, 6), (5, 7)], strict=True):
         state = model.start([entities])
         for token in (*text, END):

@@ -28,7 +28,7 @@ def built(kind):
 
 @torch.no_grad()
 @pytest.mark.parametrize("kind", [AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker])
-def test_padding_changes_no_loss(kind):
+def test_padding_does_not_change_the_loss(kind):
     model = built(kind)
     alone = sum(model.loss([facts], [text]) for facts, text in zip(INPUTS, TEXTS, strict=True))
     assert float(model.loss(INPUTS, TEXTS)) == pytest.approx(float(alone), abs=1e-4)
@@ -43,7 +43,7 @@ def test_a_described_model_is_restored(kind):
 
 
 @torch.no_grad()
-def test_the_folded_step_is_additive_attention_and_a_plain_gru():
+def test_the_fused_step_equals_additive_attention_and_a_plain_gru():
     model, width = built(AttributeSpeaker), SHAPE.width
     cell = torch.nn.GRUCell(width // 2 + width, width)
     cell.weight_ih.copy_(torch.cat([model.word_gates.weight, model.context_gates.weight], dim=1))
@@ -68,7 +68,7 @@ def test_the_listener_is_a_distribution_over_all_inputs():
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_a_large_linear_has_torchs_values_and_gradients(bias):
+def test_a_large_linear_layer_matches_torch_in_values_and_gradients(bias):
     torch.manual_seed(0)
     layer, rows = Linear(128, 300, bias=bias), torch.randn(20, 10, 128, requires_grad=True)
     sides = []

@@ -21,7 +21,7 @@ def model():
     [("float32", 0, 1e-6), ("bf16", 1e-4, 0.01), ("int8", 1e-3, 0.03)],
 )
 @torch.inference_mode()
-def test_each_precision_is_as_exact_as_it_says(model, precision, least, most):
+def test_each_precision_has_the_expected_relative_error(model, precision, least, most):
     rows = torch.randn(7, 3, 130)
     found = for_decoding(copy.deepcopy(model), CPU, precision)(rows)
     assert least <= (found - model(rows)).norm() / model(rows).norm() <= most

@@ -43,7 +43,7 @@ def by_transformers(folder, batch):
 
 @pytest.mark.parametrize("settings", SETTINGS)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_same_tokens_as_generate(tmp_path, family, settings):
+def test_the_search_gives_the_same_tokens_as_transformers_generate(tmp_path, family, settings):
     own = dict(SETTINGS[settings])
     if family not in ("t5", "bart") and "min_length" in own:
         own["min_new_tokens"] = own.pop("min_length")  # transformers would count its padding too

@@ -31,12 +31,12 @@ def test_the_copy_distribution_sums_to_one(abstractor):
     inputs = [CODEC.encode(text)[0] for text in ("Ana met Bo. Ana left the the hall.", "the", "Cy")]
     probabilities = after(abstractor, inputs, [CODEC.size, 2])
     assert probabilities.sum(dim=1).tolist() == pytest.approx([1, 1, 1], abs=1e-5)
-    # Only a sentence's own rare words can be said.
+    # Only a sentence's own rare words can be copied.
     rare = probabilities[:, CODEC.size :] > 0
     assert rare.tolist() == [[True, True, True], [False] * 3, [True, False, False]]
 
 
-def test_one_pass_scores_a_text_as_its_steps_do(abstractor):
+def test_scoring_in_one_pass_equals_scoring_step_by_step(abstractor):
     pairs = [
         CODEC.encode("Ana met Bo. Ana left.", "Bo met Ana."),
         CODEC.encode("the Cy", "Cy left"),
@@ -50,7 +50,7 @@ def test_a_distractor_with_other_unknown_words_is_compared_word_for_word(abstrac
     own, other, alpha = "Ana met Bo.", "Bo met Cy.", 2.0
 
     def by_word(sentence):
-        """Each sentence alone, where Ana and Bo both get the first spare token."""
+        """First-word probabilities with the sentence encoded alone, so rare words' ids clash."""
         [tokens] = CODEC.encode(sentence)
         names = dict(enumerate(["end", "unknown", *CODEC.words]))
         names |= {t: CODEC.texts([(t,)], sentence)[0] for t in tokens if t >= CODEC.size}

@@ -39,7 +39,7 @@ def test_a_comma_that_cannot_end_an_item_is_part_of_its_mention():
     assert read_entities("DAY:May 3, 2020, SUM:1,000") == [("May 3, 2020", "DAY"), ("1,000", "SUM")]
 
 
-def test_a_type_may_be_of_several_words():
+def test_a_type_may_have_several_words():
     listed = read_entities("PERSON:Ana Eck, WORK OF ART:Tide")
     assert listed == [("Ana Eck", "PERSON"), ("Tide", "WORK OF ART")]
 
@@ -68,7 +68,7 @@ def test_a_mention_may_hold_a_colon():
         (7, "expected a list"),
     ],
 )
-def test_a_malformed_list_is_named(cell, message):
+def test_a_malformed_list_is_refused_with_its_cause(cell, message):
     with pytest.raises(BadRow, match=message):
         read_entities(cell)
 
@@ -87,7 +87,7 @@ def test_mentions_are_found_as_words_and_in_order(mentions, text, spans):
     assert find_in_order(mentions, text) == spans
 
 
-def test_placed_counts_the_longest_run_in_order():
+def test_placed_counts_the_longest_subsequence_of_mentions():
     assert count_placed(["d", "a", "b", "a", "e"], "A, b and a, then d.") == 3
 
 
@@ -114,7 +114,7 @@ def parallel(tmp_path):
     return tmp_path / "a_mention_src_1.txt"
 
 
-def test_a_tokenised_text_comes_out_readable_and_is_scored_as_it_was(parallel):
+def test_a_text_is_detokenised_for_output_and_tokenised_again_for_scoring(parallel):
     codec = prepare(Data(train=str(parallel), target="text"), 1).codec
     named = {"Ana_Eck": Named("Ana Eck", "PERSON"), "St._Ilby": Named("St. Ilby", "CITY")}
     assert codec.text([named.get(word, word) for word in TOKENS.split()])[0] == READABLE
@@ -140,5 +140,5 @@ def test_parallel_files_are_one_table(parallel):
 
 
 @pytest.mark.parametrize("cell", ["PERSON: Ana Eck CITY: Harn", "person:Ana Eck city :Harn"])
-def test_a_known_type_begins_an_entity_after_a_mere_space(cell):
+def test_a_known_type_begins_an_entity_after_only_a_space(cell):
     assert [e.mention for e in read_entities(cell, ["PERSON", "CITY"])] == ["Ana Eck", "Harn"]
