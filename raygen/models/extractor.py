@@ -116,7 +116,7 @@ class Extractor(nn.Module):
         return Episodes(*(torch.stack(each, dim=1) for each in zip(*steps, strict=True)))
 
     def _encode(self, inputs: Sequence[Document]) -> tuple[Tensor, Tensor]:
-        """A state for each action, [documents, actions, 2 * width], and a mask of the valid ones."""
+        """A state for each action, [documents, actions, 2 * width], and the mask of actions."""
         words, lengths = (torch.cat(each).long() for each in zip(*inputs, strict=True))
         counts = [len(document.lengths) for document in inputs]
         real = (torch.arange(max(counts)) < torch.tensor(counts).unsqueeze(1)).to(self.stop.device)
