@@ -1,19 +1,29 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Python compiles each module when it is first imported, and most are never imported.
+INSTALL := $(BIN)/pip install --no-compile --constraint tested-versions.txt --editable
+unexport PYTHONDONTWRITEBYTECODE
+# One process for each core. The tests of one file stay together, since they share fixtures.
+PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow lint
+.PHONY: demo install-dev test test-slow test-all lint
 
 demo: $(VENV)/installed
 	$(BIN)/raygen demo
 
-test: $(VENV)/installed-dev
-	$(BIN)/pytest -m "not slow"
+install-dev: $(VENV)/installed-dev
 
-test-slow: $(VENV)/installed-dev
-	$(BIN)/pytest -m slow
+test: install-dev
+	$(PYTEST) -m "not slow"
 
-lint: $(VENV)/installed-dev
+test-slow: install-dev
+	$(PYTEST) -m slow
+
+test-all: install-dev
+	$(PYTEST) --durations 20
+
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,9 +31,10 @@ lint: $(VENV)/installed-dev
 
 $(VENV)/installed: pyproject.toml tested-versions.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint tested-versions.txt --editable .
+	$(INSTALL) . --quiet
 	touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install --quiet --constraint tested-versions.txt --editable ".[dev,meteor,pretrained]"
-	touch $@
+$(VENV)/installed-dev: pyproject.toml tested-versions.txt
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) ".[dev,meteor,pretrained]" --quiet
+	touch $@ $(VENV)/installed

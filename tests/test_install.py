@@ -10,7 +10,9 @@ from tests.fixtures.manual import ROOT
 
 @pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_in_a_clean_environment(tmp_path):
-    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # Without bytecode files, each of Ray's processes would compile torch again.
+    unwanted = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    clean = {name: value for name, value in os.environ.items() if name not in unwanted}
 
     def call(*command):
         done = subprocess.run(command, cwd=tmp_path, env=clean, capture_output=True, text=True)
