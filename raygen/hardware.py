@@ -14,7 +14,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, as torch's own allocator does on a GPU.
 
-    It would hand each step's tensors back to the system, and fault them in again page by page.
+    Otherwise it returns each step's tensors to the system, and the next step has page faults.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
@@ -25,7 +25,7 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """Numbers below 1e-38, which a peaked softmax is full of, take a CPU many times as long."""
+    """Treat numbers below 1e-38 as 0. A peaked softmax has many, and a CPU is slow on them."""
     before = sys.float_info.min / 2 == 0
     torch.set_flush_denormal(True)
     try:
@@ -35,7 +35,7 @@ def flushing_denormals() -> Iterator[None]:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In its own instructions: emulated, it is slower than float32."""
+    """Whether the device has bf16 instructions. Emulated bf16 is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

@@ -16,8 +16,8 @@ from raygen.hardware import flushing_denormals, has_bf16
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
 _BATCHES_SORTED_TOGETHER = 20
-_MIN_STEPS_BETWEEN_CHECKS = 100
-_MAX_STEPS_BETWEEN_CHECKS = 1000
+_MIN_STEPS_BETWEEN_VALIDATIONS = 100
+_MAX_STEPS_BETWEEN_VALIDATIONS = 1000
 
 
 class Objective(Protocol):
@@ -34,7 +34,7 @@ class Objective(Protocol):
 
     @property
     def length(self) -> Callable[[Any], int]:
-        """Examples of like length share a batch."""
+        """Examples of similar length share a batch."""
 
     def loss(self, examples: Sequence[Any], device: torch.device) -> tuple[Tensor, int]:
         """The summed loss, and the count to divide it by."""
@@ -45,12 +45,12 @@ class Schedule:
     epochs: int
     batch_size: int  # over all workers together
     learning_rate: float
-    large: bool = False  # whether the products are large enough for bf16 to pay on a CPU too
+    large: bool = False  # whether the model is large enough for bf16 to be faster on a CPU
 
 
 @dataclass(frozen=True)
-class Check:
-    """The figures at one validation."""
+class Validation:
+    """The losses at one validation."""
 
     step: int
     steps: int
@@ -60,7 +60,7 @@ class Check:
 
 
 class Trainer:
-    """Trains in stretches, each ending in a validation.
+    """Trains a model, and validates it at intervals.
 
     Batches, dropout and the learning rate depend only on the seed and the step, so a run that is
     restored from `state()` goes on exactly as if it had never stopped.
@@ -69,7 +69,7 @@ class Trainer:
     def __init__(
         self, objective: Objective, schedule: Schedule, *, seed: int, device: torch.device
     ) -> None:
-        self.history: list[Check] = []
+        self.history: list[Validation] = []
         self.best_weights: dict[str, Tensor] = {}
         self._objective = objective
         self._schedule = schedule
@@ -91,7 +91,7 @@ class Trainer:
         ):
             parameter.grad = view.view_as(parameter)
 
-    def run(self, on_step: Callable[[int], None] = lambda step: None) -> Iterator[Check]:
+    def run(self, on_step: Callable[[int], None] = lambda step: None) -> Iterator[Validation]:
         """Train to the end, pausing after each validation for the caller to save `state()`."""
         step = self.history[-1].step if self.history else 0
         totals = torch.zeros(2, device=self._device)  # loss, count
@@ -99,12 +99,12 @@ class Trainer:
             totals += self._update(batch, step)
             step += 1
             on_step(step)
-            if step % self._steps_between_checks() == 0 or step == self.steps:
-                yield self._check(step, float(totals[0] / totals[1]))
+            if step % self._steps_between_validations() == 0 or step == self.steps:
+                yield self._validate(step, float(totals[0] / totals[1]))
                 totals.zero_()
 
     def state(self) -> dict[str, Tensor]:
-        """All that `restore` needs, flat, as safetensors can hold it."""
+        """All that `restore` needs, as the flat dictionary that safetensors stores."""
         state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
         state |= {f"best/{name}": value for name, value in self.best_weights.items()}
         for index, moments in self._optimizer.state_dict()["state"].items():
@@ -122,13 +122,14 @@ class Trainer:
         moments = {index: under(f"optimizer/{index}/") for index in range(len(self._parameters))}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
         self.history = [
-            Check(int(step), int(steps), *rest) for step, steps, *rest in state["history"].tolist()
+            Validation(int(step), int(steps), *rest)
+            for step, steps, *rest in state["history"].tolist()
         ]
 
-    def _steps_between_checks(self) -> int:
-        """Whole epochs, unless one is too long to lose."""
-        epochs = math.ceil(_MIN_STEPS_BETWEEN_CHECKS / self._steps_per_epoch)
-        return min(epochs * self._steps_per_epoch, _MAX_STEPS_BETWEEN_CHECKS)
+    def _steps_between_validations(self) -> int:
+        """A whole number of epochs, unless a crash would then lose too much work."""
+        epochs = math.ceil(_MIN_STEPS_BETWEEN_VALIDATIONS / self._steps_per_epoch)
+        return min(epochs * self._steps_per_epoch, _MAX_STEPS_BETWEEN_VALIDATIONS)
 
     def _batches(self, first_step: int) -> Iterator[list[Any]]:
         first_epoch, done = divmod(first_step, self._steps_per_epoch)
@@ -154,7 +155,7 @@ class Trainer:
             loss, count = self._loss(share)
             torch.autograd.backward(loss)
             self._sums[-2], self._sums[-1] = loss.detach(), count
-        self._add_up(self._sums)
+        self._all_reduce(self._sums)
 
         gradients = self._sums[:-2].div_(self._sums[-1])
         gradients.mul_((_MAX_GRADIENT_NORM / gradients.norm()).clamp(max=1))
@@ -169,7 +170,7 @@ class Trainer:
         return self._schedule.learning_rate * min(progress / _WARM_UP, fall)
 
     @torch.no_grad()
-    def _check(self, step: int, training_loss: float) -> Check:
+    def _validate(self, step: int, training_loss: float) -> Validation:
         self.model.eval()
         share = sorted(self._objective.validation, key=self._objective.length)
         totals = torch.zeros(2, dtype=torch.float64, device=self._device)
@@ -177,24 +178,24 @@ class Trainer:
             loss, count = self._loss(batch)
             totals[0] += loss
             totals[1] += count
-        self._add_up(totals)
+        self._all_reduce(totals)
         validation_loss = float(totals[0] / totals[1])
         if not math.isfinite(validation_loss):
             raise Failed("the loss is no longer finite: lower the learning rate")
         if all(validation_loss < earlier.validation_loss for earlier in self.history):
             self.best_weights = {k: v.cpu().clone() for k, v in self.model.state_dict().items()}
-        check = Check(
+        result = Validation(
             step, self.steps, step / self._steps_per_epoch, training_loss, validation_loss
         )
-        self.history.append(check)
-        return check
+        self.history.append(result)
+        return result
 
     def _loss(self, examples: Sequence[Any]) -> tuple[Tensor, int]:
         bf16 = (self._schedule.large or self._device.type == "cuda") and has_bf16(self._device)
         with torch.autocast(self._device.type, dtype=torch.bfloat16, enabled=bf16):
             return self._objective.loss(examples, self._device)
 
-    def _add_up(self, values: Tensor) -> None:
+    def _all_reduce(self, values: Tensor) -> None:
         if self._workers == 1:
             return
         try:

@@ -37,7 +37,7 @@ def get(
     name: Annotated[str, Argument(metavar="NAME", help="e2e, viggo or entities.")],
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to put its files.")],
     mirror: Annotated[
-        str | None, Option(metavar="URL", help="A folder with the same files, to take them from.")
+        str | None, Option(metavar="URL", help="Download the same files from this folder instead.")
     ] = None,
 ) -> None:
     """Download a data set from its makers, check it, and print its terms.

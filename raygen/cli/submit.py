@@ -80,7 +80,7 @@ def logs(
     job_id: JobId,
     address: Url,
     follow: Annotated[
-        bool, Option("--follow", help="Go on until the job ends, and exit with its status.")
+        bool, Option("--follow", help="Keep printing until the job ends, and exit with its status.")
     ] = False,
 ) -> None:
     """Print a job's log.

@@ -1,4 +1,4 @@
-"""Run each step once: a finished one is found again by its name and fingerprint."""
+"""Run each step once. The result of a finished step is found by its name and fingerprint."""
 
 import logging
 
@@ -35,7 +35,7 @@ class Executor:
             log.info("%s: reusing the result of an earlier run", step.name)
         else:
             with lease.hold(self._folder / _LEASES, self._folder.parent):
-                if not self.finished(step):  # by a run that held the lease a moment ago
+                if not self.finished(step):  # another run may have finished it a moment ago
                     self._execute(step, needs, folder)
                     (folder / _MARKER).write_bytes(b"")
         self._done.add(folder)

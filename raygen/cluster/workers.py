@@ -1,4 +1,4 @@
-"""What training workers and search trials share: their resources, device and errors."""
+"""What all kinds of workers share: waiting for resources, and choosing a device."""
 
 import os
 import time
@@ -15,36 +15,26 @@ from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
 
 
-def bundle(claim: Reservation) -> dict[str, float]:
-    """The resources of one worker."""
-    return {"CPU": 1, "GPU": claim.gpus} if claim.gpus else {"CPU": 1}
-
-
-def in_words(claim: Reservation) -> str:
-    workers = "1 worker" if claim.workers == 1 else f"{claim.workers} workers"
-    return f"{workers} ({claim.gpus:g} GPU each)" if claim.gpus else workers
-
-
-def wait_for_room(cluster: Cluster, claim: Reservation) -> None:
-    """Train and Tune would wait for ever, and in silence."""
-    group = ray.util.placement_group([bundle(claim)] * claim.workers)
+def wait_for_room(cluster: Cluster, reservation: Reservation) -> None:
+    """Wait here, with a time limit, since Ray Train and Tune would wait silently for ever."""
+    group = ray.util.placement_group([reservation.bundle] * reservation.workers)
     try:
-        with cluster.waiting(in_words(claim)):
+        with cluster.waiting(str(reservation)):
             while not group.wait(timeout_seconds=1):
                 pass
     finally:
         ray.util.remove_placement_group(group)
 
 
-def outwait_lost_nodes(cluster: Cluster, one: Reservation) -> None:
-    """Returns at once, unless no node is left that could hold a worker."""
+def wait_if_nodes_are_lost(cluster: Cluster, one: Reservation) -> None:
+    """If no node is left that could hold a worker, wait for one to join."""
 
     def fits() -> bool:
         total = ray.cluster_resources()
-        return all(total.get(name, 0) >= amount for name, amount in bundle(one).items())
+        return all(total.get(name, 0) >= amount for name, amount in one.bundle.items())
 
     if not fits():
-        with cluster.waiting(in_words(one)):
+        with cluster.waiting(str(one)):
             while not fits():
                 time.sleep(1)
 

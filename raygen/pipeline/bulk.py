@@ -116,7 +116,7 @@ def _write(
 
 def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
     # Workers are reserved first, so an impossible request is refused before anything is replaced.
-    pool = None if _runs_here(plan, cluster, options) else _claim(plan, cluster, options)
+    pool = None if _runs_here(plan, cluster, options) else _reserve(plan, cluster, options)
     plan.stage()
     staged = plan.folder.staged(plan.origin)
     assignment = Assignment(plan.spec, plan.feed.layout, staged, plan.folder, lease, options.cache)
@@ -148,14 +148,14 @@ def _runs_here(plan: RunPlan, cluster: Cluster, options: Options) -> bool:
     return plan.manifest is None and plan.feed.has_at_most(MIN_ROWS) and not elsewhere
 
 
-def _claim(plan: RunPlan, cluster: Cluster, options: Options) -> tuple[Reservation, int]:
+def _reserve(plan: RunPlan, cluster: Cluster, options: Options) -> tuple[Reservation, int]:
     """The workers to start with, and the maximum number that the pool may grow to."""
     least, most = options.resources.min_workers, options.resources.max_workers
-    claim = cluster.claim(least, options.resources.gpus)
+    initial = cluster.reservation(least, options.resources.gpus)
     cluster.require_shared(*plan.spec.locations, plan.folder.location)
     if least is None and most is not None:
-        claim = replace(claim, workers=1 if cluster.joined else min(claim.workers, most))
-    return claim, most or claim.workers
+        initial = replace(initial, workers=1 if cluster.joined else min(initial.workers, most))
+    return initial, most or initial.workers
 
 
 @contextmanager

@@ -19,10 +19,13 @@ log = logging.getLogger(__name__)
 _HEADER = "# Written by raygen demo. The catalogue is synthetic.\n"
 _JOB = {
     "task": "records",
-    "data": {"train": "train.csv", "dev": "dev.csv", "test": "test.csv", "target": TARGET}
-    | {
-        "grounded": False
-    },  # the entailment model would be a download, and these texts invent nothing
+    "data": {
+        "train": "train.csv",
+        "dev": "dev.csv",
+        "test": "test.csv",
+        "target": TARGET,
+        "grounded": False,  # these texts invent nothing, so the entailment model is not needed
+    },
     "output": ".",
     "speaker": {"width": 64, "epochs": 12, "learning_rate": 0.01},
     "listener": {"width": 32, "epochs": 8, "learning_rate": 0.01},

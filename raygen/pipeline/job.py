@@ -88,8 +88,8 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
 def _check_cluster(job: Job, cluster: Cluster) -> None:
     """Refuse now any request for workers that the cluster can never meet."""
     train, tune, generate = job.resources.train, job.resources.tune, job.resources.generate
-    cluster.claim(train.workers, train.gpus)
-    cluster.claim(tune.workers, tune.gpus)
-    cluster.claim(generate.min_workers, generate.gpus)
+    cluster.reservation(train.workers, train.gpus)
+    cluster.reservation(tune.workers, tune.gpus)
+    cluster.reservation(generate.min_workers, generate.gpus)
     outputs = filter(None, [job.output, job.generate.output if job.generate else None])
     cluster.require_shared(*map(Location.of, outputs))

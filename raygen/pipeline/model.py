@@ -38,7 +38,7 @@ class ModelBuilder:
         return all(map(self.executor.finished, self._all_steps()))
 
     def train(self) -> ModelFolder:
-        """Systems keep any tuning that an earlier run of this job finished."""
+        """Train the parts and write the model folder, with any tuning that is already finished."""
         weights, parts = {}, {}
         for name, step in self.plan.parts.items():
             result = self.executor.run(step)
@@ -56,13 +56,13 @@ class ModelBuilder:
         return ModelFolder.write(self.location, manifest, weights)
 
     def tune(self) -> ModelFolder:
-        """Trains first whatever is not trained yet."""
+        """Train and tune whatever is not finished yet, and write the model folder."""
         for step in self._all_steps():
             self.executor.run(step)
         return self.train()
 
     def support(self) -> Support | None:
-        """How much of the training texts their rows support, if the job cut them."""
+        """How much of the training texts is supported by their rows, if the job measured it."""
         file = self.executor.run(self.plan.codec) / SUPPORT_FILE
         return Support.model_validate(file.read_json()) if file.exists() else None
 
@@ -72,8 +72,8 @@ class ModelBuilder:
     def _tuned(self, name: str) -> System:
         system, search = self.plan.systems[name], self.plan.searches.get(name)
         changes = {}
-        if leader := self.plan.follows.get(name):
-            changes = self._tuned(leader).decode.model_dump(include=set(_BEAM_SETTINGS))
+        if compared_with := self.plan.follows.get(name):
+            changes = self._tuned(compared_with).decode.model_dump(include=set(_BEAM_SETTINGS))
         elif search and (result := self.executor.finished(search)):
             changes = (result / WINNER_FILE).read_json()
         return system.model_copy(update={"decode": system.decode.updated(changes)})

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from raygen.cluster.connection import deadline as deadlines
-from raygen.cluster.connection.capacity import HEAD, Growth, read_growth, room
+from raygen.cluster.connection.capacity import HEAD, AutoscalerLimits, capacity, read_limits
 from raygen.errors import Failed
 
 HEAD_NODE = {HEAD: 1}
@@ -22,26 +22,26 @@ HEAD_NODE = {HEAD: 1}
     ],
 )
 def test_room_on_fixed_nodes(nodes, gpus, workers):
-    assert room([HEAD_NODE, *nodes], Growth(), gpus) == workers
+    assert capacity([HEAD_NODE, *nodes], AutoscalerLimits(), gpus) == workers
 
 
 def test_room_after_growing_takes_the_best_nodes_up_to_the_limit():
     small, large = {"CPU": 4, "GPU": 1}, {"CPU": 8, "GPU": 4}
-    growth = Growth([(small, 10), (large, 2)], most=3)
-    assert room([HEAD_NODE], growth, 1) == 4 + 4 + 1
-    assert room([HEAD_NODE, small], growth, 1) == 4 + 4 + 1  # it is one of the three
-    assert room([{HEAD: 1, "CPU": 2}], growth, 0) == 2 + 8 + 8 + 4
+    limits = AutoscalerLimits([(small, 10), (large, 2)], max_nodes=3)
+    assert capacity([HEAD_NODE], limits, 1) == 4 + 4 + 1
+    assert capacity([HEAD_NODE, small], limits, 1) == 4 + 4 + 1  # it is one of the three
+    assert capacity([{HEAD: 1, "CPU": 2}], limits, 0) == 2 + 8 + 8 + 4
 
 
 def test_growth_is_read_from_what_the_launcher_left(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    assert read_growth().most == 0
+    assert read_limits().max_nodes == 0
     kinds = {"head": {"max_workers": 0}, "gpu": {"max_workers": 3, "resources": {"GPU": 1}}}
     config = {"max_workers": 8, "available_node_types": kinds}
     (tmp_path / "ray_bootstrap_config.yaml").write_text(yaml.safe_dump(config))
-    assert read_growth() == Growth([({"GPU": 1}, 3), ({}, 0)], most=3)
+    assert read_limits() == AutoscalerLimits([({"GPU": 1}, 3), ({}, 0)], max_nodes=3)
     monkeypatch.setenv("KUBERAY_GEN_RAY_START_CMD", "ray start --head --no-monitor --block")
-    assert read_growth().most is None
+    assert read_limits().max_nodes is None
 
 
 def test_a_long_wait_is_announced_and_then_fails(monkeypatch, caplog):
@@ -49,7 +49,7 @@ def test_a_long_wait_is_announced_and_then_fails(monkeypatch, caplog):
         while True:
             time.sleep(0.01)
 
-    monkeypatch.setattr(deadlines, "_PATIENCE", 0.01)
+    monkeypatch.setattr(deadlines, "_QUIET_SECONDS", 0.01)
     caplog.set_level("INFO")
     with (
         pytest.raises(Failed, match=r"after 0\.1 s of waiting for 3 workers.*--wait-timeout"),

@@ -14,7 +14,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from typer.main import get_command
 
 from raygen.cli import app
-from raygen.cluster.connection.capacity import HEAD, Growth, read_growth, room
+from raygen.cluster.connection.capacity import HEAD, AutoscalerLimits, capacity, read_limits
 from raygen.cluster.submission.package import _NEEDED
 from raygen.config import load_job
 
@@ -65,7 +65,7 @@ def test_gpu_workers_are_spot_and_scale_from_zero(config, tmp_path, monkeypatch)
     assert gpu["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "ray_bootstrap_config.yaml").write_text(yaml.safe_dump(config))
-    assert room([{HEAD: 1}], read_growth(), gpus=1) == 8
+    assert capacity([{HEAD: 1}], read_limits(), gpus=1) == 8
 
 
 def test_workers_are_asked_for_every_dependency_that_they_import():
@@ -95,7 +95,7 @@ def test_the_rayjob_runs_a_valid_job_that_fits_its_workers(tmp_path):
     [group] = cluster["workerGroupSpecs"]
     limits = group["template"]["spec"]["containers"][0]["resources"]["limits"]
     node = {"CPU": int(limits["cpu"]), "GPU": int(limits["nvidia.com/gpu"])}
-    growth = Growth([(node, group["maxReplicas"])], group["maxReplicas"])
+    limits = AutoscalerLimits([(node, group["maxReplicas"])], group["maxReplicas"])
     assert (group["minReplicas"], cluster["enableInTreeAutoscaling"]) == (0, True)
     for stage in job.resources.given().values():
-        assert (stage.get("workers") or stage["max_workers"]) <= room([], growth, stage["gpus"])
+        assert (stage.get("workers") or stage["max_workers"]) <= capacity([], limits, stage["gpus"])

@@ -70,11 +70,11 @@ def drive(nodes, code="", *, status=0, address=None, before="", cwd=None, **env)
 def test_a_joined_cluster_gives_a_little_by_default_and_never_more_than_it_has(shared):
     code = """
 assert cluster.joined
-assert cluster.claim(None, None) == Reservation(2, 1)
-assert cluster.claim(None, 0) == Reservation(2, 0)
-assert cluster.claim(5, 0) == Reservation(5, 0)
-assert cluster.claim(4, 0.5) == Reservation(4, 0.5)
-cluster.claim(3, 1)
+assert cluster.reservation(None, None) == Reservation(2, 1)
+assert cluster.reservation(None, 0) == Reservation(2, 0)
+assert cluster.reservation(5, 0) == Reservation(5, 0)
+assert cluster.reservation(4, 0.5) == Reservation(4, 0.5)
+cluster.reservation(3, 1)
 """
     stated, refused = drive(shared, code, status=2, address="auto")
     assert "taking at most 2 workers" in stated
@@ -119,8 +119,8 @@ def test_a_cluster_that_can_grow(shared, s3):
     file = shared.folder / "ray_bootstrap_config.yaml"
     file.write_text(yaml.safe_dump({"max_workers": 6, "available_node_types": kinds}))
     code = f"""
-assert cluster.claim(6, 1) == Reservation(6, 1)
-print(refusal(cluster.claim, 7, 1))
+assert cluster.reservation(6, 1) == Reservation(6, 1)
+print(refusal(cluster.reservation, 7, 1))
 print(refusal(cluster.require_shared, Location("/tmp")))
 cluster.require_shared(Location({s3.uri!r}))
 cluster.wait_timeout = 6

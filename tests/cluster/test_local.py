@@ -12,7 +12,7 @@ import psutil
 import pytest
 import ray
 
-from raygen.cluster.connection.local import _logs_may_explain, _redact_files, usable_cpus
+from raygen.cluster.connection.local import _needs_logs, _redact_files, usable_cpus
 from raygen.cluster.connection.reaper import watched_folder
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed, Refused, TooManyBadRows
@@ -29,16 +29,16 @@ def test_a_cluster_that_is_never_started_does_not_import_ray():
 
 
 def test_the_default_is_every_cpu(cluster):
-    assert cluster.claim(None, 0) == Reservation(usable_cpus(), 0)
-    assert cluster.claim(1, 0) == Reservation(1, 0)
+    assert cluster.reservation(None, 0) == Reservation(usable_cpus(), 0)
+    assert cluster.reservation(1, 0) == Reservation(1, 0)
 
 
 def test_more_than_the_machine_has_is_refused(cluster):
     cpus = usable_cpus()
     with pytest.raises(Refused, match=f"this machine has room for {cpus} .* not {cpus + 1}"):
-        cluster.claim(cpus + 1, 0)
+        cluster.reservation(cpus + 1, 0)
     with pytest.raises(Refused, match="1 GPU"):
-        cluster.claim(int(ray.cluster_resources().get("GPU", 0)) + 1, 1)
+        cluster.reservation(int(ray.cluster_resources().get("GPU", 0)) + 1, 1)
 
 
 def test_a_ray_that_is_running_is_used_and_left_running(cluster):
@@ -77,7 +77,7 @@ def test_ray_answers_only_to_its_token(cluster):
     ],
 )
 def test_logs_are_kept_only_for_a_failure_that_they_may_explain(error, kept):
-    with pytest.raises(error), watched_folder(_logs_may_explain, _redact_files) as folder:
+    with pytest.raises(error), watched_folder(_needs_logs, _redact_files) as folder:
         raise error
     assert folder.exists() == kept
     if kept:
@@ -101,12 +101,12 @@ os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 before = dict(os.environ), signal.getsignal(signal.SIGTERM)
 try:
     with Cluster() as cluster:
-        claim = cluster.claim(None, 0)
+        reservation = cluster.reservation(None, 0)
         busy = Busy.remote()
         ray.get(busy.talk.remote())
         busy.spin.remote()
         address = ray.get_runtime_context().gcs_address
-        print(json.dumps([claim.workers, address, os.environ["RAY_AUTH_TOKEN"]]), flush=True)
+        print(json.dumps([reservation.workers, address, os.environ["RAY_AUTH_TOKEN"]]), flush=True)
         sys.stdin.readline()
 except KeyboardInterrupt:
     sys.exit(130)

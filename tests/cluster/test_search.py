@@ -34,7 +34,7 @@ def trials(folder):
 
 def test_a_grid_shares_decodings_and_outlives_a_failed_trial(run, trace, caplog, capfd):
     space = {"lambda": [0, 0.4, 0.8, 1], "beam_size": [1, 2, 5, 7]}
-    folder = run(search_step(trace, mishaps={2: "raise"}, space=space, floors={"coverage": 97}))
+    folder = run(search_step(trace, faults={2: "raise"}, space=space, floors={"coverage": 97}))
 
     assert (folder / "winner.json").read_json() == {"beam_size": 5, "lambda": 0.8}
     assert [event["beam_size"] for event in trace.of("decode")] == [1, 5, 7]
@@ -66,13 +66,13 @@ def test_optuna_on_two_workers_keeps_to_its_budget_and_tells_of_unmet_floors(run
 def test_a_search_fails_if_all_its_trials_do_and_tries_them_again_later(run, trace):
     space = {"beam_size": [1, 2]}
     with pytest.raises(Failed, match=r"every trial failed.*out of \[bold]luck"):
-        run(search_step(trace, mishaps={1: "raise", 2: "raise"}, space=space))
+        run(search_step(trace, faults={1: "raise", 2: "raise"}, space=space))
     assert (run(search_step(trace, space=space)) / "winner.json").read_json() == {"beam_size": 2}
 
 
 @pytest.mark.slow
 def test_a_lost_worker_is_replaced_and_a_trial_that_always_crashes_is_given_up(run, trace):
-    step = search_step(trace, mishaps={5: "die", 6: "always die"}, space={"beam_size": [5, 6, 7]})
+    step = search_step(trace, faults={5: "die", 6: "always die"}, space={"beam_size": [5, 6, 7]})
     assert [(row["beam_size"], row["detail"]) for row in trials(run(step))] == [
         (5, None),
         (7, None),
@@ -100,9 +100,9 @@ def test_asha_stops_poor_trials_and_the_winner_is_trained(run, trace):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_search_repeats_no_finished_trial_on_one_cpu(tmp_path, trace, stop):
     folder = Location.of(tmp_path)
-    step = search_step(trace, mishaps={5: "stall"}, space={"beam_size": [1, 2, 5, 7]})
+    step = search_step(trace, faults={5: "stall"}, space={"beam_size": [1, 2, 5, 7]})
     with driver(step, folder, cpus=1) as process:
-        trace.wait_for("mishap")
+        trace.wait_for("fault")
         process.send_signal(stop)
         assert process.wait(timeout=120) in (-signal.SIGKILL, 130)
     assert result(step, folder) is None
@@ -116,10 +116,10 @@ def test_a_stopped_search_repeats_no_finished_trial_on_one_cpu(tmp_path, trace, 
 @pytest.mark.slow
 def test_a_search_that_loses_its_last_node_gives_up_in_time(nodes, tmp_path, trace):
     node = nodes.add()
-    step = search_step(trace, mishaps={5: "stall"}, space={"beam_size": [1, 5]})
+    step = search_step(trace, faults={5: "stall"}, space={"beam_size": [1, 5]})
     options = {"address": nodes.address, "wait_timeout": 45, "env": nodes.env}
     with driver(step, Location.of(tmp_path), **options) as process:
-        trace.wait_for("mishap")
+        trace.wait_for("fault")
         nodes.remove(node)
         _, said = process.communicate(timeout=400)
     assert process.returncode == 1

@@ -35,7 +35,7 @@ def run(cluster, tmp_path, caplog):
     caplog.set_level(logging.INFO, "raygen")
 
     def run(step, workers, folder="steps"):
-        if cluster.claim(None, 0).workers < workers:
+        if cluster.reservation(None, 0).workers < workers:
             pytest.skip(f"needs {workers} CPUs")
         resources = Resources.parse({"train": {"workers": workers, "gpus": 0}})
         return Executor(Location.of(tmp_path / folder), cluster, resources).run(step)
@@ -115,7 +115,7 @@ def test_a_stopped_driver_changes_no_weight_on_one_cpu(tmp_path, trace, stop):
     options = {"cpus": 1, "env": os.environ | {"HOME": str(home)}}
     step = train_step(Build(trace, "stall", at_call=250), dropout=0.3)
     with driver(step, folder, **options) as process:
-        trace.wait_for("mishap")
+        trace.wait_for("fault")
         process.send_signal(stop)
         assert process.wait(timeout=120) in (-signal.SIGKILL, 130)
     assert result(step, folder) is None

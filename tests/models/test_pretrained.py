@@ -65,7 +65,7 @@ def test_a_search_and_a_single_pass_agree_on_every_text(tmp_path, family):
     inputs, texts = zip(*pairs, strict=True)
     with torch.no_grad():
         whole = model.score(inputs, texts)
-        unended = model.network.score(inputs, [tuple(map(model._traded, t or [0])) for t in texts])
+        unended = model.network.score(inputs, [tuple(map(model._swapped, t or [0])) for t in texts])
     assert torch.allclose(whole, SecondSpeaker(model).score(inputs, texts), atol=1e-3)
     searched = [each for pool in found for each in pool]
     cut = torch.tensor([not each.finished for each in searched])

@@ -84,7 +84,7 @@ def test_workers_that_die_loading_the_model_fail_the_run_and_blame_no_row(toy, t
 
 @pytest.mark.slow
 def test_the_pool_grows_from_its_minimum_and_outlives_a_killed_actor(toy, tmp_path, cluster):
-    if cluster.claim(None, 0).workers < 2:
+    if cluster.reservation(None, 0).workers < 2:
         pytest.skip("needs two CPUs")
     rows = distinct(600, stall=5)
     input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")

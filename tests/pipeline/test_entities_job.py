@@ -12,7 +12,7 @@ from tests.fixtures.news import news, news_job, write_jsonl
 
 
 def test_a_job_trains_on_two_workers_and_ends_in_spans_and_scores(cluster, tmp_path):
-    if cluster.claim(None, 0).workers < 2:
+    if cluster.reservation(None, 0).workers < 2:
         pytest.skip("needs two CPUs")
     job = news_job(
         tmp_path,

@@ -11,7 +11,7 @@ from tests.fixtures.reports import reports, reports_job
 
 
 def test_a_job_aligns_trains_on_two_workers_tunes_and_scores(cluster, tmp_path):
-    if cluster.claim(None, 0).workers < 2:
+    if cluster.reservation(None, 0).workers < 2:
         pytest.skip("needs two CPUs")
     job = reports_job(
         tmp_path,

@@ -1,4 +1,4 @@
-"""Put an end, and a word of explanation, to a wait that could last for ever."""
+"""A time limit for a wait that could otherwise last for ever."""
 
 import ctypes
 import logging
@@ -10,7 +10,7 @@ from raygen.errors import Failed
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 5.0  # seconds; even what is free takes a moment to get
+_QUIET_SECONDS = 5.0  # before a wait is logged, since even free resources take a moment to get
 
 
 class _Expired(BaseException):
@@ -19,14 +19,17 @@ class _Expired(BaseException):
 
 @contextmanager
 def deadline(what: str, seconds: float) -> Iterator[None]:
-    """The block is interrupted between two statements, so it must wait in short steps."""
+    """Log that the block is waiting for `what`, and raise `Failed` after `seconds`.
+
+    Python can only interrupt the block between two statements, so it must wait in short steps.
+    """
     thread, ended = ctypes.c_ulong(threading.get_ident()), threading.Event()
 
     def watch() -> None:
-        if ended.wait(_PATIENCE):
+        if ended.wait(_QUIET_SECONDS):
             return
         log.info("waiting up to %g s for %s", seconds, what)
-        if not ended.wait(min(seconds - _PATIENCE, threading.TIMEOUT_MAX)):
+        if not ended.wait(min(seconds - _QUIET_SECONDS, threading.TIMEOUT_MAX)):
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Expired))
 
     watcher = threading.Thread(target=watch, daemon=True)

@@ -1,4 +1,7 @@
-"""Connect to a running cluster, refusing by name what Ray would retry for minutes or crash on."""
+"""Connect to a running cluster.
+
+The address, token and versions are checked first: Ray would retry for minutes, or crash.
+"""
 
 import json
 import logging
@@ -22,7 +25,7 @@ from raygen.cluster.connection.settings import TOKEN_ADVICE, connected, muted, q
 from raygen.cluster.submission.package import staged_raygen
 from raygen.errors import Refused
 
-_SECONDS_TO_ANSWER = 20
+_TIMEOUT_SECONDS = 20
 
 
 @contextmanager
@@ -32,8 +35,8 @@ def joined_ray(address: str) -> Iterator[None]:
         with muted():
             _check_head(head)
         with staged_raygen() as folder:
-            shipped = {} if _job_has_code() else {"py_modules": [str(folder / "raygen")]}
-            stack.enter_context(connected(head, {}, runtime_env=shipped))
+            code = {} if _job_has_code() else {"py_modules": [str(folder / "raygen")]}
+            stack.enter_context(connected(head, {}, runtime_env=code))
         yield
 
 
@@ -46,7 +49,7 @@ def _find_head(address: str) -> str:
     try:
         head: str = canonicalize_bootstrap_address_or_die(address)
         host, _, port = head.rpartition(":")
-        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_ANSWER).close()
+        socket.create_connection((host.strip("[]"), int(port)), _TIMEOUT_SECONDS).close()
     except (ValueError, OverflowError):
         raise Refused(f"{address!r} is not a cluster's address: give `auto` or HOST:PORT") from None
     except OSError as error:
@@ -58,7 +61,7 @@ def _check_head(head: str) -> None:
     try:
         ensure_token_if_auth_enabled(create_token_if_missing=False)
         client = GcsClient(address=head)
-        nodes = client.get_all_node_info(timeout=_SECONDS_TO_ANSWER).values()
+        nodes = client.get_all_node_info(timeout=_TIMEOUT_SECONDS).values()
         versions = get_cluster_metadata(client)
     except AuthenticationError:
         raise Refused(f"wrong or missing token for the cluster at {head}: {TOKEN_ADVICE}") from None

@@ -1,4 +1,4 @@
-"""A private Ray on this machine: on loopback, behind a fresh token, and gone when it is left."""
+"""A private Ray on this machine. It listens on loopback only, and needs a newly made token."""
 
 import logging
 import os
@@ -27,21 +27,21 @@ LOOPBACK = {
     "GLOO_SOCKET_IFNAME": _INTERFACE,
     "NCCL_SOCKET_IFNAME": _INTERFACE,
 }
-_FOR_RAYS_PROCESSES = {
+_RAY_PROCESS_VARIABLES = {
     "RAY_enable_metrics_collection": "0",
-    "SPT_NOENV": "1",  # or setting a process's title would wipe the reaper's mark
+    "SPT_NOENV": "1",  # otherwise setting a process's title erases the variable `MARK`
 }
 _OBJECT_STORE_BYTES = 512 * 2**20  # data goes through files, not through the store
 
 
 @contextmanager
 def local_ray() -> Iterator[None]:
-    import torch  # a GPU that torch cannot use is no GPU
+    import torch  # to count only the GPUs that torch can use
 
     token = secrets.token_hex(32)
     register_secret(token)
     with (
-        watched_folder(keep_after=_logs_may_explain, before_keeping=_redact_files) as folder,
+        watched_folder(keep_after=_needs_logs, before_keeping=_redact_files) as folder,
         closing(logging.FileHandler(folder / "driver.log")) as driver_log,
         quiet(driver_log),
         environment(LOOPBACK | {"RAY_AUTH_TOKEN": token}),
@@ -49,7 +49,7 @@ def local_ray() -> Iterator[None]:
         _only_core_services(),
         connected(
             "local",
-            _FOR_RAYS_PROCESSES | {MARK: str(folder)},
+            _RAY_PROCESS_VARIABLES | {MARK: str(folder)},
             num_cpus=usable_cpus(),
             num_gpus=torch.cuda.device_count(),
             object_store_memory=_OBJECT_STORE_BYTES,
@@ -85,12 +85,13 @@ def _only_core_services() -> Iterator[None]:
         yield
 
 
-def _logs_may_explain(error: Exception) -> bool:
+def _needs_logs(error: Exception) -> bool:
+    """Ray's logs say nothing more about a wrong request or bad rows."""
     return not isinstance(error, Refused | TooManyBadRows)
 
 
 def _redact_files(folder: Path) -> None:
-    """Workers and Ray's own processes write their logs themselves."""
+    """Mask secrets in the logs that workers and Ray's own processes wrote."""
     for file in folder.rglob("*"):
         if file.is_file():
             text = file.read_bytes().decode(errors="surrogateescape")

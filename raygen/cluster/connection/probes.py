@@ -11,7 +11,7 @@ import ray
 from pyarrow import fs
 from ray.exceptions import RayError, RayTaskError, RuntimeEnvSetupError
 
-from raygen.cluster.connection.capacity import HEAD, Growth, read_growth
+from raygen.cluster.connection.capacity import HEAD, AutoscalerLimits, read_limits
 from raygen.cluster.submission.package import missing_packages
 from raygen.errors import Failed, Refused
 from raygen.storage.location import Location
@@ -26,9 +26,9 @@ def live_nodes() -> list[NodeInfo]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def ask_growth() -> Growth:
+def ask_limits() -> AutoscalerLimits:
     head = [node for node in live_nodes() if HEAD in node["Resources"]]
-    return next((growth for _, growth in _ask(head, read_growth)), Growth())
+    return next((limits for _, limits in _ask(head, read_limits)), AutoscalerLimits())
 
 
 def check_packages(nodes: Sequence[NodeInfo]) -> None:
@@ -44,9 +44,9 @@ def check_shared(nodes: Sequence[NodeInfo], locations: Collection[Location]) -> 
     if not nodes or not locations:
         return
     with ExitStack() as stack:
-        witnesses = [stack.enter_context(_witness(location)) for location in locations]
-        expected = _look(witnesses)
-        for name, found in _ask(nodes, partial(_look, witnesses)):
+        markers = [stack.enter_context(_marker(location)) for location in locations]
+        expected = _describe_all(markers)
+        for name, found in _ask(nodes, partial(_describe_all, markers)):
             for location, ours, theirs in zip(locations, expected, found, strict=True):
                 if theirs == ours:
                     continue
@@ -56,10 +56,10 @@ def check_shared(nodes: Sequence[NodeInfo], locations: Collection[Location]) -> 
 
 
 @contextmanager
-def _witness(location: Location) -> Iterator[Location]:
-    """Something that a node sees only if it shares `location`.
+def _marker(location: Location) -> Iterator[Location]:
+    """A file or folder that a node can see only if it shares `location`.
 
-    A folder of the same name on the node's own disk proves nothing, so put a new file in it.
+    The node may have a folder of the same name on its own disk, so a new file is put in it.
     """
     path = Path(location.path)
     if not location.is_local or path.is_file():
@@ -69,7 +69,7 @@ def _witness(location: Location) -> Iterator[Location]:
     marker = folder / f"_probe-{uuid.uuid4().hex}"
     try:
         marker.touch()
-    except OSError:  # read-only, so it is an input, and its listing is witness enough
+    except OSError:  # a read-only folder is an input, and its listing is compared instead
         yield location
         return
     try:
@@ -78,7 +78,7 @@ def _witness(location: Location) -> Iterator[Location]:
         marker.unlink()
 
 
-def _look(locations: Sequence[Location]) -> list[object]:
+def _describe_all(locations: Sequence[Location]) -> list[object]:
     def describe(location: Location) -> object:
         try:
             info = location.info()
@@ -92,14 +92,14 @@ def _look(locations: Sequence[Location]) -> list[object]:
 
 
 def _ask(nodes: Sequence[NodeInfo], question: Callable[[], T]) -> Iterator[tuple[str, T]]:
-    """Each node's name and answer. The question takes no CPU, so a busy node answers too."""
+    """Call `question` on each node. It reserves no CPU, so that a busy node answers too."""
     task = ray.remote(num_cpus=0, max_retries=0)(lambda: question())
     on = partial(ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy, soft=False)
     answers = [task.options(scheduling_strategy=on(node["NodeID"])).remote() for node in nodes]
     for node, answer in zip(nodes, answers, strict=True):
         name = node["NodeManagerAddress"]
         while not ray.wait([answer], timeout=1)[0]:
-            pass  # in short waits, which --wait-timeout can interrupt
+            pass  # short waits, so that --wait-timeout can interrupt them
         try:
             yield name, ray.get(answer)
         except (RayTaskError, RuntimeEnvSetupError) as error:

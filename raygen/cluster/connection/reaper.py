@@ -1,6 +1,6 @@
 """A small process that clears up after a local Ray, even if the driver is killed outright.
 
-Left to themselves, Ray's workers and agents can outlive a killed driver by a minute or more.
+Without it, Ray's workers and agents can outlive a killed driver by a minute or more.
 """
 
 import logging
@@ -21,15 +21,19 @@ log = logging.getLogger(__name__)
 
 MARK = "RAYGEN_RAY_FOLDER"  # a process with the folder in this variable belongs to that Ray
 _KEEP, _REMOVE = b"k", b"r"
-_LONGEST_PARENT = 23  # of the folder: a Unix socket's path has room for only 103 bytes
+_MAX_TMPDIR_BYTES = 23  # the paths of Ray's Unix sockets, below it, are limited to 103 bytes
 
 
 @contextmanager
 def watched_folder(
     keep_after: Callable[[Exception], bool], before_keeping: Callable[[Path], None]
 ) -> Iterator[Path]:
-    """A folder for Ray's sockets and logs. It goes with the marked processes, unless it is kept."""
-    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_PARENT
+    """A folder for Ray's sockets and logs.
+
+    On leaving, the marked processes are killed, and the folder is removed unless `keep_after` is
+    true of the error.
+    """
+    short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TMPDIR_BYTES
     folder = tempfile.mkdtemp(prefix="raygen-", dir=None if short else "/tmp")
     command = [sys.executable, "-P", __file__, folder]
     reaper = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
@@ -49,8 +53,8 @@ def watched_folder(
 
 def _watch(folder: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals every process
-    order = sys.stdin.buffer.read(1)  # nothing, if the driver died
-    while _kill_marked(folder):  # again, as one may have been starting another
+    order = sys.stdin.buffer.read(1)  # empty if the driver died
+    while _kill_marked(folder):  # repeated, since a process may have been starting another
         time.sleep(0.1)
     if order != _KEEP:
         shutil.rmtree(folder, ignore_errors=True)

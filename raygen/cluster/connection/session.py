@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from raygen.cluster.connection.capacity import Growth, room
+from raygen.cluster.connection.capacity import AutoscalerLimits, capacity
 from raygen.cluster.connection.deadline import deadline
 from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
@@ -18,7 +18,7 @@ from raygen.storage.location import Location
 
 log = logging.getLogger(__name__)
 
-JOINED_WORKERS = 2  # what a stage takes of a joined cluster when the job does not say
+JOINED_WORKERS = 2  # the default number of workers for a stage on a shared cluster
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,18 @@ class Reservation:
     workers: int
     gpus: float
 
+    @property
+    def bundle(self) -> dict[str, float]:
+        """The resources of one worker."""
+        return {"CPU": 1, "GPU": self.gpus} if self.gpus else {"CPU": 1}
+
+    def __str__(self) -> str:
+        workers = "1 worker" if self.workers == 1 else f"{self.workers} workers"
+        return f"{workers} ({self.gpus:g} GPU each)" if self.gpus else workers
+
 
 class Cluster:
-    """With no address, a private Ray on this machine. Leaving the `with` block lets go of it."""
+    """With no address, a private Ray on this machine. Leaving the `with` block disconnects."""
 
     def __init__(self, address: str | None = None, wait_timeout: float = WAIT_TIMEOUT) -> None:
         register_uris(address)
@@ -39,10 +48,10 @@ class Cluster:
         self.joined = self.address is not None
         self._stack = ExitStack()
         self._started = False
-        self._growth = Growth()
+        self._limits = AutoscalerLimits()
         self._shared: list[Location] = []
         self._checked: set[str] = set()  # nodes that have our packages and see `_shared`
-        self._default_stated = False
+        self._default_logged = False
 
     def __enter__(self) -> Self:
         return self
@@ -68,33 +77,37 @@ class Cluster:
             self._stack.enter_context(local.local_ray())
         if self.joined:
             with self.waiting("the cluster's head to answer"):
-                self._growth = probes.ask_growth()
+                self._limits = probes.ask_limits()
         self._started = True
 
-    def claim(self, workers: int | None, gpus: float | None) -> Reservation:
-        """By default a GPU each if there are any, and all of this machine or a bit of a cluster."""
+    def reservation(self, workers: int | None, gpus: float | None) -> Reservation:
+        """Fill in the defaults of a request, and refuse one that can never be met.
+
+        By default each worker has a GPU if there are any, and there are as many workers as fit on
+        this machine, or `JOINED_WORKERS` on a joined cluster.
+        """
         self.start()
         if gpus is None:
-            gpus = 1 if self._room(1) else 0
-        most, limited = self._room(gpus), self._growth.most is not None
+            gpus = 1 if self._capacity(1) else 0
+        most, limited = self._capacity(gpus), self._limits.max_nodes is not None
         if limited and (workers or 1) > most:
             raise Refused(self._too_many(workers or 1, gpus, most))
         if workers is None and self.joined:
             workers = min(JOINED_WORKERS, most) if limited else JOINED_WORKERS
-            if not self._default_stated:
-                self._default_stated = True
+            if not self._default_logged:
+                self._default_logged = True
                 log.info("taking at most %d workers of the cluster; `resources` sets more", workers)
         return Reservation(workers or most, gpus)
 
     def require_shared(self, *locations: Location) -> None:
-        """Refuse a location that a worker, on a node of now or to come, could not reach."""
+        """Refuse a location that a present or future node could not reach."""
         self.start()
         if not self.joined:
             return
         from raygen.cluster.connection.probes import SHARE_ADVICE
 
         for location in locations:
-            if location.is_local and self._growth.most != 0:
+            if location.is_local and self._limits.max_nodes != 0:
                 raise Refused(
                     f"{location} is a local path, and this cluster adds nodes that would not "
                     f"have it: {SHARE_ADVICE}"
@@ -103,11 +116,11 @@ class Cluster:
 
     @contextmanager
     def waiting(self, what: str) -> Iterator[None]:
-        """Around a loop that waits for resources: say so, and fail after `wait_timeout`."""
+        """Wrap a loop that waits for resources, to log the wait and end it at `wait_timeout`."""
         with deadline(what, self.wait_timeout):
             yield
         if self.joined:
-            self._check_nodes([])  # the wait may have brought new ones
+            self._check_nodes([])  # nodes may have joined during the wait
 
     def _check_nodes(self, new: list[Location]) -> None:
         from raygen.cluster.connection import probes
@@ -121,14 +134,14 @@ class Cluster:
         self._checked.update(node["NodeID"] for node in unseen)
         self._shared += new
 
-    def _room(self, gpus: float) -> int:
+    def _capacity(self, gpus: float) -> int:
         from raygen.cluster.connection.probes import live_nodes
 
-        return room([node["Resources"] for node in live_nodes()], self._growth, gpus)
+        return capacity([node["Resources"] for node in live_nodes()], self._limits, gpus)
 
     def _too_many(self, workers: int, gpus: float, most: int) -> str:
         where = "the cluster" if self.joined else "this machine"
-        has = "can grow to hold" if self._growth.most else "has room for"
+        has = "can grow to hold" if self._limits.max_nodes else "has room for"
         each = f"1 CPU and {gpus:g} GPU" if gpus else "1 CPU"
         return (
             f"{where} {has} {most} workers of {each}, not {workers}: "

@@ -66,7 +66,7 @@ def quiet(log: logging.Handler) -> Iterator[None]:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Close standard error to Ray's C++ core, which has no switch for some of its warnings."""
+    """Discard standard error, since some warnings of Ray's C++ core cannot be turned off."""
     kept = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:
@@ -100,7 +100,7 @@ def connected(address: str, variables: Mapping[str, str], **options: Any) -> Ite
             patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
         ):
             ray.init(address, log_to_driver=False, **options)
-        stack.enter_context(on_signal(signal.SIGTERM, _exit))  # Ray's own prints a stack dump
+        stack.enter_context(on_signal(signal.SIGTERM, _exit))  # Ray's handler prints a stack dump
         yield
 
 

@@ -1,4 +1,4 @@
-"""A model as one stage of someone else's Ray Data pipeline."""
+"""A model as one stage of a user's own Ray Data pipeline."""
 
 import pyarrow as pa
 import ray.data

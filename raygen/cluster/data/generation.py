@@ -1,4 +1,4 @@
-"""Ray Data's part in generation: a pool of actors, each writing one shard at a time.
+"""Generate with a Ray Data pool of actors, each of which writes one shard at a time.
 
 Only shard numbers pass through Ray. Its reader and writer are not used, since they duplicate or
 lose rows when a process dies; and a lazy read would wait for a CPU that the actors hold.
@@ -18,20 +18,20 @@ import ray.data
 from raygen.cluster.connection.probes import live_nodes
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.cluster.connection.settings import muted
-from raygen.cluster.workers import outwait_lost_nodes, take_device, wait_for_room
+from raygen.cluster.workers import take_device, wait_for_room, wait_if_nodes_are_lost
 from raygen.errors import Failed, plain
 from raygen.generation.attempts import Site
 from raygen.generation.worker import Assignment, Worker
 
 log = logging.getLogger(__name__)
 
-_Report = dict[str, Any] | BaseException | None  # a shard's, or the end of the pool
-_DEATHS_AT_START = 3
-_SECONDS_BETWEEN_LOOKS = 5.0
+_Report = dict[str, Any] | BaseException | None  # a shard's outcome, an error, or None at the end
+_MAX_DEATHS_AT_START = 3
+_POLL_SECONDS = 5.0
 
 
 class ShardWriter:
-    """Loads the model with its first shard, where a failure or a death can be told apart."""
+    """Loads the model with its first shard, so that a loading error is reported like any other."""
 
     def __init__(self, assignment: Assignment) -> None:
         node = ray.get_runtime_context().get_node_id()
@@ -51,19 +51,23 @@ class ShardWriter:
 
 
 def write_shards(
-    assignment: Assignment, shards: Sequence[int], cluster: Cluster, claim: Reservation, most: int
+    assignment: Assignment,
+    shards: Sequence[int],
+    cluster: Cluster,
+    reservation: Reservation,
+    max_workers: int,
 ) -> Generator[int, None, None]:
-    """Each shard as its part appears. The pool grows from `claim.workers` to `most` actors."""
-    one = Reservation(1, claim.gpus)
+    """Yield each shard's number once it is written. The pool may grow to `max_workers` actors."""
+    one = Reservation(1, reservation.gpus)
     wait_for_room(cluster, one)
-    with _running(_dataset(assignment, shards, claim, most)) as reports:
+    with _running(_dataset(assignment, shards, reservation, max_workers)) as reports:
         silence = 0.0
         while True:
             try:
-                report, silence = reports.get(timeout=_SECONDS_BETWEEN_LOOKS), 0.0
+                report, silence = reports.get(timeout=_POLL_SECONDS), 0.0
             except queue.Empty:
-                outwait_lost_nodes(cluster, one)
-                if (silence := silence + _SECONDS_BETWEEN_LOOKS) >= cluster.wait_timeout:
+                wait_if_nodes_are_lost(cluster, one)
+                if (silence := silence + _POLL_SECONDS) >= cluster.wait_timeout:
                     log.warning("no part for %g s: rows are slow, or others hold the CPUs", silence)
                     silence = 0.0
                 continue
@@ -79,24 +83,25 @@ def write_shards(
 
 
 def _dataset(
-    assignment: Assignment, shards: Sequence[int], claim: Reservation, most: int
+    assignment: Assignment, shards: Sequence[int], reservation: Reservation, max_workers: int
 ) -> ray.data.Dataset:
     items = ray.data.from_items([{"shard": i} for i in shards], override_num_blocks=len(shards))
     context = items.context  # this dataset's own copy
     context.enable_progress_bars = context.print_on_execution_start = False
-    context.max_consecutive_actor_init_deaths = _DEATHS_AT_START
+    context.max_consecutive_actor_init_deaths = _MAX_DEATHS_AT_START
     context.execution_no_progress_timeout_s = -1  # a shard may take any time
-    # Ray's endless retries stay on: a cap would fail the run for a lost node. Workers count deaths.
+    # Ray's retries stay unlimited, since a limit would fail the run when a node is lost.
+    # The workers themselves count how often a shard has crashed one.
     return items.map_batches(
         ShardWriter,
         fn_constructor_args=[assignment],
         batch_size=1,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(
-            min_size=min(claim.workers, len(shards)), max_size=min(most, len(shards))
+            min_size=min(reservation.workers, len(shards)), max_size=min(max_workers, len(shards))
         ),
         num_cpus=1,
-        num_gpus=claim.gpus,
+        num_gpus=reservation.gpus,
     )
 
 

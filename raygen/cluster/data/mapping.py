@@ -1,4 +1,4 @@
-"""Ray Data's part in preparing a corpus: each shard of one step becomes a shard of the next."""
+"""Run a `Map` step with Ray Data: each shard of its input becomes a shard of its result."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,18 +18,18 @@ def map_shards(
 ) -> None:
     """Shards that an earlier attempt finished are kept."""
     [source], target = needs.values(), folder / SHARDS
-    claim = cluster.claim(resources.workers, gpus=0)
+    reservation = cluster.reservation(resources.workers, gpus=0)
     cluster.require_shared(folder)
     shards = [file for file in (source / SHARDS).children() if not file.name.startswith("_")]
     pending = [{"name": file.name} for file in shards if not (target / file.name).exists()]
     if not pending:
         return
-    wait_for_room(cluster, cluster.claim(1, gpus=0))
+    wait_for_room(cluster, cluster.reservation(1, gpus=0))
     items = ray.data.from_items(pending, override_num_blocks=len(pending))
     items.context.enable_progress_bars = items.context.print_on_execution_start = False
     mapped = items.map(
         partial(_map_one, step.run, source / SHARDS, target),
-        compute=ray.data.TaskPoolStrategy(size=claim.workers),
+        compute=ray.data.TaskPoolStrategy(size=reservation.workers),
     )
     with Progress(step.name, len(shards), "shards") as progress:
         for done, _ in enumerate(mapped.iter_rows(), len(shards) - len(pending) + 1):

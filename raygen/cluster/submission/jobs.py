@@ -1,4 +1,4 @@
-"""A cluster's Jobs API, with its failures put into words."""
+"""A client of a cluster's Jobs API that turns its failures into clear messages."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ from raygen.cluster.connection.settings import TOKEN_ADVICE, quiet
 from raygen.errors import Failed, Refused, TooManyBadRows
 
 KEY, FINGERPRINT = "raygen_key", "raygen_job"  # in a job's metadata
-_SECONDS_TO_ANSWER = 60
+_TIMEOUT_SECONDS = 60
 _SECONDS_TO_RECONNECT = 20
 
 
@@ -62,7 +62,7 @@ class _Client(JobSubmissionClient):
     def _do_request(self, *arguments: Any, **options: Any) -> requests.Response:
         """Ray's client would wait for ever, and raises the same error for every status."""
         try:
-            response = super()._do_request(*arguments, timeout=_SECONDS_TO_ANSWER, **options)
+            response = super()._do_request(*arguments, timeout=_TIMEOUT_SECONDS, **options)
         except requests.RequestException:
             raise Unreachable("the cluster does not answer") from None
         if response.status_code in (502, 503, 504):  # from a proxy in front of it
@@ -102,7 +102,7 @@ class Jobs:
 
     def stop(self, job_id: str) -> Attempt:
         """Stop the job, and wait until it has ended."""
-        deadline = time.monotonic() + _SECONDS_TO_ANSWER
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         # One request is not enough: Ray drops it if the job has not quite begun.
         while not (job := self.status(job_id)).status.is_terminal():
             if time.monotonic() > deadline:
@@ -112,11 +112,11 @@ class Jobs:
         return job
 
     def follow(self, job_id: str) -> None:
-        """Print the job's log until it ends, and fail as it did."""
+        """Print the job's log until it ends, and raise an error if it did not succeed."""
         shown, answered = 0, time.monotonic()
         while True:
             try:
-                job = self.status(job_id)  # first, so that the log of an ended job is whole
+                job = self.status(job_id)  # before the log, so that an ended job's is complete
                 text = "" if job.status == JobStatus.PENDING else self.logs(job_id)
             except Unreachable:
                 if time.monotonic() - answered > _SECONDS_TO_RECONNECT:

@@ -1,4 +1,4 @@
-"""What a cluster is sent of raygen, and what it must have already."""
+"""The copy of raygen that is sent to a cluster, and the packages that the nodes must have."""
 
 import shutil
 import tempfile

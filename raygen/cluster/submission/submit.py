@@ -82,8 +82,8 @@ def _send(jobs: Jobs, job: Job, key: str, command: list[str]) -> str:
             )
         except Failed:
             # Two retries at once choose the same id, and the cluster takes only one of them.
-            if rival := _rejoin(jobs, job, key):
-                return rival
+            if other := _rejoin(jobs, job, key):
+                return other
             raise
     log.info("submitted job %s to %s", job_id, jobs.url)
     texts = _texts(job.given())

@@ -17,25 +17,25 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 from torch import distributed as dist
 
 from raygen.cluster.connection.session import Reservation
-from raygen.cluster.workers import bundle, library_options, take_device
+from raygen.cluster.workers import library_options, take_device
 
 _OPTIONS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # how soon the end of training is noticed
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one process less; any lost worker is retried
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # saves a process; lost workers are retried anyway
 }
 # Each starts a process that we have no use for. The cleaner also needs the dashboard, and without
 # one it holds up the end of every run by 12 s.
 _UNUSED_CALLBACKS = ("DatasetsCallback", "PlacementGroupCleanerCallback")
 
 
-def run_group(work: Callable[[torch.device], None], claim: Reservation) -> None:
+def run_group(work: Callable[[torch.device], None], reservation: Reservation) -> None:
     """Call `work` on every worker, once. Raises `TrainingFailedError` if any of them fails."""
 
     def start() -> None:
         device = take_device()
-        if claim.workers > 1:
+        if reservation.workers > 1:
             # NCCL refuses two ranks on one GPU, and gloo can sum CUDA tensors too.
-            _join("nccl" if device.type == "cuda" and claim.gpus == 1 else "gloo")
+            _join("nccl" if device.type == "cuda" and reservation.gpus == 1 else "gloo")
         work(device)
 
     # Checkpoints are our own, so Train's storage holds nothing that must outlive this call.
@@ -44,9 +44,9 @@ def run_group(work: Callable[[torch.device], None], claim: Reservation) -> None:
             start,
             torch_config=_JoinLater(),
             scaling_config=ScalingConfig(
-                num_workers=claim.workers,
-                use_gpu=claim.gpus > 0,
-                resources_per_worker=bundle(claim),
+                num_workers=reservation.workers,
+                use_gpu=reservation.gpus > 0,
+                resources_per_worker=reservation.bundle,
             ),
             run_config=RunConfig(
                 storage_path=storage,
@@ -56,7 +56,7 @@ def run_group(work: Callable[[torch.device], None], claim: Reservation) -> None:
 
 
 def _join(backend: str) -> None:
-    """Workers on one node meet at a file, as torch's TCP store listens on every interface."""
+    """Workers on one node rendezvous at a file, as torch's TCP store listens on all interfaces."""
     context = ray.train.get_context()
     rank, workers = context.get_world_rank(), context.get_world_size()
     if rank > 0:

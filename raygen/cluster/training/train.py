@@ -12,7 +12,7 @@ from ray.train.v2.api.exceptions import TrainingFailedError
 from raygen.cluster.connection.session import Cluster
 from raygen.cluster.training.group import run_group
 from raygen.cluster.training.worker import Files, work
-from raygen.cluster.workers import in_words, wait_for_room
+from raygen.cluster.workers import wait_for_room
 from raygen.config import PartSettings, TrainResources
 from raygen.errors import Failed
 from raygen.progress import Progress
@@ -21,9 +21,9 @@ from raygen.tasks.steps import Results, Train
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_WORKERS = 4  # at most: a batch of the default size gives more too little to do
-_ATTEMPTS = 3  # in a row that reach no new checkpoint, before giving up
-_SECONDS_BETWEEN_POLLS = 1.0
+_MAX_DEFAULT_WORKERS = 4  # a batch of the default size is too small to share among more
+_MAX_FAILURES = 3  # attempts in a row that reach no new checkpoint
+_POLL_SECONDS = 1.0
 
 
 def train(
@@ -35,33 +35,33 @@ def train(
     resources: TrainResources,
 ) -> None:
     files = Files(folder)
-    claim = cluster.claim(resources.workers, resources.gpus)
+    reservation = cluster.reservation(resources.workers, resources.gpus)
     if resources.workers is None:
-        claim = replace(claim, workers=min(claim.workers, _DEFAULT_WORKERS))
+        reservation = replace(reservation, workers=min(reservation.workers, _MAX_DEFAULT_WORKERS))
     cluster.require_shared(folder)
-    fruitless = 0
+    failures = 0
     while not files.weights.exists():
         saved = files.saved_step()
         verb = f"resuming from step {saved:,}" if saved else "training"
-        log.info("%s: %s on %s", step.name, verb, in_words(claim))
-        wait_for_room(cluster, claim)
+        log.info("%s: %s on %s", step.name, verb, reservation)
+        wait_for_room(cluster, reservation)
         try:
             with _showing_progress(step.name, files):
-                run_group(partial(work, step, settings, needs, files), claim)
+                run_group(partial(work, step, settings, needs, files), reservation)
         except TrainingFailedError as error:
-            _raise_our_own(step.name, error)
-            fruitless = fruitless + 1 if files.saved_step() == saved else 0
-            if fruitless == _ATTEMPTS:
+            _raise_if_permanent(step.name, error)
+            failures = failures + 1 if files.saved_step() == saved else 0
+            if failures == _MAX_FAILURES:
                 raise Failed(
-                    f"{step.name}: a worker was lost {fruitless} times in a row. If it ran out of "
-                    "memory, lower batch_size or the number of workers; --debug shows Ray's account"
+                    f"{step.name}: a worker was lost {failures} times in a row. If it ran out of "
+                    "memory, lower batch_size or the number of workers; --debug shows Ray's report"
                 ) from error
             log.warning("%s: a worker was lost", step.name)
     files.scratch.delete()
 
 
-def _raise_our_own(name: str, error: TrainingFailedError) -> None:
-    """What the training code itself raised would only be raised again."""
+def _raise_if_permanent(name: str, error: TrainingFailedError) -> None:
+    """An error that the training code itself raised would recur, so it is not retried."""
     for cause in getattr(error, "worker_failures", {}).values():
         if isinstance(cause, Failed):
             raise type(cause)(f"{name}: {cause}") from error
@@ -75,7 +75,7 @@ def _showing_progress(name: str, files: Files) -> Iterator[None]:
         with ExitStack() as stack:
             bar, last = None, False
             while not last:
-                last = ended.wait(_SECONDS_BETWEEN_POLLS)
+                last = ended.wait(_POLL_SECONDS)
                 with suppress(OSError):  # not written yet
                     now = files.progress.read_json()
                     bar = bar or stack.enter_context(Progress(name, now["steps"], "steps"))

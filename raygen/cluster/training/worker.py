@@ -37,13 +37,13 @@ class Files:
 def work(
     step: Train, settings: PartSettings, needs: Results, files: Files, device: torch.device
 ) -> None:
-    """Raises `Failed` for every error that trying again would not cure."""
+    """Raises `Failed` for every error that a retry would not fix."""
     try:
         trainer = build_trainer(step, needs, settings, device)
         if files.state.exists():
             trainer.restore(load(files.state.read_bytes()))
         if ray.train.get_context().get_world_rank() == 0:
-            _lead(trainer, files, device)
+            _train_and_save(trainer, files, device)
         else:
             list(trainer.run())
     except (Failed, ConnectionError):
@@ -52,16 +52,16 @@ def work(
         raise Failed(plain(error)) from error
 
 
-def _lead(trainer: Trainer, files: Files, device: torch.device) -> None:
+def _train_and_save(trainer: Trainer, files: Files, device: torch.device) -> None:
     reported_at = -_SECONDS_BETWEEN_REPORTS
-    idle_gpu = (
+    no_gpu = (
         ["on the CPU: torch finds no GPU"] if ray.get_gpu_ids() and device.type == "cpu" else []
     )
 
     def report(step: int) -> None:
         nonlocal reported_at
         if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS or step == trainer.steps:
-            note = ", ".join(_losses(trainer) + idle_gpu)
+            note = ", ".join(_losses(trainer) + no_gpu)
             files.progress.write_json({"step": step, "steps": trainer.steps, "note": note})
             reported_at = time.monotonic()
 

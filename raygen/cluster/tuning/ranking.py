@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from raygen.storage.output_folder import as_parquet
 
-_SHOWN = 10
+_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Goal:
-    """Meet the floors or come as near as possible, then score best on the metrics."""
+    """Rows rank first by how nearly they meet the floors (minimum scores), then by the metrics."""
 
     metrics: Sequence[str]
     floors: Mapping[str, float] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Goal:
     def rank(self, rows: Sequence[Row]) -> list[Row]:
         """The rows that have scores, best first. Ties keep their order."""
         scored = [row for row in rows if row.scores]
-        # Dividing by the best puts metrics on one scale that poor trials cannot stretch.
+        # Dividing by the best score puts the metrics on one scale, whatever the worst trials did.
         scale = {
             name: max((abs(row.scores[name]) for row in scored), default=0) or 1
             for name in self.metrics
@@ -78,7 +78,7 @@ def to_text(ranked: Sequence[Row], goal: Goal) -> str:
             *(f"{row.scores[name]:#.5g}" for name in metrics),
             "" if row.status == "ok" else row.status,
         ]
-        for row in ranked[:_SHOWN]
+        for row in ranked[:_ROWS_SHOWN]
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(

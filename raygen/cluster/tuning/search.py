@@ -15,7 +15,7 @@ from raygen.cluster.tuning.ranking import Goal, Row, show, to_parquet, to_text
 from raygen.cluster.tuning.space import Point, Sampler, sweep
 from raygen.cluster.tuning.trials import Report, Study, Trial
 from raygen.cluster.tuning.tune import run_trials
-from raygen.cluster.workers import build_trainer, in_words
+from raygen.cluster.workers import build_trainer
 from raygen.config import PartSettings, TrainResources
 from raygen.errors import Failed, suggest
 from raygen.storage.location import Location
@@ -54,19 +54,19 @@ def _search(
     scheduler: TrialScheduler | None = None,
 ) -> None:
     if study.unstarted:
-        claim = cluster.claim(resources.workers, resources.gpus)
-        claim = replace(claim, workers=min(claim.workers, study.unstarted))
+        reservation = cluster.reservation(resources.workers, resources.gpus)
+        reservation = replace(reservation, workers=min(reservation.workers, study.unstarted))
         cluster.require_shared(folder)
         kept = f"; {len(study.trials)} finished earlier" if study.trials else ""
         trials = "1 trial" if study.size == 1 else f"{study.size} trials"
-        log.info("%s: searching %s on %s%s", study.name, trials, in_words(claim), kept)
-        run_trials(study, cluster, claim, scheduler)
+        log.info("%s: searching %s on %s%s", study.name, trials, reservation, kept)
+        run_trials(study, cluster, reservation, scheduler)
     if len(study.trials) < study.size:
         raise Failed(f"{study.name}: the search was cut short; run again to resume it")
-    _conclude(study, folder)
+    _save_results(study, folder)
 
 
-def _conclude(study: Study, folder: Location) -> None:
+def _save_results(study: Study, folder: Location) -> None:
     rows, goal = study.rows(), study.goal
     ranked = goal.rank(rows)
     if not ranked:

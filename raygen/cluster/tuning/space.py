@@ -23,7 +23,7 @@ class Sampler:
     """A point depends only on the seed, its index and the trials that it is shown."""
 
     def __init__(self, space: Space, settings: Section, *, budget: int, seed: int) -> None:
-        """`settings` is the section that the space varies, and tells which keys are whole."""
+        """`settings` is the section that the space varies, and tells which keys are integers."""
         self._seed = seed
         self._distributions = {key: _distribution(key, space[key], settings) for key in space}
         lists = [values for values in space.values() if isinstance(values, list)]
@@ -33,8 +33,8 @@ class Sampler:
         self.size = len(self._grid) or budget
 
     @property
-    def learns(self) -> bool:
-        """Whether earlier results bear on the next point."""
+    def is_adaptive(self) -> bool:
+        """Whether the next point depends on earlier results."""
         return not self._grid
 
     def point(self, index: int, ranked: Sequence[Point], taken: Sequence[Point]) -> Point | None:
@@ -50,7 +50,7 @@ class Sampler:
             for rank, point in enumerate(ranked)
         )
         point = study.ask(self._distributions).params
-        # Among few values it soon repeats itself, and a repeated trial tells nothing new.
+        # In a small space TPE soon repeats a point, so draw at random until one is new.
         study.sampler = optuna.samplers.RandomSampler(seed)
         for _ in range(_RANDOM_DRAWS):
             if point not in taken:

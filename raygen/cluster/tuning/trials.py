@@ -30,7 +30,7 @@ class Experiment(Protocol):
     def run(self, point: Point, device: torch.device) -> Iterator[Report]: ...
 
     def close(self) -> None:
-        """Let go of what `run` has loaded. It may run again afterwards."""
+        """Free what `run` has loaded. `run` may be called again afterwards."""
 
     def rows(self, trial: Trial) -> list[Row]:
         """On the driver: the results of a trial that did not fail."""
@@ -62,9 +62,9 @@ class Study:
         index = next((index for index in range(self.size) if index not in taken), None)
         if index is None:
             return None
-        # A point is chosen from a fixed run of earlier trials, so timing cannot change it. The
-        # lag keeps the workers busy unless one trial is much slower than the others.
-        seen = index - 2 * (workers - 1) if self._sampler.learns else 0
+        # A point depends only on the first `seen` trials, so timing cannot change it. Leaving out
+        # the latest keeps the workers busy, unless one trial is much slower than the others.
+        seen = index - 2 * (workers - 1) if self._sampler.is_adaptive else 0
         if any(running < seen for running in self._running):
             return None
         ranked = self.goal.rank([row for row in self.rows() if row.trial < seen])

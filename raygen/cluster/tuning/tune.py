@@ -13,29 +13,31 @@ from ray.tune.schedulers import TrialScheduler
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.cluster.tuning.trials import Experiment, Report, Study
 from raygen.cluster.workers import (
-    bundle,
     library_options,
-    outwait_lost_nodes,
     take_device,
     wait_for_room,
+    wait_if_nodes_are_lost,
 )
 from raygen.errors import plain
 from raygen.progress import Progress
 
-_RETRIES = 2  # of a trial whose worker was lost
-_SECONDS_BETWEEN_LOOKS = 5.0
+_RETRIES = 2  # for a trial whose worker was lost
+_POLL_SECONDS = 5.0
 _OPTIONS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints even when told not to
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would pass a search cut short for a finished one
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it makes an interrupted search look finished
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a failed trial reports no metric
 }
 
 
 def run_trials(
-    study: Study, cluster: Cluster, claim: Reservation, scheduler: TrialScheduler | None = None
+    study: Study,
+    cluster: Cluster,
+    reservation: Reservation,
+    scheduler: TrialScheduler | None = None,
 ) -> None:
-    one = replace(claim, workers=1)
+    one = replace(reservation, workers=1)
     wait_for_room(cluster, one)
     # The study keeps the results, so Tune's storage holds nothing that must outlive this call.
     with (
@@ -46,12 +48,12 @@ def run_trials(
         progress.update(len(study.trials))
         tune.run(
             tune.with_parameters(_Worker, experiment=study.experiment),
-            search_alg=_Searcher(study, claim.workers, progress),
+            search_alg=_Searcher(study, reservation.workers, progress),
             scheduler=scheduler,
-            callbacks=[_Lookout(cluster, one)],
+            callbacks=[_LostNodeCheck(cluster, one)],
             num_samples=study.unstarted,
-            max_concurrent_trials=claim.workers,
-            resources_per_trial=tune.PlacementGroupFactory([bundle(claim)]),
+            max_concurrent_trials=reservation.workers,
+            resources_per_trial=tune.PlacementGroupFactory([reservation.bundle]),
             reuse_actors=True,
             max_failures=_RETRIES,
             raise_on_failed_trial=False,
@@ -82,18 +84,18 @@ class _Searcher(tune.search.Searcher):
         self._progress.update(len(self._study.trials))
 
 
-class _Lookout(tune.Callback):
+class _LostNodeCheck(tune.Callback):
     """Tune would wait for ever for a lost node to be replaced."""
 
     def __init__(self, cluster: Cluster, one: Reservation) -> None:
         self._cluster = cluster
         self._one = one
-        self._looked_at = time.monotonic()
+        self._checked_at = time.monotonic()
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        if time.monotonic() - self._looked_at >= _SECONDS_BETWEEN_LOOKS:
-            outwait_lost_nodes(self._cluster, self._one)
-            self._looked_at = time.monotonic()
+        if time.monotonic() - self._checked_at >= _POLL_SECONDS:
+            wait_if_nodes_are_lost(self._cluster, self._one)
+            self._checked_at = time.monotonic()
 
 
 class _Worker(tune.Trainable):
@@ -102,14 +104,14 @@ class _Worker(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._coming: Iterator[Report] = self._experiment.run(new_config["point"], take_device())
+        self._pending: Iterator[Report] = self._experiment.run(new_config["point"], take_device())
         self._reports: list[Report] = []
         return True
 
     def step(self) -> dict[str, Any]:
         """Each result holds all reports so far, as the scheduler may make any one the last."""
         try:
-            self._reports.append(next(self._coming))
+            self._reports.append(next(self._pending))
         except StopIteration:
             return {"reports": self._reports, "done": True}
         except Exception as error:

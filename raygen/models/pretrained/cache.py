@@ -17,7 +17,7 @@ from raygen.decoding.interfaces import by_parent
 
 ATTENTION = "raygen"
 
-_STEPS_OF_ROOM = 8  # between sweeps
+_STEPS_BETWEEN_COMPACTIONS = 8
 
 
 class SharedCache(Cache):
@@ -26,7 +26,7 @@ class SharedCache(Cache):
         super().__init__(layers=[])
         self.visible = real.unsqueeze(1)  # [inputs, beams, slots]
         self.positions = (real.cumsum(dim=1) - 1).clamp(min=0)  # [inputs, slots]
-        self.length = 0  # of the prefixes that are stored, padding included
+        self.length = 0  # the length of the stored prefixes, padding included
         self._stores: list[Tensor] = []  # for each layer, [2, inputs, heads, capacity, size]
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
@@ -56,7 +56,7 @@ class SharedCache(Cache):
         (inputs, beams), tokens = parents.shape, positions.size(1)
         self.visible = by_parent(self.visible, parents)
         if self.visible.size(2) + beams * tokens > self._stores[0].size(3):
-            self._sweep(_STEPS_OF_ROOM * beams * tokens)
+            self._compact(_STEPS_BETWEEN_COMPACTIONS * beams * tokens)
         earlier = torch.ones(tokens, tokens, device=parents.device).tril()
         own = torch.kron(torch.eye(beams, device=parents.device), earlier).bool()
         seen = self.visible.repeat_interleave(tokens, dim=1)
@@ -69,8 +69,8 @@ class SharedCache(Cache):
         self.visible, self.positions = self.visible[inputs], self.positions[inputs]
         self._stores = kept_rows(self._stores, inputs, dim=1)
 
-    def _sweep(self, room: int) -> None:
-        """Drop the slots that no beam descends from, which are most: beams share their past."""
+    def _compact(self, room: int) -> None:
+        """Drop the slots that no live beam descends from, and make `room` for new ones."""
         live = self.visible.any(dim=1)
         order = (~live).byte().argsort(dim=1, stable=True)[:, : int(live.sum(dim=1).max())]
         self.positions = self.positions.gather(1, order)
@@ -82,8 +82,8 @@ class SharedCache(Cache):
             _, inputs, heads, capacity, size = store.shape
             starts = capacity * torch.arange(2 * inputs * heads, device=order.device)
             rows = starts.view(2, inputs, heads, 1) + order.unsqueeze(1)
-            swept = store.reshape(-1, size).index_select(0, rows.flatten())
-            self._stores[at] = swept.view(*rows.shape, size)
+            compacted = store.reshape(-1, size).index_select(0, rows.flatten())
+            self._stores[at] = compacted.view(*rows.shape, size)
 
 
 class SourceLayer(DynamicLayer):
@@ -98,7 +98,7 @@ class SourceLayer(DynamicLayer):
 
 
 def kept_rows(tensors: list[Any], inputs: Tensor, dim: int = 0) -> list[Tensor]:
-    """Each cut down to `inputs` in place, moving only the rows that change their place."""
+    """Keep the rows `inputs` of each tensor, in place, copying only those that move."""
     gaps = (inputs != torch.arange(len(inputs), device=inputs.device)).nonzero().squeeze(1)
     moved = inputs[gaps]
     for each in tensors:
@@ -109,14 +109,14 @@ def kept_rows(tensors: list[Any], inputs: Tensor, dim: int = 0) -> list[Tensor]:
 def _attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
-    """The beams of an input attend as if they were so many tokens of one text."""
+    """Treat the beams of an input as query positions of one sequence, so that they share keys."""
     rows, heads, tokens, _ = query.shape
     positions = options.pop("slot_positions", None)
     if positions is None:
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     assert mask is not None
     if (bias := options.pop("position_bias", None)) is not None and module.is_causal:
-        # T5's is by position, and slots are in another order. Its bias for the source is zero.
+        # T5's bias is indexed by position, not by slot. In cross-attention it is zero.
         mask = torch.where(
             mask, bias[0, :, 0][:, positions].transpose(0, 1).unsqueeze(2), -torch.inf
         )

@@ -29,7 +29,7 @@ _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 disable_progress_bars()
-constants.HF_HUB_DISABLE_TELEMETRY = True  # or the client calls the hub even for a cached model
+constants.HF_HUB_DISABLE_TELEMETRY = True  # otherwise the hub is called even for a cached model
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Checkpoint:
     def find(cls, name: str, revision: str | None = None) -> Self:
         """Raises `Refused` for a model that could not write text."""
         found = cls.locate(name, revision)
-        with _opening(name, Refused):
+        with _reporting_errors(name, Refused):
             family_of(found.config)
         return found
 
@@ -53,10 +53,10 @@ class Checkpoint:
             if not any(folder.glob("model*.safetensors")):
                 raise Refused(_only_safetensors(name))
         else:
-            with _opening(name, Refused):
+            with _reporting_errors(name, Refused):
                 config = hf_hub_download(name, "config.json", revision=revision)
             found = cls(name, Path(config).parent.name)
-        with _opening(name, Refused):
+        with _reporting_errors(name, Refused):
             found.config  # noqa: B018
         return found
 
@@ -74,14 +74,14 @@ class Checkpoint:
             if weights and _digest(Path(self.name)) != self.revision:
                 raise Failed(f"the model in {self.name} is gone, or is no longer the same")
             return Path(self.name)
-        with _opening(self.name, Failed):
+        with _reporting_errors(self.name, Failed):
             return Path(self._snapshot(weights=weights))
 
     def download(self) -> None:
         """Fetch the weights now, and say how large they are, unless they are here already."""
         if self.is_local or self._is_cached():
             return
-        with _opening(self.name, Refused):
+        with _reporting_errors(self.name, Refused):
             files = self._snapshot(weights=True, dry_run=True)
             size = sum(file.file_size for file in files if file.will_download)
             log.info("Downloading %s (%s MB), once", self.name, f"{size / 1e6:,.0f}")
@@ -106,15 +106,15 @@ class Checkpoint:
         )
 
     def tokenizer(self) -> Any:
-        with _opening(self.name, Refused):
+        with _reporting_errors(self.name, Refused):
             return read_tokenizer(self.folder(weights=False))
 
     def generation_settings(self) -> dict[str, Any]:
-        """Older models keep theirs in `config.json`."""
+        """The model's own decoding settings. Older models keep them in `config.json`."""
         folder = self.folder(weights=False)
         name = "generation_config.json"
         name = name if (folder / name).exists() else "config.json"
-        with _opening(self.name, Refused):
+        with _reporting_errors(self.name, Refused):
             given, _ = transformers.PreTrainedConfig.get_config_dict(folder / name)
         known = transformers.GenerationConfig().to_dict()
         return {key: value for key, value in given.items() if key in known and value is not None}
@@ -128,7 +128,7 @@ class Checkpoint:
         folder = self.folder(weights=True)
         if not any(folder.glob("model*.safetensors")):
             raise Refused(_only_safetensors(self.name))
-        with _opening(self.name, Refused):
+        with _reporting_errors(self.name, Refused):
             model, loaded = auto.from_pretrained(
                 folder,
                 dtype=dtype,
@@ -138,7 +138,7 @@ class Checkpoint:
                 output_loading_info=True,
             )
         if missing := loaded["missing_keys"]:
-            raise Refused(f"{self.name} is not a whole {kind}: it lacks {min(missing)}")
+            raise Refused(f"{self.name} is not a complete {kind}: it lacks {min(missing)}")
         return model
 
 
@@ -163,8 +163,8 @@ def _only_safetensors(name: str) -> str:
 
 
 @contextmanager
-def _opening(name: str, kind: type[Failed]) -> Iterator[None]:
-    """The libraries raise errors of many unrelated types, with pages of advice."""
+def _reporting_errors(name: str, kind: type[Failed]) -> Iterator[None]:
+    """Turn the libraries' errors, of many types and with pages of advice, into one line."""
     try:
         yield
     except Failed:

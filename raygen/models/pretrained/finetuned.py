@@ -1,8 +1,8 @@
 """A pretrained model that is trained on a task's pairs, whole or by LoRA (Hu et al. 2021).
 
 As with raygen's own speakers, its first tokens are the task's *markers*: the end, the unknown word,
-placeholders and the like. They are new rows of the model, which trade numbers with its first ones.
-The end alone is said by the model's own token for it, if it was pretrained to say one.
+placeholders and the like. They are added at the end of the model's vocabulary, and their ids are
+swapped with those of its first tokens. A model that has an end token of its own keeps using it.
 """
 
 import math
@@ -57,7 +57,7 @@ class FineTuned(nn.Module):
         self._first_new = len(network.model.get_input_embeddings().weight)
         # A masked model has learned never to predict its separator, and is slow to unlearn that.
         own_end = None if isinstance(network, Masked) else self._tokenizer.eos_token_id
-        self._end = self._traded(END) if own_end is None else own_end
+        self._end = self._swapped(END) if own_end is None else own_end
         self._add_markers()
         if config.dropout is not None:
             for module in network.modules():
@@ -99,7 +99,7 @@ class FineTuned(nn.Module):
         self.config = replace(self.config, max_length=max_length)
 
     def space_as(self, texts: Iterable[Pieces]) -> None:
-        """Reads `texts` only if the tokenizer needs to be shown."""
+        """Learn the spacing of `texts`, if the tokenizer cannot restore spaces by itself."""
         if forgets_spaces(self._tokenizer):
             runs = (run for pieces in texts for run in _runs(pieces) if isinstance(run, str))
             spacing = learn_spacing(self._tokenizer, map(self._prompter.plain, runs))
@@ -122,7 +122,7 @@ class FineTuned(nn.Module):
             if isinstance(run, str):
                 own = self._prompter.bare(_ANCHOR + run)[len(self._anchor) :]
                 tokens += [
-                    UNKNOWN if token == self._tokenizer.unk_token_id else self._traded(token)
+                    UNKNOWN if token == self._tokenizer.unk_token_id else self._swapped(token)
                     for token in own
                 ]
             else:
@@ -135,19 +135,19 @@ class FineTuned(nn.Module):
             if is_marker:
                 pieces += run
             else:
-                pieces.append(self._text(list(map(self._traded, run))))
+                pieces.append(self._text(list(map(self._swapped, run))))
         return pieces
 
     def start(self, inputs: Sequence[Tokens]) -> "_State":
         markers = len(self.config.markers)
         unused = range(len(self._tokenizer), self._first_new)
-        silent = [self._traded(token) for token in {*self._tokenizer.all_special_ids, *unused}]
-        silenced = torch.tensor(silent, device=self.network.device)
+        textless = [self._swapped(token) for token in {*self._tokenizer.all_special_ids, *unused}]
+        banned = torch.tensor(textless, device=self.network.device)
         steps = self.network.start(inputs)
-        return _State(steps, markers, self._first_new, self._traded(self._end), silenced)
+        return _State(steps, markers, self._first_new, self._swapped(self._end), banned)
 
     def score(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
-        return self.network.score(inputs, [(*map(self._traded, t), self._end) for t in texts])
+        return self.network.score(inputs, [(*map(self._swapped, t), self._end) for t in texts])
 
     def loss(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
         return -self.score(inputs, texts).sum()
@@ -165,7 +165,7 @@ class FineTuned(nn.Module):
         return super().load_state_dict(state, strict=False)
 
     def merge(self) -> None:
-        """Fold LoRA's adapters into the weights, after which decoding pays nothing for them."""
+        """Fold LoRA's adapters into the weights, so that they do not slow down decoding."""
         if self._adapted:
             self._adapted[0].merge_and_unload()
 
@@ -175,8 +175,8 @@ class FineTuned(nn.Module):
         text: str = self._tokenizer.decode([*self._anchor, *own])
         return whole_characters(text).lstrip().removeprefix(_ANCHOR)
 
-    def _traded(self, token: int) -> int:
-        """Our number for the model's, or the model's for ours."""
+    def _swapped(self, token: int) -> int:
+        """Convert a token id from the task's numbering to the model's, or back."""
         if token < len(self.config.markers):
             return token + self._first_new
         return token - self._first_new if token >= self._first_new else token
@@ -192,14 +192,14 @@ class FineTuned(nn.Module):
         generator = torch.Generator().manual_seed(0)
         for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
             for table in layer.parameters():
-                # Half is noise, or a marker would be said in place of its word: twins stay close.
+                # Half is noise. A marker equal to its word's embedding would be generated for it.
                 spread, centre = torch.std_mean(table[: self._first_new], dim=0)
                 meant = torch.stack([table[ids].mean(dim=0) for ids in meanings]) - centre
                 noise = spread * torch.randn(meant.shape, generator=generator)
                 table[self._first_new :] = centre + (meant + noise) / math.sqrt(2)
 
     def _with_adapters(self) -> list[Any]:
-        """In a list, so that torch does not take peft's wrapper for one more module."""
+        """Returned in a list, so that torch does not register peft's wrapper as a submodule."""
         from peft import LoraConfig, get_peft_model
 
         model, lora = self.network.model, self.config.lora
@@ -220,7 +220,7 @@ class FineTuned(nn.Module):
 
 
 def _runs(pieces: Pieces) -> Iterator[str | int]:
-    """Markers, and all the text between two of them as one string."""
+    """Join adjacent pieces of text, and leave the markers as they are."""
     for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
         if is_text:
             yield "".join(map(str, run))
@@ -234,7 +234,7 @@ class _State:
     markers: int
     first_new: int
     own_end: int
-    silent: Tensor  # the tokens that stand for no text
+    banned: Tensor  # special and unused tokens, which stand for no text
 
     def predict(self) -> Prediction:
         logits = self.steps.logits()
@@ -244,7 +244,7 @@ class _State:
         new.copy_(before)
         logprobs = logits.log_softmax(dim=2, dtype=torch.float32)
         logprobs[..., END] = logprobs[..., self.own_end]
-        logprobs.index_fill_(2, self.silent, -torch.inf)
+        logprobs.index_fill_(2, self.banned, -torch.inf)
         return Prediction(logprobs, logprobs)
 
     def advance(self, parents: Tensor, tokens: Tensor) -> None:

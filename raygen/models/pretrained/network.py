@@ -1,4 +1,4 @@
-"""The three ways in which a transformer reads a prompt and says a text, over its own modules."""
+"""Scoring and stepwise decoding for encoder-decoder, decoder-only and masked transformers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,13 +16,13 @@ from raygen.decoding.interfaces import Prediction, Tokens
 from raygen.errors import Refused
 from raygen.models.pretrained.cache import ATTENTION, SharedCache, SourceLayer, kept_rows
 
-# What a batch may take: rows of a step, and bytes of cache.
+# Limits on a batch: the hypotheses in one step, and the memory of the key-value cache.
 _CPU_ROWS, _CPU_BYTES = 320, 1 << 30
 _GPU_ROWS, _GPU_SHARE = 1 << 15, 0.2
 
 
 class Network(nn.Module):
-    """`opening` is the token that the family needs: the decoder's first, or the mask."""
+    """`opening` is the decoder's start token, or a masked model's mask token."""
 
     auto: ClassVar[Any]
     opening: int = 0
@@ -57,7 +57,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def logits(self, prompts: Sequence[Tokens], texts: Tensor, real: Tensor) -> Tensor:
-        """Before each real token of `texts` [pairs, length]; [real tokens, vocabulary]."""
+        """The logits for each real token of `texts` [pairs, length], as [tokens, vocabulary]."""
         raise NotImplementedError
 
     def score(self, prompts: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
@@ -68,14 +68,16 @@ class Network(nn.Module):
         return each.new_zeros(real.shape).masked_scatter(real, each).sum(dim=1)
 
     def fitting(self, prompt: int, beams: int, new_tokens: int) -> int:
-        """How many inputs of this many tokens to search together."""
+        """The batch size for a search whose prompts have `prompt` tokens."""
         config = self.model.config.get_text_config(decoder=True)
-        a_token = 8 * config.hidden_size * config.num_hidden_layers
-        an_input = a_token * (prompt + 2 * new_tokens + 8 * beams) + 12 * beams * config.vocab_size
+        token_bytes = 8 * config.hidden_size * config.num_hidden_layers
+        input_bytes = (
+            token_bytes * (prompt + 2 * new_tokens + 8 * beams) + 12 * beams * config.vocab_size
+        )
         if self.device.type == "cpu":
-            return min(_CPU_ROWS // beams, _CPU_BYTES // an_input)
+            return min(_CPU_ROWS // beams, _CPU_BYTES // input_bytes)
         memory = torch.cuda.get_device_properties(self.device).total_memory
-        return min(_GPU_ROWS // beams, int(_GPU_SHARE * memory / an_input))
+        return min(_GPU_ROWS // beams, int(_GPU_SHARE * memory / input_bytes))
 
     def _padded(self, texts: Sequence[Tokens], side: str = "right") -> tuple[Tensor, Tensor]:
         rows = [torch.tensor(text, dtype=torch.long) for text in texts]
@@ -84,8 +86,8 @@ class Network(nn.Module):
         return tokens.clamp(min=0), tokens >= 0
 
     @contextmanager
-    def _only(self, wanted: Any) -> Iterator[None]:
-        """Spare the output layer, the largest, all but the `wanted` of [rows, length]."""
+    def _logits_only_at(self, wanted: Any) -> Iterator[None]:
+        """Run the costly output layer only at the `wanted` positions of [rows, length]."""
         head = self.model.get_output_embeddings()
         with head.register_forward_pre_hook(lambda _, given: given[0][wanted].unsqueeze(0)):
             yield
@@ -98,10 +100,10 @@ class Steps:
         self, network: Network, cache: SharedCache, logits: Tensor, source: Sequence[Any] = ()
     ) -> None:
         self.cache = cache
-        self.said = cache.positions[:, -1:]  # the position of the last token, [inputs, 1]
+        self.position = cache.positions[:, -1:]  # the position of the last token, [inputs, 1]
         self.source = list(source)  # an encoder's mask, and then its cache's layers
         self._network = network
-        self._logits = logits.reshape(len(self.said), 1, -1)
+        self._logits = logits.reshape(len(self.position), 1, -1)
         self._chosen: tuple[Tensor, ...] = ()
 
     def logits(self) -> Tensor:
@@ -109,7 +111,7 @@ class Steps:
         if not self._chosen:
             return self._logits
         parents, tokens = self._chosen
-        self.said = self.said + 1
+        self.position = self.position + 1
         logits = self._network.step(self, parents, tokens)
         self.cache.length += 1
         return logits.view(*tokens.shape, -1)
@@ -122,7 +124,8 @@ class Steps:
         self._chosen = parents, tokens
 
     def keep(self, inputs: Tensor) -> None:
-        self._chosen, self.said = tuple(each[inputs] for each in self._chosen), self.said[inputs]
+        self._chosen = tuple(each[inputs] for each in self._chosen)
+        self.position = self.position[inputs]
         self.cache.keep(inputs)
         if self.source:
             self.source[0], layers = self.source[0][inputs], self.source[1].layers
@@ -148,20 +151,20 @@ class EncoderDecoder(Network):
         return Steps(self, cache, logits, source)
 
     def step(self, state: Steps, parents: Tensor, tokens: Tensor) -> Tensor:
-        mask = state.cache.extend(parents, state.said)
-        unread = torch.empty(tokens.numel(), 0, 0, device=self.device)  # its keys are cached
-        return self._decode(tokens.reshape(-1, 1), mask, state.cache, unread, *state.source)
+        mask = state.cache.extend(parents, state.position)
+        unused = torch.empty(tokens.numel(), 0, 0, device=self.device)  # encoder keys are cached
+        return self._decode(tokens.reshape(-1, 1), mask, state.cache, unused, *state.source)
 
     def logits(self, prompts: Sequence[Tokens], texts: Tensor, real: Tensor) -> Tensor:
         tokens, read = self._padded(prompts)
         fed = pad(texts[:, :-1], (1, 0), value=self.opening)
-        with self._only(real):
+        with self._logits_only_at(real):
             found = self.model(tokens, read, decoder_input_ids=fed, use_cache=False)
         logits: Tensor = found.logits
         return logits
 
     def _encode(self, prompts: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
-        """A few of like length at a time on a CPU, where padding costs as much as words."""
+        """On a CPU, where padding costs as much as words, encode in groups of similar length."""
         order = sorted(range(len(prompts)), key=lambda at: -len(prompts[at]))
         real = self._padded(prompts)[1]
         states: dict[int, Tensor] = {}
@@ -195,23 +198,25 @@ class DecoderOnly(Network):
     def start(self, prompts: Sequence[Tokens]) -> Steps:
         tokens, real = self._padded(prompts, "left")
         cache = SharedCache(real)
-        mask = _or_itself(real.unsqueeze(1).expand(-1, real.size(1), -1).tril())
-        with self._only((slice(None), -1)):
+        mask = _with_diagonal(real.unsqueeze(1).expand(-1, real.size(1), -1).tril())
+        with self._logits_only_at((slice(None), -1)):
             logits = self._run(tokens, cache.positions, mask, cache=cache)
         cache.length = tokens.size(1)
         return Steps(self, cache, logits)
 
     def step(self, state: Steps, parents: Tensor, tokens: Tensor) -> Tensor:
-        cache, positions = state.cache, state.said.expand_as(tokens).reshape(-1, 1)
-        mask = cache.extend(parents, state.said)
+        cache, positions = state.cache, state.position.expand_as(tokens).reshape(-1, 1)
+        mask = cache.extend(parents, state.position)
         options = {"cache": cache, "slot_positions": cache.positions}
         return self._run(tokens.reshape(-1, 1), positions, mask, **options)
 
     def logits(self, prompts: Sequence[Tokens], texts: Tensor, real: Tensor) -> Tensor:
-        said = [text[:length] for text, length in zip(texts.tolist(), real.sum(1).tolist())]  # noqa: B905
-        tokens, read = self._padded([(*p, *t[:-1]) for p, t in zip(prompts, said, strict=True)])
+        targets = [text[:length] for text, length in zip(texts.tolist(), real.sum(1).tolist())]  # noqa: B905
+        tokens, read = self._padded([(*p, *t[:-1]) for p, t in zip(prompts, targets, strict=True)])
         starts = torch.tensor([[len(prompt) - 1] for prompt in prompts], device=self.device)
-        with self._only(read & (torch.arange(read.size(1), device=self.device) >= starts)):
+        with self._logits_only_at(
+            read & (torch.arange(read.size(1), device=self.device) >= starts)
+        ):
             logits: Tensor = self.model(tokens, use_cache=False).logits
         return logits
 
@@ -224,8 +229,8 @@ class DecoderOnly(Network):
 class Masked(DecoderOnly):
     """UniLM's method (Dong et al. 2019) for a model such as BERT.
 
-    The prompt sees all of itself, the text sees the prompt and its own past, and each next token
-    is read off a mask token in its place.
+    The prompt attends to all of itself, and the text to the prompt and its own past. Each next
+    token is predicted at a mask token that is put in its place.
     """
 
     auto = transformers.AutoModelForMaskedLM
@@ -234,36 +239,36 @@ class Masked(DecoderOnly):
         tokens, real = self._padded([(*prompt, self.opening) for prompt in prompts], "left")
         cache = SharedCache(real)
         cache.visible = pad(cache.visible[..., :-1], (0, 1))
-        mask = _or_itself(cache.visible.expand(-1, real.size(1), -1))
-        with self._only((slice(None), -1)):
+        mask = _with_diagonal(cache.visible.expand(-1, real.size(1), -1))
+        with self._logits_only_at((slice(None), -1)):
             state = Steps(self, cache, self._run(tokens, cache.positions, mask, cache=cache))
-        state.said = state.said - 1
+        state.position = state.position - 1
         return state
 
     def step(self, state: Steps, parents: Tensor, tokens: Tensor) -> Tensor:
-        cache, positions = state.cache, torch.cat([state.said, state.said + 1], dim=1)
+        cache, positions = state.cache, torch.cat([state.position, state.position + 1], dim=1)
         fed = pad(tokens.reshape(-1, 1), (0, 1), value=self.opening)
         mask = cache.extend(parents, positions)
         positions = positions.repeat_interleave(tokens.size(1), dim=0)
-        with self._only((slice(None), -1)):
+        with self._logits_only_at((slice(None), -1)):
             return self._run(fed, positions, mask, cache=cache, slot_positions=cache.positions)
 
     def logits(self, prompts: Sequence[Tokens], texts: Tensor, real: Tensor) -> Tensor:
-        """A mask for each token, after the text, trains them all in one pass (Bao et al. 2020)."""
+        """Append a mask for each target token, to predict all in one pass (Bao et al. 2020)."""
         tokens, read = self._padded(prompts)
         turns = torch.arange(1, texts.size(1) + 1, device=self.device)
         places = read.sum(dim=1, keepdim=True) - 1 + turns
         # A token sees the prompt, whose turn is 0, and the text before its own turn.
         turn = pad(torch.cat([turns, turns]), (read.size(1), 0))
         seen = torch.cat([read, real, torch.zeros_like(real)], dim=1).unsqueeze(1)
-        mask = _or_itself(seen & (turn < turn.clamp(min=1).unsqueeze(1)))
+        mask = _with_diagonal(seen & (turn < turn.clamp(min=1).unsqueeze(1)))
         positions = torch.cat([read.cumsum(dim=1) - 1, places * real, places * real], dim=1)
         fed = torch.cat([tokens, texts, torch.full_like(texts, self.opening)], dim=1)
-        with self._only(pad(real, (fed.size(1) - real.size(1), 0))):
+        with self._logits_only_at(pad(real, (fed.size(1) - real.size(1), 0))):
             return self._run(fed, positions, mask)
 
     def _run(self, tokens: Tensor, positions: Tensor, mask: Tensor, **options: Any) -> Tensor:
-        # RoBERTa and its kin count from after their padding token.
+        # Models like RoBERTa number positions from their padding token's id plus one.
         first = getattr(self.model.base_model.embeddings, "padding_idx", -1) + 1
         types = torch.zeros_like(tokens)
         return super()._run(tokens, positions + first, mask, token_type_ids=types, **options)
@@ -282,12 +287,12 @@ def family_of(config: Any) -> type[Network]:
 
 
 def _as_linear(layer: Conv1D) -> nn.Linear:
-    """GPT-2's layers are linear ones that hold their weights the other way round."""
+    """GPT-2's `Conv1D` is a linear layer with transposed weights."""
     linear = nn.Linear(layer.nx, layer.nf, device="meta")
     linear.weight, linear.bias = nn.Parameter(layer.weight.T.contiguous()), layer.bias
     return linear
 
 
-def _or_itself(mask: Tensor) -> Tensor:
-    """From [rows, n, n] to [rows, 1, n, n]. Padding that saw nothing would be NaN."""
+def _with_diagonal(mask: Tensor) -> Tensor:
+    """From [rows, n, n] to [rows, 1, n, n]. Padding that attended to nothing would be NaN."""
     return (mask | torch.eye(mask.size(1), dtype=torch.bool, device=mask.device)).unsqueeze(1)
