@@ -9,12 +9,14 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
+from torch.optim.adamw import adamw
 
 from raygen.errors import Failed
 from raygen.hardware import flushing_denormals, has_bf16
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
+_ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.01}
 _BATCHES_SORTED_TOGETHER = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 100
 _MAX_STEPS_BETWEEN_VALIDATIONS = 1000
@@ -77,7 +79,12 @@ class Trainer:
         self._device = device
         self.model = objective.model.to(device)
         self._parameters = [p for p in self.model.parameters() if p.requires_grad]
-        self._optimizer = torch.optim.AdamW(self._parameters, fused=True)
+        # AdamW is called as a function, since its class imports torch's compiler, which is slow.
+        self._moments = {
+            "exp_avg": [torch.zeros_like(p) for p in self._parameters],
+            "exp_avg_sq": [torch.zeros_like(p) for p in self._parameters],
+            "step": [torch.zeros((), device=device) for _ in self._parameters],
+        }
         self._rank = dist.get_rank() if dist.is_initialized() else 0
         self._workers = dist.get_world_size() if dist.is_initialized() else 1
         self._steps_per_epoch = math.ceil(len(objective.training) / schedule.batch_size)
@@ -86,10 +93,10 @@ class Trainer:
         # Gradients, loss and count lie in one buffer, so that a step needs one all-reduce.
         sizes = [parameter.numel() for parameter in self._parameters]
         self._sums = torch.zeros(sum(sizes) + 2, device=device)
-        for parameter, view in zip(
-            self._parameters, torch.split(self._sums[:-2], sizes), strict=True
-        ):
-            parameter.grad = view.view_as(parameter)
+        pieces = zip(self._sums[:-2].split(sizes), self._parameters, strict=True)
+        self._gradients = [piece.view_as(parameter) for piece, parameter in pieces]
+        for parameter, gradient in zip(self._parameters, self._gradients, strict=True):
+            parameter.grad = gradient
 
     def run(self, on_step: Callable[[int], None] = lambda step: None) -> Iterator[Validation]:
         """Train to the end, pausing after each validation for the caller to save `state()`."""
@@ -107,8 +114,7 @@ class Trainer:
         """All that `restore` needs, as the flat dictionary that safetensors stores."""
         state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
         state |= {f"best/{name}": value for name, value in self.best_weights.items()}
-        for index, moments in self._optimizer.state_dict()["state"].items():
-            state |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
+        state |= self._optimizer_state()
         rows = [list(vars(check).values()) for check in self.history]
         state["history"] = torch.tensor(rows, dtype=torch.float64)
         return {name: value.detach().cpu().clone() for name, value in state.items()}
@@ -119,12 +125,19 @@ class Trainer:
 
         self.model.load_state_dict(under("model/"))
         self.best_weights = under("best/")
-        moments = {index: under(f"optimizer/{index}/") for index in range(len(self._parameters))}
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        for name, value in self._optimizer_state().items():
+            value.copy_(state[name])
         self.history = [
             Validation(int(step), int(steps), *rest)
             for step, steps, *rest in state["history"].tolist()
         ]
+
+    def _optimizer_state(self) -> dict[str, Tensor]:
+        return {
+            f"optimizer/{index}/{name}": value
+            for name, values in self._moments.items()
+            for index, value in enumerate(values)
+        }
 
     def _steps_between_validations(self) -> int:
         """A whole number of epochs, unless a crash would then lose too much work."""
@@ -159,9 +172,24 @@ class Trainer:
 
         gradients = self._sums[:-2].div_(self._sums[-1])
         gradients.mul_((_MAX_GRADIENT_NORM / gradients.norm()).clamp(max=1))
-        self._optimizer.param_groups[0]["lr"] = self._learning_rate(step)
-        self._optimizer.step()
+        self._apply_gradients(self._learning_rate(step))
         return self._sums[-2:]
+
+    @torch.no_grad()
+    def _apply_gradients(self, learning_rate: float) -> None:
+        adamw(
+            list(self._parameters),
+            self._gradients,
+            self._moments["exp_avg"],
+            self._moments["exp_avg_sq"],
+            max_exp_avg_sqs=[],
+            state_steps=self._moments["step"],
+            lr=learning_rate,
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            **_ADAMW,
+        )
 
     def _learning_rate(self, step: int) -> float:
         """One cycle: a linear rise, then a cosine fall."""

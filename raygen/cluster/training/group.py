@@ -9,14 +9,14 @@ from typing import Any
 
 import ray
 import torch
-from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.torch import TorchConfig
+from ray.train.torch import get_device
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
-from ray.train.v2.torch.torch_trainer import TorchTrainer
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from torch import distributed as dist
 
 from raygen.cluster.connection.session import Reservation
+from raygen.cluster.training.backend import NoProcessGroup
 from raygen.cluster.workers import library_options, take_device
 
 _OPTIONS = {
@@ -32,6 +32,8 @@ def run_group(work: Callable[[torch.device], None], reservation: Reservation) ->
     """Call `work` on every worker, once. Raises `TrainingFailedError` if any of them fails."""
 
     def start() -> None:
+        if reservation.gpus and torch.cuda.is_available():
+            torch.cuda.set_device(get_device())  # it sees the GPUs of its node's other workers too
         device = take_device()
         if reservation.workers > 1:
             # NCCL refuses two ranks on one GPU, and gloo can sum CUDA tensors too.
@@ -42,13 +44,13 @@ def run_group(work: Callable[[torch.device], None], reservation: Reservation) ->
     with tempfile.TemporaryDirectory() as storage, library_options(_OPTIONS):
         _Trainer(
             start,
-            torch_config=_JoinLater(),
+            backend_config=NoProcessGroup(),
             scaling_config=ScalingConfig(
                 num_workers=reservation.workers,
                 use_gpu=reservation.gpus > 0,
                 resources_per_worker=reservation.bundle,
             ),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[arg-type]
                 storage_path=storage,
                 failure_config=FailureConfig(controller_failure_limit=0, max_preemption_failures=0),
             ),
@@ -72,19 +74,7 @@ def _join(backend: str) -> None:
     )
 
 
-class _SharedGpus(Backend):
-    share_cuda_visible_devices = True  # so that NCCL can reach a node's other GPUs directly
-
-
-class _JoinLater(TorchConfig):
-    """Leaves the process group to `_join`."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _SharedGpus
-
-
-class _Trainer(TorchTrainer):
+class _Trainer(DataParallelTrainer):
     """Stops its workers on Ctrl-C, and then lets `KeyboardInterrupt` through."""
 
     _controller: Any = None
