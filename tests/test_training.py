@@ -15,15 +15,6 @@ from tests.fixtures.steps import Net, Regression
 SHARES = {"even": (4, 4), "uneven": (5, 5), "empty": (4, 3)}
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    """Tensors this small only lose time to more."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 def trainer(examples=21, batch_size=10, epochs=100, *, dropout=0.0, learning_rate=0.02, seed=7):
     torch.manual_seed(0)
     objective = Regression(Net(dropout=dropout), examples)
@@ -39,7 +30,6 @@ def trained(*arguments, **options):
 
 def train_as_one_of_two(rank, folder):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    torch.set_num_threads(1)
     dist.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
     for name, shape in SHARES.items():
         save_file(trained(*shape, epochs=3).state(), folder / f"{name}-{rank}")
@@ -108,6 +98,6 @@ def test_the_seed_decides_the_run():
     assert first.history == again.history != other.history
 
 
-def test_a_diverged_loss_names_the_cure():
+def test_a_diverged_loss_advises_a_lower_learning_rate():
     with pytest.raises(Failed, match="lower the learning rate"):
         trained(epochs=5, learning_rate=1e30)

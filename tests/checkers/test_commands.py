@@ -41,6 +41,7 @@ def write_jsonl(rows):
     return "rows.jsonl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "attributes"),
     [
@@ -66,6 +67,7 @@ def test_nli_reads_lists_of_names_and_values_on_ray(cluster, tmp_path):
     assert len(rejected) <= 1, rejected
 
 
+@pytest.mark.slow
 def test_a_model_of_a_real_shop_passes_fresh_words_and_no_invention(check, public_data, tmp_path):
     data = {"train": str(public_data / "shops/garments-train.csv"), "target": "Description"}
     model = train_in_process(Job.parse({"data": data, "output": str(tmp_path / "run")} | SMALL))

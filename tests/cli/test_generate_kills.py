@@ -11,8 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+import raygen
 from raygen.tasks.records.catalogue import catalogue, write_csv
-from tests.fixtures.processes import wait_until
+from tests.fixtures.processes import wait_until, wait_until_ended
 from tests.fixtures.writer import assert_complete, distinct, read_output, write_rows
 
 pytestmark = pytest.mark.slow
@@ -46,21 +47,13 @@ def ended(process, status):
     return err
 
 
-def reach(process, condition):
-    wait_until(lambda: condition() or process.poll() is not None, "the moment to strike")
+def wait_for(process, condition):
+    wait_until(lambda: condition() or process.poll() is not None, "the run to get that far")
     assert process.poll() is None, process.communicate()[1]
 
 
-def all_gone(processes):
-    def alive(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    wait_until(lambda: not any(map(alive, processes)), "the run's processes to end", 90)
-
-
-def heed_interrupts():
-    """Tests that run in the background inherit an order to ignore them."""
+def enable_interrupts():
+    """A process that was started in the background ignores SIGINT, and so would its children."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
@@ -80,8 +73,8 @@ def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp
     ]
     for moment, how in moments:
         toy.forget()
-        with started(*command, preexec_fn=heed_interrupts) as process:
-            reach(process, moment)
+        with started(*command, preexec_fn=enable_interrupts) as process:
+            wait_for(process, moment)
             family = process.children(recursive=True)
             if how == signal.SIGINT:
                 assert "in use by another run" in finish(*command, status=2)
@@ -89,7 +82,7 @@ def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp
                 assert "run the same command again" in ended(process, 130)
             else:
                 process.send_signal(how)
-        all_gone(family)
+        wait_until_ended(family)
         assert not (out / "_SUCCESS").exists()
     before = parts(out)
     toy.set("released")
@@ -99,25 +92,25 @@ def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp
 
 
 def test_a_real_model_gives_the_rows_of_an_unbroken_run_after_kills(tiny_model, tmp_path):
-    input, out = write_csv(catalogue(1500, seed=5), tmp_path / "in.csv"), tmp_path / "out"
+    rows = catalogue(1500, seed=5)
+    input, out = write_csv(rows, tmp_path / "in.csv"), tmp_path / "out"
     flags = ["--no-cache", "--max-failed", "1"]
-    finish(tiny_model, input, tmp_path / "unbroken", *flags, program="raygen")
     with started(tiny_model, input, out, *flags, program="raygen") as process:
-        reach(process, lambda: parts(out))
+        wait_for(process, lambda: parts(out))
         family = process.children(recursive=True)
         next(p for p in family if "ShardWriter" in " ".join(p.cmdline())).kill()
         done = len(parts(out))
-        reach(process, lambda: len(parts(out)) > done)
-    all_gone(family)
+        wait_for(process, lambda: len(parts(out)) > done)
+    wait_until_ended(family)
     assert not (out / "_SUCCESS").exists()
     finish(tiny_model, input, out, *flags, program="raygen")
-    found, expected = read_output(out), read_output(tmp_path / "unbroken")
-    scores = ["speaker_logprob", "listener_logprob", "score"]
-    assert found.drop_columns(scores) == expected.drop_columns(scores)
-    assert found["score"].to_pylist() == pytest.approx(expected["score"].to_pylist(), abs=1e-4)
+    found, expected = read_output(out), raygen.load(tiny_model).generate(rows)
+    for column in ("row_index", "name", "generated_text", "status", "detail"):
+        assert found[column].to_pylist() == [row[column] for row in expected]
+    assert found["score"].to_pylist() == pytest.approx([row["score"] for row in expected], abs=1e-4)
 
 
-def test_on_s3_neither_lost_nodes_nor_a_killed_driver_cost_a_row(toy, tmp_path, nodes, s3):
+def test_on_s3_neither_lost_nodes_nor_a_killed_driver_lose_a_row(toy, tmp_path, nodes, s3):
     rows = distinct(400, stall=130)
     (s3 / "in.csv").write_bytes(Path(write_rows(tmp_path / "in.csv", rows)).read_bytes())
     command = toy.folder, (s3 / "in.csv").uri, (s3 / "out").uri, "--address", nodes.address
@@ -125,7 +118,7 @@ def test_on_s3_neither_lost_nodes_nor_a_killed_driver_cost_a_row(toy, tmp_path, 
     workers = [nodes.add(env=env), nodes.add(env=env)]
 
     def lose_the_stalled_node(process, times):
-        reach(process, lambda: len(toy.stalled()) == times)
+        wait_for(process, lambda: len(toy.stalled()) == times)
         node = next(n for n in workers if n in psutil.Process(toy.stalled()[-1]).parents())
         workers.remove(node)
         nodes.remove(node)
@@ -136,7 +129,7 @@ def test_on_s3_neither_lost_nodes_nor_a_killed_driver_cost_a_row(toy, tmp_path, 
         assert "--wait-timeout" in ended(process, 1)
     workers += [nodes.add(env=env), nodes.add(env=env)]
     with started(*command, env=nodes.env) as process:
-        reach(process, lambda: len(toy.stalled()) == 3)
+        wait_for(process, lambda: len(toy.stalled()) == 3)
     with started(*command, env=nodes.env) as process:
         lose_the_stalled_node(process, 4)
         toy.set("released")
@@ -150,7 +143,7 @@ def test_workers_share_a_gpu_by_fractions(toy, tmp_path, nodes):
     rows, out = distinct(400, stall=0), tmp_path / "out"
     command = toy.folder, write_rows(tmp_path / "in.csv", rows), out, "--address", nodes.address
     with started(*command, "--workers", 2, "--gpus", 0.5, env=nodes.env) as process:
-        reach(process, lambda: len({call["pid"] for call in toy.calls()}) == 2)
+        wait_for(process, lambda: len({call["pid"] for call in toy.calls()}) == 2)
         toy.set("released")
         ended(process, 0)
     assert_complete(out, rows)
@@ -182,7 +175,7 @@ def test_a_disk_that_fills_up_gives_a_clear_error_and_a_folder_that_resumes(
     rows, out, ballast = distinct(400, stall=130), small_disk / "out", small_disk / "ballast"
     command = toy.folder, write_rows(tmp_path / "in.csv", rows), out, "--workers", 1
     with started(*command) as process:
-        reach(process, toy.stalled)
+        wait_for(process, toy.stalled)
         with pytest.raises(OSError, match="No space"):
             ballast.write_bytes(bytes(3 << 20))
         toy.set("released")

@@ -114,6 +114,6 @@ def test_a_wrong_or_missing_token_is_refused(raygen, token):
     assert statuses(raygen, "denied") == {}
 
 
-def test_the_option_outranks_the_environment(raygen):
+def test_the_address_option_overrides_the_environment(raygen):
     nowhere = f"http://127.0.0.1:{free_port()}"
     assert "no job 'x'" in raygen("jobs", "status", "x", status=2, RAY_ADDRESS=nowhere).stderr

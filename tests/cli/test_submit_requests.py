@@ -1,4 +1,4 @@
-"""What `submit` sends, and how it takes bad answers, against a stand-in for the Jobs API."""
+"""What `submit` sends, and how it handles bad answers, against a stand-in for the Jobs API."""
 
 import io
 import json
@@ -116,14 +116,14 @@ def test_a_bad_request_is_refused_before_anything_is_sent(api, submit, arguments
     assert not api.sent
 
 
-def test_no_cluster_there(submit):
+def test_an_address_with_no_cluster_is_refused(submit):
     place = f"127.0.0.1:{free_port()}"
     done = submit(status=2, url=f"http://me:hunter2@{place}")
     assert f"no Ray cluster answers at http://{place}:" in done.stderr
     assert "URL of Ray's dashboard" in submit(status=2, url=place).stderr
 
 
-def test_another_version_of_ray(api, submit):
+def test_another_version_of_ray_is_refused(api, submit):
     api.version = "2.40.0"
     assert "the cluster runs Ray 2.40.0" in submit(status=2).stderr
     assert not api.sent

@@ -21,11 +21,11 @@ HEAD_NODE = {HEAD: 1}
         ([{"GPU": 8}], 1, 0),
     ],
 )
-def test_room_on_fixed_nodes(nodes, gpus, workers):
+def test_capacity_of_fixed_nodes(nodes, gpus, workers):
     assert capacity([HEAD_NODE, *nodes], AutoscalerLimits(), gpus) == workers
 
 
-def test_room_after_growing_takes_the_best_nodes_up_to_the_limit():
+def test_capacity_counts_the_largest_nodes_that_the_autoscaler_may_add():
     small, large = {"CPU": 4, "GPU": 1}, {"CPU": 8, "GPU": 4}
     limits = AutoscalerLimits([(small, 10), (large, 2)], max_nodes=3)
     assert capacity([HEAD_NODE], limits, 1) == 4 + 4 + 1
@@ -33,7 +33,7 @@ def test_room_after_growing_takes_the_best_nodes_up_to_the_limit():
     assert capacity([{HEAD: 1, "CPU": 2}], limits, 0) == 2 + 8 + 8 + 4
 
 
-def test_growth_is_read_from_what_the_launcher_left(tmp_path, monkeypatch):
+def test_autoscaler_limits_are_read_from_the_launcher_config(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert read_limits().max_nodes == 0
     kinds = {"head": {"max_workers": 0}, "gpu": {"max_workers": 3, "resources": {"GPU": 1}}}

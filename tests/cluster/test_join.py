@@ -67,7 +67,7 @@ def drive(nodes, code="", *, status=0, address=None, before="", cwd=None, **env)
     return [line for line in lines if not line.startswith("waiting up to")]
 
 
-def test_a_joined_cluster_gives_a_little_by_default_and_never_more_than_it_has(shared):
+def test_a_joined_cluster_gives_two_workers_by_default_and_refuses_more_than_it_has(shared):
     code = """
 assert cluster.joined
 assert cluster.reservation(None, None) == Reservation(2, 1)
@@ -81,25 +81,25 @@ cluster.reservation(3, 1)
     assert "room for 2 workers of 1 CPU and 1 GPU, not 3" in refused
 
 
-def test_no_cluster_there(shared):
+def test_an_address_with_no_cluster_is_refused(shared):
     address = f"127.0.0.1:{free_port()}"
     [line] = drive(shared, status=2, address=address)
     assert f"no Ray cluster answers at {address}" in line
 
 
-def test_the_dashboards_address_is_not_one_to_join(shared):
+def test_the_dashboard_url_is_refused_as_an_address_to_join(shared):
     [line] = drive(shared, status=2, address=shared.url)
     assert "raygen submit" in line
 
 
 @pytest.mark.parametrize("token", ["not-the-token", ""])
-def test_a_wrong_or_missing_token(shared, token):
+def test_a_wrong_or_missing_token_is_refused(shared, token):
     [line] = drive(shared, status=2, RAY_AUTH_TOKEN=token)
     assert "wrong or missing token" in line
     assert "not-the-token" not in line
 
 
-def test_another_version_of_ray(shared):
+def test_another_version_of_ray_is_refused(shared):
     [line] = drive(shared, status=2, before="ray.__version__ = '2.1.0'")
     assert "the cluster runs Ray 2." in line
     assert "this is Ray 2.1.0" in line
@@ -114,7 +114,7 @@ def test_workers_run_the_drivers_raygen(shared, tmp_path):
     assert drive(shared, code, PYTHONPATH=str(tmp_path)) == ["shipped"]
 
 
-def test_a_cluster_that_can_grow(shared, s3):
+def test_requests_are_checked_against_the_autoscaler_limits(shared, s3):
     kinds = {"gpu": {"max_workers": 6, "resources": {"CPU": 4, "GPU": 1}}}
     file = shared.folder / "ray_bootstrap_config.yaml"
     file.write_text(yaml.safe_dump({"max_workers": 6, "available_node_types": kinds}))
@@ -141,7 +141,7 @@ except Failed as error:
     assert "gave up after 6 s of waiting for 6 workers" in gave_up
 
 
-def test_what_a_node_cannot_reach_is_refused(shared, s3, tmp_path):
+def test_a_path_that_a_node_cannot_reach_is_refused(shared, s3, tmp_path):
     common, private = tmp_path / "common", tmp_path / "private"
     common.mkdir(), private.mkdir()
     (private / "rows.csv").write_text("name\n")

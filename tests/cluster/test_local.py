@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import grpc
@@ -16,7 +15,7 @@ from raygen.cluster.connection.local import _needs_logs, _redact_files, usable_c
 from raygen.cluster.connection.reaper import watched_folder
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed, Refused, TooManyBadRows
-from tests.fixtures.processes import wait_until
+from tests.fixtures.processes import wait_until_ended
 
 
 def test_a_cluster_that_is_never_started_does_not_import_ray():
@@ -54,7 +53,7 @@ def test_workers_have_the_callers_home_and_priority(cluster):
     assert ray.get(ask.remote()) == (os.environ["HOME"], os.nice(0))
 
 
-def test_ray_answers_only_to_its_token(cluster):
+def test_ray_refuses_a_call_with_another_token(cluster):
     def call(token):
         with grpc.insecure_channel(ray.get_runtime_context().gcs_address) as channel:
             method = channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")
@@ -114,12 +113,6 @@ assert before == (dict(os.environ), signal.getsignal(signal.SIGTERM))
 """
 
 
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("end", "status"),
@@ -130,7 +123,7 @@ def is_alive(process):
         pytest.param(lambda driver: driver.kill(), -9, id="sigkill"),
     ],
 )
-def test_nothing_is_left_behind(end, status, tmp_path):
+def test_no_process_or_file_outlives_the_driver(end, status, tmp_path):
     # Not tmp_path for TMPDIR: Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         own = {"TMPDIR": scratch, "HOME": str(tmp_path), "RAY_AUTH_TOKEN": "the caller's"}
@@ -146,7 +139,7 @@ def test_nothing_is_left_behind(end, status, tmp_path):
             started = driver.children(recursive=True)
             end(driver)
             assert driver.wait(240) == status
-            wait_until(lambda: not any(map(is_alive, started)), "Ray's processes to end", 40)
+            wait_until_ended(started)
             assert (driver.stdout.read(), driver.stderr.read()) == ("", "")
 
         assert len(started) >= 3

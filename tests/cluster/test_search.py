@@ -9,12 +9,7 @@ from raygen.cluster.steps import Executor
 from raygen.config import Resources
 from raygen.errors import Failed
 from raygen.storage.location import Location
-from tests.fixtures.steps import Build, Trace, drive, driver, result, search_step, train_step
-
-
-@pytest.fixture
-def trace(tmp_path):
-    return Trace(tmp_path / "trace")
+from tests.fixtures.steps import Build, drive, driver, result, search_step, train_step
 
 
 @pytest.fixture
@@ -32,7 +27,7 @@ def trials(folder):
     return parquet.read_table((folder / "trials.parquet").path).to_pylist()
 
 
-def test_a_grid_shares_decodings_and_outlives_a_failed_trial(run, trace, caplog, capfd):
+def test_a_grid_decodes_once_for_all_lambdas_and_survives_a_failed_trial(run, trace, caplog, capfd):
     space = {"lambda": [0, 0.4, 0.8, 1], "beam_size": [1, 2, 5, 7]}
     folder = run(search_step(trace, faults={2: "raise"}, space=space, floors={"coverage": 97}))
 
@@ -49,8 +44,7 @@ def test_a_grid_shares_decodings_and_outlives_a_failed_trial(run, trace, caplog,
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.slow
-def test_optuna_on_two_workers_keeps_to_its_budget_and_tells_of_unmet_floors(run, trace, caplog):
+def test_optuna_on_two_workers_keeps_to_its_budget_and_warns_of_unmet_floors(run, trace, caplog):
     space = {"lambda": {"low": 0, "high": 0.5}, "alpha": {"low": 0.01, "high": 10, "log": True}}
     folder = run(search_step(trace, space=space, trials=14, floors={"coverage": 99}), workers=2)
 
@@ -62,7 +56,6 @@ def test_optuna_on_two_workers_keeps_to_its_budget_and_tells_of_unmet_floors(run
     assert "wins (coverage 95)" in caplog.text
 
 
-@pytest.mark.slow
 def test_a_search_fails_if_all_its_trials_do_and_tries_them_again_later(run, trace):
     space = {"beam_size": [1, 2]}
     with pytest.raises(Failed, match=r"every trial failed.*out of \[bold]luck"):
@@ -70,7 +63,6 @@ def test_a_search_fails_if_all_its_trials_do_and_tries_them_again_later(run, tra
     assert (run(search_step(trace, space=space)) / "winner.json").read_json() == {"beam_size": 2}
 
 
-@pytest.mark.slow
 def test_a_lost_worker_is_replaced_and_a_trial_that_always_crashes_is_given_up(run, trace):
     step = search_step(trace, faults={5: "die", 6: "always die"}, space={"beam_size": [5, 6, 7]})
     assert [(row["beam_size"], row["detail"]) for row in trials(run(step))] == [
@@ -80,7 +72,6 @@ def test_a_lost_worker_is_replaced_and_a_trial_that_always_crashes_is_given_up(r
     ]
 
 
-@pytest.mark.slow
 def test_asha_stops_poor_trials_and_the_winner_is_trained(run, trace):
     space = {"learning_rate": [0.02, 1e-6, 1e30, 1e-7]}
     folder = run(train_step(Build(trace), space=space, trials=4, epochs=136))
@@ -113,11 +104,10 @@ def test_a_stopped_search_repeats_no_finished_trial_on_one_cpu(tmp_path, trace, 
     assert [row["beam_size"] for row in trials(result(step, folder))] == [5, 7, 2, 1]
 
 
-@pytest.mark.slow
 def test_a_search_that_loses_its_last_node_gives_up_in_time(nodes, tmp_path, trace):
     node = nodes.add()
     step = search_step(trace, faults={5: "stall"}, space={"beam_size": [1, 5]})
-    options = {"address": nodes.address, "wait_timeout": 45, "env": nodes.env}
+    options = {"address": nodes.address, "wait_timeout": 25, "env": nodes.env}
     with driver(step, Location.of(tmp_path), **options) as process:
         trace.wait_for("fault")
         nodes.remove(node)

@@ -38,7 +38,7 @@ def folder(request, tmp_path):
     return request.getfixturevalue("s3") if request.param == "s3" else Location.of(tmp_path)
 
 
-def test_each_step_runs_once_and_says_so_once(folder, caplog):
+def test_each_step_runs_once_and_is_logged_once(folder, caplog):
     caplog.set_level(logging.INFO, "raygen")
     ran = []
     step = diamond(ran)
@@ -62,7 +62,7 @@ def test_a_changed_step_runs_again_with_those_after_it(folder):
     assert (result / "out.json").read_json()[2][:2] == ["left", 2]
 
 
-def test_an_interrupted_step_is_not_finished_and_leaves_nothing_to_the_next(folder):
+def test_an_interrupted_step_is_unfinished_and_its_files_are_removed_on_a_rerun(folder):
     def interrupted(results, folder):
         (folder / "half.json").write_json(1)
         raise KeyboardInterrupt
@@ -75,7 +75,7 @@ def test_an_interrupted_step_is_not_finished_and_leaves_nothing_to_the_next(fold
     assert not (result / "half.json").exists()
 
 
-def test_every_setting_of_training_reaches_the_fingerprints_after_it(tmp_path):
+def test_every_training_setting_changes_the_fingerprints_of_later_steps(tmp_path):
     trace = Trace(tmp_path)
     base = train_step(Build(trace))
     variants = [

@@ -22,7 +22,7 @@ class OneRowEach:
 
 
 def points(folder, space, budget, *, seed=1, workers=1, timing=0, stop_after=None):
-    """Play a search through, its running trials ending in an order that `timing` decides."""
+    """Simulate a search. `timing` seeds the order in which its running trials end."""
     sampler = Sampler(space, Decode(), budget=budget, seed=seed)
     study = Study("tune", Location.of(folder), OneRowEach(), sampler, Goal(["bleu"]))
     running, order = {}, random.Random(timing)

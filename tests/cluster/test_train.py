@@ -2,32 +2,25 @@ import logging
 import os
 import signal
 
-import psutil
 import pytest
 import torch
 from safetensors.torch import load, save
 
 from raygen.cluster.steps import Executor
 from raygen.config import Resources
-from raygen.errors import Failed, Refused
+from raygen.errors import Failed
 from raygen.storage.location import Location
 from raygen.training import Schedule, Trainer
 from tests.fixtures.steps import (
     Build,
     Net,
     Regression,
-    Trace,
     drive,
     driver,
     result,
     search_step,
     train_step,
 )
-
-
-@pytest.fixture
-def trace(tmp_path):
-    return Trace(tmp_path / "trace")
 
 
 @pytest.fixture
@@ -48,7 +41,7 @@ def weights(folder):
 
 
 def without_ray(step):
-    """The weights that one process arrives at, undisturbed."""
+    """The weights from training in this process, without interruption."""
     settings = step.settings
     torch.manual_seed(step.seed)
     objective = Regression(Net(settings.width, settings.dropout))
@@ -65,6 +58,8 @@ def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, 
 
     torch.testing.assert_close(load(weights(folder)), without_ray(step), rtol=0, atol=1e-4)
     assert [(event["workers"], event["threads"]) for event in trace.of("build")] == [(2, 1)] * 2
+    addresses = {ip for event in trace.of("build") for ip in event["listening"]}
+    assert {ip.removeprefix("::ffff:") for ip in addresses} == {"127.0.0.1"}
     files = {file.name for file in folder.children()}
     assert files == {"_FINISHED", "history.json", "part.json", "weights.safetensors"}
     assert (folder / "part.json").read_json()["config"]["values"] == {"width": 8, "dropout": 0}
@@ -76,7 +71,6 @@ def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, 
     assert signal.getsignal(signal.SIGINT) == handler
 
 
-@pytest.mark.slow
 def test_a_killed_worker_changes_no_weight(run, trace, caplog):
     unbroken = run(train_step(Build(trace), dropout=0.3), workers=2, folder="unbroken")
     broken = run(train_step(Build(trace, "die", at_call=100), dropout=0.3), workers=2)
@@ -87,14 +81,12 @@ def test_a_killed_worker_changes_no_weight(run, trace, caplog):
     assert (broken / "history.json").read_json() == (unbroken / "history.json").read_json()
 
 
-@pytest.mark.slow
 def test_a_worker_that_always_dies_ends_the_run(run, trace):
     with pytest.raises(Failed, match="net: a worker was lost 3 times in a row"):
         run(train_step(Build(trace, "always die")), workers=1)
 
 
-@pytest.mark.slow
-def test_an_error_of_ours_on_one_worker_is_reported_and_not_retried(run, trace):
+def test_an_exception_on_one_worker_is_reported_and_not_retried(run, trace):
     def build(needs, settings):
         built = Build(trace)(needs, settings)
         if torch.distributed.get_rank() == 1:
@@ -127,20 +119,6 @@ def test_a_stopped_driver_changes_no_weight_on_one_cpu(tmp_path, trace, stop):
     assert not (home / "ray_results").exists()
 
 
-@pytest.mark.slow
-def test_workers_on_one_node_listen_only_on_loopback(run, trace):
-    def build(needs, settings):
-        sockets = psutil.Process().net_connections()
-        trace.add("listening", at=[s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN])
-        raise Refused("seen enough")
-
-    with pytest.raises(Refused, match=r"^net: seen enough$"):
-        run(train_step(build), workers=2)
-    addresses = {ip for event in trace.of("listening") for ip in event["at"]}
-    assert {ip.removeprefix("::ffff:") for ip in addresses} == {"127.0.0.1"}
-
-
-@pytest.mark.slow
 def test_placement_on_declared_gpus_across_nodes_with_results_on_s3(nodes, s3, trace):
     nodes.add(cpus=2)
     nodes.add(cpus=2, gpus=1)

@@ -56,7 +56,6 @@ def test_gpus_that_are_not_there_are_refused_before_the_old_output_goes(toy, tmp
     assert_complete(output, rows)
 
 
-@pytest.mark.slow
 def test_a_row_that_keeps_crashing_its_worker_costs_one_row(toy, tmp_path, cluster):
     rows = distinct(200, crash=77)
     input, output = write_rows(tmp_path / "in.csv", rows), str(tmp_path / "out")
@@ -73,7 +72,6 @@ def test_a_row_that_keeps_crashing_its_worker_costs_one_row(toy, tmp_path, clust
     assert_complete(output, rows)
 
 
-@pytest.mark.slow
 def test_workers_that_die_loading_the_model_fail_the_run_and_blame_no_row(toy, tmp_path, cluster):
     input = write_rows(tmp_path / "in.csv", distinct(100))
     toy.set("too big")
@@ -82,8 +80,7 @@ def test_workers_that_die_loading_the_model_fail_the_run_and_blame_no_row(toy, t
     assert not list((tmp_path / "out").glob("part-*"))
 
 
-@pytest.mark.slow
-def test_the_pool_grows_from_its_minimum_and_outlives_a_killed_actor(toy, tmp_path, cluster):
+def test_the_pool_grows_from_its_minimum_and_survives_a_killed_actor(toy, tmp_path, cluster):
     if cluster.reservation(None, 0).workers < 2:
         pytest.skip("needs two CPUs")
     rows = distinct(600, stall=5)

@@ -11,7 +11,7 @@ from raygen.pipeline.job import run
 from tests.fixtures.news import news, news_job, write_jsonl
 
 
-def test_a_job_trains_on_two_workers_and_ends_in_spans_and_scores(cluster, tmp_path):
+def test_a_job_trains_on_two_workers_and_writes_spans_and_scores(cluster, tmp_path):
     if cluster.reservation(None, 0).workers < 2:
         pytest.skip("needs two CPUs")
     job = news_job(
@@ -45,7 +45,7 @@ def test_settings_of_another_task_are_refused(tmp_path, changes, message):
         run(news_job(tmp_path, **changes), cluster=None)
 
 
-def test_the_protocol_scores_tokenised_text_as_the_paper_s_tools_do(tmp_path):
+def test_the_protocol_scores_tokenised_text_like_the_tools_of_the_paper(tmp_path):
     rows = [
         {"id": "1", "listed": "P:Ana Eck, C:Harn", "text": "Ana Eck left Harn. She isn't back."},
         {

@@ -98,7 +98,7 @@ def test_a_change_redoes_its_step_and_those_after_it(job, changes, redone):
     assert {name for name in before if before[name] != after[name]} == redone
 
 
-def test_steps_follow_the_datas_content_and_not_its_place(job, tmp_path):
+def test_fingerprints_depend_on_the_content_of_the_data_and_not_on_its_path(job, tmp_path):
     before = fingerprints(job)
     moved = write_csv(catalogue(200, seed=1), tmp_path / "moved.csv")
     assert fingerprints(job.updated({"data": job.data.updated({"train": str(moved)})})) == before
@@ -158,7 +158,7 @@ def test_the_audit_measures_what_texts_omit(tiny_job, tiny_model, capsys):
     assert "price omitted:\n  name[" in capsys.readouterr().out
 
 
-def test_a_model_s_folder_keeps_the_user_s_files(job):
+def test_training_keeps_other_files_in_the_model_folder(job):
     parts = Location.of(job.output) / "model" / "parts"
     own = [parts / "NOTES.txt", parts / "speaker" / "backup.safetensors"]
     for file in own:
@@ -167,13 +167,13 @@ def test_a_model_s_folder_keeps_the_user_s_files(job):
     assert [file.read_bytes() for file in own] == [b"mine"] * 2
 
 
-def test_a_later_stage_s_resources_are_checked_before_any_work(job, cluster):
+def test_the_resources_of_later_stages_are_checked_before_any_work(job, cluster):
     with pytest.raises(Refused, match="not 9999"):
         run(job.updated({"resources": {"generate": {"min_workers": 9999}}}), cluster)
     assert not Location.of(job.output).exists()
 
 
-def test_a_job_s_folder_takes_one_run_at_a_time(job):
+def test_an_output_folder_in_use_by_another_run_is_refused(job):
     output = Location.of(job.output)
     with lease.hold(output / "_steps" / "_leases", output), pytest.raises(Refused, match="in use"):
         train_in_process(job)

@@ -29,7 +29,7 @@ def test_a_job_aligns_trains_on_two_workers_tunes_and_scores(cluster, tmp_path):
     assert all(s["text"] in row["article"] for row in rows for s in row["source_sentences"])
 
 
-def test_the_protocol_is_rouge_score_s_with_one_sentence_a_line(tmp_path):
+def test_the_protocol_equals_rouge_score_with_one_sentence_per_line(tmp_path):
     wanted, written = "The mill was sold.\nEck wins races", "Eck won the race. They sold the mills."
     row = {"id": "a1", "article": "A long report on the mill, and on the race that Eck won there."}
     (tmp_path / "out.txt").write_text(written)

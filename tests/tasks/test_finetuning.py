@@ -26,7 +26,7 @@ from raygen.models.pretrained.finetuned import FineTuned  # isort: skip
 
 
 def speaker(folder, family, **changes):
-    base = save_tiny(folder / "base", family, restless=False)
+    base = save_tiny(folder / "base", family, varied=False)
     return {"pretrained": str(base), "learning_rate": 0.01, "dropout": 0, "epochs": 3} | changes
 
 
@@ -71,7 +71,7 @@ def test_a_model_that_can_end_a_text_keeps_its_token_for_it(tmp_path, family):
 
 @pytest.mark.parametrize("lora", [None, {"rank": 2, "alpha": 8, "dropout": 0, "modules": None}])
 def test_a_masked_model_learns_to_end_though_it_never_predicts_its_separator(tmp_path, lora):
-    file = save_tiny(tmp_path, "bert", restless=False) / "model.safetensors"
+    file = save_tiny(tmp_path, "bert", varied=False) / "model.safetensors"
     weights = load(file.read_bytes())
     weights["cls.predictions.bias"][Checkpoint.find(str(tmp_path)).tokenizer().eos_token_id] = -100
     file.write_bytes(save(weights))

@@ -170,7 +170,7 @@ def test_remote_code_and_pickles_are_never_run(tmp_path, models):
 
 def test_other_weights_are_another_run(tmp_path):
     spec = open_system(f"hf:{save_tiny(tmp_path, 'gpt2')}")
-    save_tiny(tmp_path, "gpt2", restless=False)
+    save_tiny(tmp_path, "gpt2", varied=False)
     assert open_system(f"hf:{tmp_path}").identity() != spec.identity()
     with pytest.raises(Failed, match="no longer the same"):
         spec.load().decode([])
