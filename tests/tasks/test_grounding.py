@@ -27,6 +27,8 @@ from tests.tasks.test_writer import faults, texts, write
 CASES = ROOT / "tests/cases/claims"
 TENT = {"Title": "Skerry 2", "Vendor": "Newcomer", "Type": "Tents"}
 
+pytestmark = pytest.mark.slow  # the entailment model reads every training table
+
 
 def rows_of(file):
     with file.open(encoding="utf-8") as content:
