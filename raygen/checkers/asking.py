@@ -1,7 +1,7 @@
-"""Checks that put questions to an entailment model, run side by side so that they share batches.
+"""Run checks that query an entailment model concurrently, so that their queries share batches.
 
-A check is a generator: it yields the pairs that it wants judged, and is sent their judgements. So
-it can ask a second question only where the first left it in doubt.
+A check is a generator: it yields the pairs that it wants judged, and is sent their judgements. It
+can therefore make a second query only when the first was inconclusive.
 """
 
 from collections.abc import Generator, Sequence
@@ -36,7 +36,7 @@ def together(checks: Sequence[Asking[T]]) -> Asking[list[T]]:
     return [results[at] for at in range(len(checks))]
 
 
-def answer(entailment: Entailment, checks: Sequence[Asking[T]]) -> list[T]:
+def run_checks(entailment: Entailment, checks: Sequence[Asking[T]]) -> list[T]:
     everything = together(checks)
     try:
         pairs = next(everything)

@@ -4,162 +4,162 @@ import re
 from collections.abc import Sequence
 from itertools import groupby, pairwise, takewhile
 
+from raygen.checkers.annotation import AnnotatedText
 from raygen.checkers.asking import Asking, together
-from raygen.checkers.reading import Reading
-from raygen.checkers.record import Fact
+from raygen.checkers.parsing import ParsedText
+from raygen.checkers.row import Fact
 from raygen.checkers.statements import statement
 from raygen.checkers.terms import content
 from raygen.checkers.topics import is_praise, topic_by_words
-from raygen.checkers.wording import Wording
 from raygen.text.articles import takes_an
 
-SUPPORTED = 0.5
-SUPPORTED_BY_ANY = 0.9  # a fact that the clause does not mention has to be clearer
-_CONCEIVABLE = 0.2
-_RESTATED = 0.3
-_PARAPHRASE_WORDS = 3
-_COLUMN_WORDS = 2
+# Probabilities of entailment, chosen on the development half of WebNLG.
+_SUPPORTED = 0.5  # more likely than not, given the facts that the clause mentions
+_SUPPORTED_BY_ANY = 0.9  # stricter, as one of many unmentioned facts may entail it by chance
+_CONCEIVABLE = 0.2  # below this given the whole row, single facts are not worth trying
+_RESTATED = 0.3  # what adding a fact must gain, for the clause to count as its paraphrase
+
+_MAX_PARAPHRASE_WORDS = 3  # for each fact; any more words probably claim something else
+_MAX_COLUMN_WORDS = 2  # more words than this do more than name a column
+_FEW_FACTS = 2  # trying this many facts singly costs no more than trying the whole row first
 _PARTICIPLE = re.compile(r"(?!hand)\w+(?:ed|ing)|born")
 _PREPOSITIONS = frozenset(["in", "at", "on", "by", "for", "to"])
 
 
 def unsupported_words(
-    reading: Reading, wording: Wording, clause: range, paraphrased: Sequence[Fact]
+    parsed: AnnotatedText, clause: range, paraphrased: Sequence[Fact]
 ) -> Asking[list[int]]:
-    """The places of the clause's words that claim what the row does not hold."""
+    """The indices of the clause's words that claim something which the row does not support."""
     reordered = {term.stem for fact in paraphrased for term in content(fact.value)}
-    claims = [at for at in wording.claims_in(clause) if reading.terms[at].stem not in reordered]
-    if not claims or _are_paraphrases(reading, claims, len(paraphrased)):
+    claims = [at for at in parsed.claims_in(clause) if parsed.terms[at].stem not in reordered]
+    if not claims or _are_paraphrases(parsed, claims, len(paraphrased)):
         return []
-    if (yield from _follows(reading, wording, clause, paraphrased)):
+    if (yield from _follows(parsed, clause, paraphrased)):
         return []
-    if (yield from _names_a_column(reading, clause, claims)):
+    if (yield from _names_a_column(parsed, clause, claims)):
         return []
-    pieces = [each for each in _between_values(reading, clause) if not set(each).isdisjoint(claims)]
-    praising = yield from together([_is_praise(reading, wording, each) for each in pieces])
+    pieces = [each for each in _between_values(parsed, clause) if not set(each).isdisjoint(claims)]
+    praising = yield from together([_is_praise(parsed, each) for each in pieces])
     excused = {at for piece, holds in zip(pieces, praising, strict=True) if holds for at in piece}
     claims = [at for at in claims if at not in excused]
-    kinds = yield from together([_names_its_kind(reading, at) for at in claims])
+    kinds = yield from together([_names_its_kind(parsed, at) for at in claims])
     return [at for at, is_kind in zip(claims, kinds, strict=True) if not is_kind]
 
 
-def _follows(
-    reading: Reading, wording: Wording, clause: range, paraphrased: Sequence[Fact]
-) -> Asking[bool]:
-    """The premise holds only the facts in question: from a long one, too much seems to follow."""
-    record, hypothesis = reading.record, _without_praise(reading, wording, reading.trimmed(clause))
-    own = [*reading.facts_in(clause), *paraphrased, *_sharing_a_word(reading, clause)]
-    nearby = [*own, *reading.facts_in(reading.sentence_at(clause.start))]
-    for premise in dict.fromkeys(record.premise(each) for each in (own, nearby) if each):
+def _follows(parsed: AnnotatedText, clause: range, paraphrased: Sequence[Fact]) -> Asking[bool]:
+    """Whether the relevant facts entail the clause. A long premise would entail too much."""
+    row, hypothesis = parsed.row, _without_praise(parsed, parsed.trimmed(clause))
+    own = [*parsed.facts_in(clause), *paraphrased, *_sharing_a_word(parsed, clause)]
+    nearby = [*own, *parsed.facts_in(parsed.sentence_at(clause.start))]
+    for premise in dict.fromkeys(row.premise(each) for each in (own, nearby) if each):
         [judged] = yield [(premise, hypothesis)]
-        if judged.entailment >= SUPPORTED:
+        if judged.entailment >= _SUPPORTED:
             return True
-    others = [fact for fact in record.facts if fact not in nearby]
-    if len(others) > 2:
-        # What does not follow even from the whole row is spared a question for each fact.
-        [judged] = yield [(record.premise(record.facts), hypothesis)]
+    others = [fact for fact in row.facts if fact not in nearby]
+    if len(others) > _FEW_FACTS:
+        [judged] = yield [(row.premise(row.facts), hypothesis)]
         others = others if judged.entailment >= _CONCEIVABLE else []
-    judgements = yield [(record.premise([*own, fact]), hypothesis) for fact in others]
-    return any(each.entailment >= SUPPORTED_BY_ANY for each in judgements)
+    judgements = yield [(row.premise([*own, fact]), hypothesis) for fact in others]
+    return any(each.entailment >= _SUPPORTED_BY_ANY for each in judgements)
 
 
-def _between_values(reading: Reading, clause: range) -> list[range]:
-    runs = groupby(reading.trimmed(clause), key=reading.mentioned.__contains__)
+def _between_values(parsed: ParsedText, clause: range) -> list[range]:
+    runs = groupby(parsed.trimmed(clause), key=parsed.mentioned.__contains__)
     pieces = (list(run) for is_value, run in runs if not is_value)
     return [range(piece[0], piece[-1] + 1) for piece in pieces]
 
 
-def _is_praise(reading: Reading, wording: Wording, piece: range) -> Asking[bool]:
-    if any(reading.terms[at].is_number or wording.is_name(at) for at in piece):
+def _is_praise(parsed: AnnotatedText, piece: range) -> Asking[bool]:
+    if any(parsed.terms[at].is_number or parsed.is_name(at) for at in piece):
         return False
     # A word just before a value describes it, as "vintage" does in "vintage red coat".
-    if piece.stop in reading.mentioned and piece.stop - 1 in wording.claims:
+    if piece.stop in parsed.mentioned and piece.stop - 1 in parsed.claims:
         return False
-    return (yield from is_praise(_without_praise(reading, wording, piece)))
+    return (yield from is_praise(_without_praise(parsed, piece)))
 
 
-def _names_its_kind(reading: Reading, at: int) -> Asking[bool]:
-    """A table of cars seldom has a column that says "car", but its columns together imply it."""
-    term, record = reading.terms[at], reading.record
+def _names_its_kind(parsed: ParsedText, at: int) -> Asking[bool]:
+    """Whether the word is the kind of thing that the columns imply, as "car" is in a car table."""
+    term, row = parsed.terms[at], parsed.row
     before = takewhile(
-        lambda place: reading.terms[place].is_content or reading.terms[place].word == "-",
+        lambda place: parsed.terms[place].is_content or parsed.terms[place].word == "-",
         range(at - 1, -1, -1),
     )
     start = min(before, default=at) - 1
-    if start < 0 or reading.terms[start].word not in ("a", "an", "the", "this", "these", "our"):
+    if start < 0 or parsed.terms[start].word not in ("a", "an", "the", "this", "these", "our"):
         return False
-    if any(each.is_content for each in reading.terms[at + 1 : at + 2]):
+    if any(each.is_content for each in parsed.terms[at + 1 : at + 2]):
         return False
     article = "an" if takes_an(term.word) else "a"
-    premise = record.premise(fact for fact in record.facts if fact.required)
-    [judged] = yield [(premise, f"{record.name or 'It'} is {article} {term.word}.")]
-    return judged.entailment >= SUPPORTED_BY_ANY
+    premise = row.premise(fact for fact in row.facts if fact.required)
+    [judged] = yield [(premise, f"{row.name or 'It'} is {article} {term.word}.")]
+    return judged.entailment >= _SUPPORTED_BY_ANY
 
 
 def restates(
-    reading: Reading, wording: Wording, clause: range, paraphrased: Sequence[Fact], fact: Fact
+    parsed: AnnotatedText, clause: range, paraphrased: Sequence[Fact], fact: Fact
 ) -> Asking[bool]:
-    """Whether a clause comes to follow from the row when this fact is added."""
-    own = [*reading.facts_in(clause), *paraphrased]
-    hypothesis = _without_praise(reading, wording, reading.trimmed(clause))
-    premises = [reading.record.premise(facts) for facts in (own, [*own, fact]) if facts]
+    """Whether adding this fact to the premise makes the clause much more likely to be entailed."""
+    own = [*parsed.facts_in(clause), *paraphrased]
+    hypothesis = _without_praise(parsed, parsed.trimmed(clause))
+    premises = [parsed.row.premise(facts) for facts in (own, [*own, fact]) if facts]
     *without, given = yield [(premise, hypothesis) for premise in premises]
     return given.entailment - sum(each.entailment for each in without) >= _RESTATED
 
 
-def _names_a_column(reading: Reading, clause: range, claims: Sequence[int]) -> Asking[bool]:
-    """Whether the words say what a repeated value is, as "born" does of a date of birth.
+def _names_a_column(parsed: ParsedText, clause: range, claims: Sequence[int]) -> Asking[bool]:
+    """Whether the words only name a repeated value's column, as "born" names a date of birth.
 
-    Then the fact follows from the clause with them, and not without them.
+    In that case the clause entails the fact with these words, and does not without them.
     """
-    if len(claims) > _COLUMN_WORDS:
+    if len(claims) > _MAX_COLUMN_WORDS:
         return False
-    kept = reading.trimmed(clause)
-    without = " ".join(reading.terms[at].text for at in kept if at not in claims)
-    for fact in reading.facts_in(clause):
+    kept = parsed.trimmed(clause)
+    without = " ".join(parsed.terms[at].text for at in kept if at not in claims)
+    for fact in parsed.facts_in(clause):
         said = statement(None, fact.column, fact.value)
-        whole, rest = yield [(reading.quote(kept), said), (without, said)]
-        if whole.entailment - rest.entailment >= SUPPORTED:
+        whole, rest = yield [(parsed.quote(kept), said), (without, said)]
+        if whole.entailment - rest.entailment >= _SUPPORTED:
             return True
-        if whole.entailment >= SUPPORTED and all(_is_verb_of(reading, at, fact) for at in claims):
+        if whole.entailment >= _SUPPORTED and all(_is_verb_of(parsed, at, fact) for at in claims):
             return True
     return False
 
 
-def _is_verb_of(reading: Reading, at: int, fact: Fact) -> bool:
-    """As in "registered in 2019" and "is painted red", where the value is the row's."""
-    word, *following = (term.word for term in reading.terms[at : at + 2])
+def _is_verb_of(parsed: ParsedText, at: int, fact: Fact) -> bool:
+    """Whether the word is a participle that introduces the value, as in "registered in 2019"."""
+    word, *following = (term.word for term in parsed.terms[at : at + 2])
     if not _PARTICIPLE.fullmatch(word) or topic_by_words(word):
         return False
-    starts = {where.start - at for where in reading.mentions_of(fact)}
+    starts = {where.start - at for where in parsed.mentions_of(fact)}
     if _PREPOSITIONS.isdisjoint(following):
-        return at > 0 and reading.terms[at - 1].word in ("is", "are") and 1 in starts
-    return not starts.isdisjoint((2, 3))
+        return at > 0 and parsed.terms[at - 1].word in ("is", "are") and 1 in starts
+    return not starts.isdisjoint((2, 3))  # after the preposition, and perhaps an article
 
 
-def _are_paraphrases(reading: Reading, claims: Sequence[int], facts: int) -> bool:
-    """Whether there are no more phrases than the facts that the clause puts in other words."""
+def _are_paraphrases(parsed: ParsedText, claims: Sequence[int], facts: int) -> bool:
+    """Whether the claim words form at most one short phrase for each paraphrased fact."""
     phrases = 1 + sum(
-        any(term.is_content for term in reading.terms[last + 1 : at])
+        any(term.is_content for term in parsed.terms[last + 1 : at])
         for last, at in pairwise(claims)
     )
-    return phrases <= facts and len(claims) <= _PARAPHRASE_WORDS * facts
+    return phrases <= facts and len(claims) <= _MAX_PARAPHRASE_WORDS * facts
 
 
-def _sharing_a_word(reading: Reading, clause: range) -> list[Fact]:
-    said = {reading.terms[at].stem for at in clause if at not in reading.mentioned}
+def _sharing_a_word(parsed: ParsedText, clause: range) -> list[Fact]:
+    said = {parsed.terms[at].stem for at in clause if at not in parsed.mentioned}
     return [
         fact
-        for fact in reading.record.facts
+        for fact in parsed.row.facts
         if said & (fact.column_stems | {term.stem for term in content(fact.value)})
     ]
 
 
-def _without_praise(reading: Reading, wording: Wording, clause: range) -> str:
-    """No row entails "a lovely shade", so praise that describes the next word is left out."""
-    terms, text = reading.terms, reading.quote(clause)
+def _without_praise(parsed: AnnotatedText, clause: range) -> str:
+    """The clause without adjectives of praise, since no row entails "a lovely shade"."""
+    terms, text = parsed.terms, parsed.quote(clause)
     start = terms[clause.start].start
     for at in reversed(clause[:-1]):
-        if at in wording.praise and terms[at + 1].is_content:
+        if at in parsed.praise and terms[at + 1].is_content:
             text = text[: terms[at].start - start] + text[terms[at + 1].start - start :]
     return text

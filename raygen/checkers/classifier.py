@@ -15,8 +15,10 @@ from raygen.models.pretrained.checkpoint import Checkpoint
 Scores = tuple[float, float]  # the probabilities of entailment and of contradiction
 _Encoded = dict[str, list[int]]
 
-_MOST_TOKENS = 512  # entailment models are not trained on longer pairs, whatever they accept
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+_MAX_TOKENS = 512  # entailment models are not trained on longer pairs, whatever they accept
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}  # a GPU needs far larger batches to be kept busy
+_HYPOTHESIS_SHARE = 0.75  # of the tokens at most, so that a window of the premise still fits
+_WINDOW_SHARE = 0.6  # of a long premise, from each end. It is over half, so the windows overlap
 
 
 def label_places(checkpoint: Checkpoint) -> list[int]:
@@ -39,14 +41,14 @@ class PairClassifier:
         dtype = torch.bfloat16 if has_bf16(self._device) else torch.float32
         auto = transformers.AutoModelForSequenceClassification
         self._model = checkpoint.load(auto, "entailment model", dtype).to(self._device).eval()
-        positions = getattr(checkpoint.config, "max_position_embeddings", _MOST_TOKENS)
-        self._limit = min(_MOST_TOKENS, self._tokenizer.model_max_length, positions)
+        positions = getattr(checkpoint.config, "max_position_embeddings", _MAX_TOKENS)
+        self._limit = min(_MAX_TOKENS, self._tokenizer.model_max_length, positions)
         for module in self._model.modules():
             if type(module).__name__ == "DisentangledSelfAttention" and module.relative_attention:
                 _use_near_positions_only(module)
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
-        """Of a long premise's windows, the one that best supports the hypothesis counts."""
+        """A long premise is split into windows, and gets the scores of its most entailing one."""
         windows = [self._windows(*pair) for pair in pairs]
         budget = _BATCH_TOKENS.get(self._device.type, _BATCH_TOKENS["cpu"])
         scores = iter(
@@ -64,15 +66,13 @@ class PairClassifier:
         if len(whole["input_ids"]) <= self._limit:
             return [whole]
         taken = len(self._tokenizer("", hypothesis)["input_ids"])
-        if taken > self._limit * 3 // 4:
+        if taken > _HYPOTHESIS_SHARE * self._limit:
             raise BadRow(
                 f"a sentence of {taken:,} tokens is too long for the entailment model to check"
             )
-        # Three fifths from each end, so that the windows overlap.
-        size = len(premise) * 3 // 5
-        return self._windows(premise[:size], hypothesis) + self._windows(
-            premise[len(premise) - size :], hypothesis
-        )
+        size = int(_WINDOW_SHARE * len(premise))
+        parts = premise[:size], premise[len(premise) - size :]
+        return [window for part in parts for window in self._windows(part, hypothesis)]
 
     @torch.inference_mode()
     def _run(self, windows: Sequence[_Encoded]) -> list[Scores]:

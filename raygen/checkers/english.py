@@ -4,21 +4,22 @@ A word that is in none of these lists and not in the row is a claim, which the e
 find supported. Words are compared by their stems, so one form of each is enough.
 """
 
-FUNCTION_WORDS = """
-a an the this that these those some any each every all both either other another such same own
-i we you he she it they me us him her them my our your his its their mine yours itself yourself
-one ones who whom whose which what where when why how there here whatever whether wherever whenever
-am is are was were be been being has have had having do does did done will would can could shall
-should may might must 's 're 've 'll 'd 'm let
-of in on at to for from by with as into onto about around across along alongside among amid through
-throughout over under up down out off upon within between towards toward per via like than
-and or but so yet if then also too although though while whilst whereas because since however
-therefore thus plus moreover furthermore additionally meanwhile despite unfortunately sadly
-very quite rather just only even still again already ever always now currently more most much many
-well really truly simply fairly somewhat pretty indeed right please thanks else once away s
-behind before after beyond ahead above below past until till during against besides together
+# These two add to the lists in text/languages/en.yaml, because a text from elsewhere is judged more
+# leniently than a training text is cut.
+MORE_FUNCTION_WORDS = """
+some any each every all other another such same own he she him her his mine yours itself yourself
+one ones whom what when why how whatever whether wherever whenever am having did done could shall
+should may might must 're 've 'll 'd 'm let onto about around across along alongside among amid
+through throughout over under up down out off upon between towards toward per via like if whilst
+whereas because since therefore thus plus moreover furthermore additionally meanwhile despite
+unfortunately sadly very quite rather just only even still again already ever always now currently
+more most much many really truly simply fairly somewhat pretty indeed right please thanks else once
+away s behind before after beyond ahead above below past until till during against besides together
 fully entirely completely totally especially particularly nearly almost enough sometimes often soon
 anything everything something anyone everyone someone anywhere everywhere
+""".split()
+MORE_CONNECTIVES = """
+whilst whereas so without whose when plus featuring offering serving boasting
 """.split()
 
 NEGATIONS = """
@@ -32,12 +33,6 @@ BEFORE_A_VERB = "you we i 'll will would could should 'd".split()
 # A word that opens a sentence and is followed by one of these is an imperative.
 AFTER_AN_IMPERATIVE = """
 the this these your yourself it them us into to up out off away back down through along around
-""".split()
-
-# Each begins a clause.
-CONNECTIVES = """
-and but although though while whilst whereas however yet because so with without which who whose
-that where when plus featuring offering serving boasting
 """.split()
 
 # Verbs and nouns that tie a fact to its subject, or that say no more than "thing".
@@ -128,13 +123,6 @@ remote new open online active vegan halal kosher indoor outdoor private public m
 smart organic fresh frozen rare unisex legal local original rental
 """.split()
 
-# Common words of other languages in the Latin script, by which a text is known not to be English.
-FOREIGN_WORDS = """
-el la los las del con y en es un una por para de que le les des du et avec est une dans pour au
-der die das und mit ist ein eine aus von im hat il di che della com em um uma da een het van
-met voor och med av og er na z w ve bir ile dan dengan yang
-""".split()
-
 # Words that a stemmer does not join to the noun that a column would be named by.
 NOUNS = {
     **dict.fromkeys(["weigh", "weighs", "weighing", "weighed"], "weight"),
@@ -142,32 +130,16 @@ NOUNS = {
     **dict.fromkeys(["begin", "begins", "began", "begun", "beginning"], "start"),
 }
 
-NUMBER_WORDS = {
-    word: number
-    for number, word in [
-        *enumerate(
-            "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-            "fifteen sixteen seventeen eighteen nineteen".split()
-        ),
-        *zip(
-            range(20, 100, 10),
-            "twenty thirty forty fifty sixty seventy eighty ninety".split(),
-            strict=True,
-        ),
-    ]
-}
+_SMALL_NUMBERS = """
+zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety
+""".split()
+NUMBER_WORDS = dict(zip(_SMALL_NUMBERS, [*range(20), *range(20, 100, 10)], strict=True))
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 
-LESS = (
-    "less than, fewer than, lower than, under, below, no more than, at most, maximum of, <".split(
-        ", "
-    )
-)
-MORE = (
-    "more than, greater than, higher than, over, above, at least, upwards of, minimum of, >".split(
-        ", "
-    )
-)
+# Regular expressions for a comparison before a number.
+LESS = "less than|fewer than|lower than|under|below|no more than|at most|maximum of|<"
+MORE = "more than|greater than|higher than|over|above|at least|upwards of|minimum of|>"
 
 # For each thing that is measured, its units, and for each unit its spellings.
 UNITS = {

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 Pair = tuple[str, str]  # a premise and a hypothesis
 
-_CACHED_PAIRS = 100_000
+_CACHED_PAIRS = 100_000  # bounds a worker's memory in a long run
 
 
 class Judgement(NamedTuple):
-    """Probabilities. What they leave of 1 is that of "neutral"."""
+    """Probabilities. The remainder is the probability of "neutral"."""
 
     entailment: float
     contradiction: float

@@ -24,15 +24,16 @@ def _units_by_stem() -> dict[str, frozenset[Unit]]:
 
 _UNITS = _units_by_stem()
 _COMPARISON = re.compile(
-    rf"(?<!\w)(?:(?P<less>{'|'.join(english.LESS)})|(?P<more>{'|'.join(english.MORE)}))"
+    rf"(?<!\w)(?:(?P<less>{english.LESS})|(?P<more>{english.MORE}))"
     r"\s*(?:[^\w\s]|[A-Z]{3})?\s*$",
     re.IGNORECASE,
 )
+_COMPARISON_REACH = 24  # characters, enough for the longest comparison and a currency code
 _BEFORE_A_UNIT = frozenset(["-", "/", "a", "an", "per", "each", "every", "square", "sq", "°"])
 
 
 def units_of(term: Term) -> frozenset[Unit]:
-    """What it may mean: "pound" is two units, and most words are none."""
+    """The units that a term may mean: two for "pound", and none for most words."""
     return _UNITS.get(term.stem, frozenset())
 
 
@@ -41,7 +42,7 @@ def is_unit(term: Term) -> bool:
 
 
 def is_unit_alone(value: str) -> bool:
-    """As the value of a column `currency` is."""
+    """Whether the value is only a unit, such as "EUR" in a column `currency`."""
     found = [term for term in terms(value) if term.is_content or is_unit(term)]
     return len(found) == 1 and is_unit(found[0])
 
@@ -51,7 +52,7 @@ def units_in(texts: Iterable[str]) -> frozenset[Unit]:
 
 
 def units_beside(words: Sequence[Term], number: int) -> list[int]:
-    """The places of the units that belong to the number at a place."""
+    """The indices of the units that belong to the number at index `number`."""
     before = units_of(words[number - 1]) if number else frozenset()
     found = [number - 1] if any(unit.measures == "money" for unit in before) else []
     for at in range(number + 1, len(words)):
@@ -60,6 +61,13 @@ def units_beside(words: Sequence[Term], number: int) -> list[int]:
         elif words[at].word not in _BEFORE_A_UNIT:
             break
     return found
+
+
+def units_of_numbers(words: Sequence[Term]) -> set[Unit]:
+    numbers = (at for at, term in enumerate(words) if term.is_number)
+    return {
+        u for at in numbers for place in units_beside(words, at) for u in units_of(words[place])
+    }
 
 
 def comparison(text: str, number: Term) -> str | None:
@@ -82,4 +90,4 @@ def without_comparison(value: str) -> str:
 
 
 def _comparison_before(text: str, number: Term) -> re.Match[str] | None:
-    return _COMPARISON.search(text, max(number.start - 24, 0), number.start)
+    return _COMPARISON.search(text, max(number.start - _COMPARISON_REACH, 0), number.start)

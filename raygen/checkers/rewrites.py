@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from raygen.checkers.entailment import Entailment, Pair
 from raygen.checkers.terms import terms
 
-_FOLLOWS = 0.5
+_FOLLOWS = 0.5  # the probability of entailment: more likely than not
 
 
 def are_supported(entailment: Entailment, pairs: Sequence[Pair]) -> list[bool]:
-    """For each source and its rewrite. The model is asked only where the words leave doubt."""
+    """Whether each source supports its rewrite. The model is asked unless the words decide."""
     plain = {pair: _by_words(*pair) for pair in pairs}
     doubted = [pair for pair, verdict in plain.items() if verdict is None]
     judged = dict(zip(doubted, entailment.judge(doubted), strict=True))
@@ -17,7 +17,7 @@ def are_supported(entailment: Entailment, pairs: Sequence[Pair]) -> list[bool]:
 
 
 def _by_words(source: str, rewrite: str) -> bool | None:
-    """Part of a sentence, even word for word, may have lost a "not" or an "allegedly"."""
+    """True for a full copy, False for a new number, and else None: an excerpt may lose a "not"."""
     had, has = (
         [term for term in terms(text) if term.is_word or term.is_number]
         for text in (source, rewrite)

@@ -7,9 +7,7 @@ from raygen.checkers.english import ADJECTIVES
 from raygen.text.words import canonical
 
 _HUMPS = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_PREPOSITIONS = frozenset(
-    ["near", "in", "at", "on", "by", "for", "from", "of", "to", "with", "as", "next", "opposite"]
-)
+_PREPOSITIONS = frozenset("near in at on by for from of to with as next opposite".split())
 _ADJECTIVE = re.compile(r"(?:friendly|[ai]ble|ed|free|proof|less|ant|ive|ous|ic|an|ly|safe)$")
 
 
@@ -20,9 +18,7 @@ def column_words(column: str) -> str:
 
 
 def is_plural(column: str) -> bool:
-    return bool(re.search(r"[^siu]s$", column_words(column))) and not column.lower().endswith(
-        ("series", "species")
-    )
+    return bool(re.search(r"(?<!serie)(?<!specie)(?<=[^siu])s$", column_words(column)))
 
 
 def answer(value: str) -> bool | None:

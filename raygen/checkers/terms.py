@@ -10,7 +10,8 @@ from typing import NamedTuple
 import snowballstemmer
 
 from raygen.checkers import english
-from raygen.text.words import UNSPACED, key
+from raygen.text.language import ENGLISH, language
+from raygen.text.words import UNSPACED, key, without_accents
 
 _TERM = re.compile(
     r"(?P<number>\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)?)(?:(?:st|nd|rd|th)\b)?"
@@ -35,7 +36,7 @@ class Term(NamedTuple):
 
     @property
     def is_content(self) -> bool:
-        return self.is_number or (self.is_word and self.word not in GRAMMAR)
+        return self.is_number or (self.is_word and self.word not in _NO_CONTENT)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -50,7 +51,10 @@ def stems(words: Iterable[str]) -> frozenset[str]:
 
 
 NEGATIONS = frozenset(english.NEGATIONS)
-GRAMMAR = frozenset(english.FUNCTION_WORDS) | NEGATIONS
+_ENGLISH = language(ENGLISH)
+_NO_CONTENT = NEGATIONS.union(
+    _ENGLISH.function_words, _ENGLISH.personal, english.MORE_FUNCTION_WORDS
+)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -72,8 +76,7 @@ def content(text: str) -> list[Term]:
 
 
 def _fold(word: str) -> str:
-    letters = unicodedata.normalize("NFKD", word.casefold().replace("’", "'"))
-    bare = "".join(char for char in letters if not unicodedata.combining(char))
+    bare = without_accents(word.casefold().replace("’", "'"))
     return bare if bare.strip() and word[0].isalpha() else word.lower().replace("’", "'")
 
 

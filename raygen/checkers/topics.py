@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from raygen.checkers import english
-from raygen.checkers.asking import Asking, answer
+from raygen.checkers.asking import Asking, run_checks
 from raygen.checkers.entailment import Entailment
-from raygen.checkers.quantities import units_beside, units_of
+from raygen.checkers.quantities import units_of_numbers
 from raygen.checkers.terms import content, stems, terms
 
 MATERIAL = "a material"
@@ -42,14 +42,15 @@ _HAS = re.compile(
 )
 _EMPTY = stems([*english.PRAISE, *english.LINKING_WORDS])
 _COLOUR_WORDS = 3  # a longer clause is about more than its colour
-_LIKELY = 0.3
 _PRAISING = ("This is enthusiastic.", "It is good.")
+# These probabilities of entailment are low because the model doubts any abstract hypothesis.
+_LIKELY = 0.3
 _PRAISED = 0.15
 
 
 def topics(entailment: Entailment, clauses: Sequence[str]) -> list[str | None]:
-    """None for praise, and where the topic is unclear. At most three model calls a clause."""
-    return answer(entailment, [_topic(clause) for clause in clauses])
+    """Each clause's topic, or None for praise or an unclear topic."""
+    return run_checks(entailment, [_topic(clause) for clause in clauses])
 
 
 def topic_by_words(clause: str) -> str | None:
@@ -57,13 +58,7 @@ def topic_by_words(clause: str) -> str | None:
     said = {term.stem for term in words}
     if _ORIGIN.search(clause):
         return ORIGIN
-    measures = {
-        unit.measures
-        for at, term in enumerate(words)
-        if term.is_number
-        for place in units_beside(words, at)
-        for unit in units_of(words[place])
-    }
+    measures = {unit.measures for unit in units_of_numbers(words)}
     # "Dark wash" is a shade of jeans.
     if "wash" in said and not said & {"machin", "hand", "cold", "warm", "care"}:
         said.remove("wash")
@@ -82,7 +77,7 @@ def topic_by_words(clause: str) -> str | None:
 
 
 def is_praise(clause: str) -> Asking[bool]:
-    """For a figure of speech in words that no list has, such as "it steals the show"."""
+    """Asks the model, for praise that the word lists miss, such as "it steals the show"."""
     if topic_by_words(clause):
         return False
     feature, *praise = yield [(clause, each) for each in (_HYPOTHESES[FEATURE], *_PRAISING)]

@@ -7,7 +7,7 @@ from raygen.config import Job
 from raygen.errors import Refused
 from raygen.pipeline.model import ModelBuilder
 from raygen.tasks.records.checking import audit as records
-from raygen.tasks.records.checking.audit import ALTERATIONS, Findings
+from raygen.tasks.records.checking.audit import ALTERATIONS, AttributeAudit
 from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.grounding.support import Support
 from raygen.tasks.records.table.splits import Split
@@ -18,7 +18,7 @@ __all__ = ["ALTERATIONS", "Audit", "audit"]
 
 
 class Audit(NamedTuple):
-    findings: dict[str, Findings]  # by attribute
+    findings: dict[str, AttributeAudit]  # by attribute
     support: Support | None  # None with `data.grounded: false`
 
 

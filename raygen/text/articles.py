@@ -1,12 +1,11 @@
-"""Put a value into a text exactly as it was typed, with the words around it right."""
+"""Make an English article agree with the value that is put after it."""
 
 import re
-from collections.abc import Iterable
 
 _ARTICLE = re.compile(r"(?<!\S)(an?|the) $", re.IGNORECASE)
 # Eight, eleven and eighteen, in any magnitude, and years that are read as 11 or 18 hundred.
 _VOWEL_NUMBER = re.compile(r"8|1[18](?:(?:,?\d{3})*|\d\d)(?![,]?\d)")
-# Spelled out: a short run of capitals, one that no word could start with, or a lone letter.
+# Read letter by letter: a short run of capitals, one that starts no word, or a single letter.
 _LETTERS = re.compile(
     r"[A-Z]{1,3}(?![^\W\d_])|[B-DF-HJ-NP-TV-XZ]{3}(?!(?<=S.R)[AEIOU])|[a-z](?![^\W\d_])"
 )
@@ -25,14 +24,9 @@ def takes_an(value: str) -> bool:
     return bool(_VOWEL_NUMBER.match(lower) or _VOWEL_SOUND.match(lower))
 
 
-def is_english(words: Iterable[str]) -> bool:
-    used = {word.strip().lower() for word in words}
-    return len(used & {"the", "is", "and", "with", "it", "of"}) >= 2
-
-
 def agree(before: str, value: str) -> str:
-    """English text that `value` is about to follow, with its last article made to agree."""
-    match = _ARTICLE.search(before, max(len(before) - 4, 0))
+    """The text `before`, with its final article changed or dropped to suit `value`."""
+    match = _ARTICLE.search(before, max(len(before) - len("the "), 0))
     if not match:
         return before
     head, article = before[: match.start()], match[1]

@@ -9,7 +9,7 @@ from raygen.text.words import key
 STOPS = (".", "!", "?")
 UNSPACED_STOPS = ("。", "！", "？")  # noqa: RUF001
 
-_PAUSES = frozenset(",;—–，；、")  # noqa: RUF001
+PAUSES = frozenset(",;—–，；、")  # noqa: RUF001
 
 
 def boundaries(words: Sequence[str]) -> Iterator[int]:
@@ -31,7 +31,7 @@ def clauses(words: Sequence[str], sentence: range, grammar: Language) -> list[ra
         word = key(words[at])
         if word in grammar.prepositions and key(words[at - 1]) in grammar.verbs:
             return False  # "comes with a lid" is one clause
-        return word in _PAUSES or (words[at][0] == " " and word in grammar.connectives)
+        return word in PAUSES or (words[at][0] == " " and word in grammar.connectives)
 
     # What is in brackets belongs to the clause before it.
     depths = accumulate((key(words[at]) == "(") - (key(words[at]) == ")") for at in sentence)
@@ -48,7 +48,7 @@ def all_clauses(words: Sequence[str], grammar: Language) -> list[range]:
 
 def core(words: Sequence[str], grammar: Language) -> range:
     """A clause without the punctuation and the connectives that join it to others."""
-    joins = [key(word) in _PAUSES or word in (*STOPS, *UNSPACED_STOPS) for word in words]
+    joins = [key(word) in PAUSES or word in (*STOPS, *UNSPACED_STOPS) for word in words]
     inner = [at for at, word in enumerate(words) if not joins[at]]
     start = next((at for at in inner if key(words[at]) not in grammar.connectives), len(words))
     return range(start, inner[-1] + 1 if inner else 0)

@@ -19,22 +19,24 @@ ENGLISH, OTHER = "en", "other"
 _FOLDER = files("raygen.text") / "languages"
 _Words = Annotated[frozenset[str], BeforeValidator(str.split)]
 _VARIANT = re.compile(r" [-–—/|] |, | \(")  # what follows is no part of "Gloves - Black"
-_SAMPLE = 300  # texts
+_SAMPLE = 300  # texts; more only take longer
+_MIN_LOG_ODDS = 5  # against English. In a few words, another language can come first by chance
+_MIN_NOUN_LENGTH = 3  # a shorter word is a size or a unit, as in "soap 50 ml"
 
 
 class Language(BaseModel, extra="forbid"):
     """A template has `{slots}`, `[optional parts]`, and `<one|choice for each of the forms>`."""
 
-    function_words: _Words = frozenset()  # they claim nothing, so no negation is among them
+    function_words: _Words = frozenset()  # they claim nothing, so negations are not listed
     connectives: _Words = frozenset()  # these begin a clause
-    subordinators: _Words = frozenset()  # a clause that begins so cannot stand alone
+    subordinators: _Words = frozenset()  # these begin a clause that cannot stand alone
     verbs: _Words = frozenset()  # common finite verbs
     personal: _Words = frozenset()  # pronouns of the first and second person
     people: _Words = frozenset()  # whom a product may be for
     answers: dict[str, str] = {}  # "yes" and "no"
 
     pronoun: str = ""  # the subject that a clause is given when it loses its own
-    forms: list[str] = []  # of a noun, as other words agree with it; the first is the default
+    forms: list[str] = []  # the numbers and genders of a noun; the first is the default
     head: Literal["first", "last"] = "first"  # where a noun phrase has its noun
     prepositions: _Words = frozenset()  # the noun comes before any of these
     endings: list[tuple[str, str]] = []  # the first pattern that a noun matches gives its form
@@ -45,7 +47,7 @@ class Language(BaseModel, extra="forbid"):
     fact: str = "{Column}: {value}."
 
     def names_people(self, phrase: str) -> bool:
-        """As "Women" does. "Unisex" names nobody that a thing could be designed for."""
+        """Whether a thing could be "designed for" it: true of "Women", but not of "Unisex"."""
         return not self.people.isdisjoint(phrase.lower().split()[-1:])
 
     def form(self, phrase: str) -> str:
@@ -54,8 +56,7 @@ class Language(BaseModel, extra="forbid"):
         for word in _VARIANT.split(phrase.lower())[0].split():
             if word in self.prepositions and words:
                 break
-            # A model's code or a size, as in "watch X200" or "soap 50 ml", is not the noun.
-            if len(word) > 2 and not any(map(str.isdigit, word)):
+            if len(word) >= _MIN_NOUN_LENGTH and not any(map(str.isdigit, word)):
                 words.append(word.strip(".,;:()"))
         noun = words[0 if self.head == "first" else -1] if words else ""
         found = (form for ending, form in self.endings if re.search(ending, noun))
@@ -70,8 +71,11 @@ def language(code: str) -> Language:
 
 
 def detect_language(texts: Iterable[str]) -> str:
-    """The code of the known language that the texts are in, or `OTHER`."""
-    import py3langid  # it loads a model, which only training needs
+    """The code of the texts' language, or `OTHER` if it has no file. In doubt, it is English."""
+    import py3langid  # slow to import, and most commands do not need it
 
-    code: str = py3langid.classify(" ".join(islice(texts, _SAMPLE)))[0]
+    scores: dict[str, float] = dict(py3langid.rank(" ".join(islice(texts, _SAMPLE))))
+    code = max(scores, key=scores.__getitem__)
+    if scores[code] - scores[ENGLISH] < _MIN_LOG_ODDS:
+        return ENGLISH
     return code if (_FOLDER / f"{code}.yaml").is_file() else OTHER

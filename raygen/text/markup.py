@@ -36,7 +36,7 @@ _MARKDOWN = [
         r"^(?:#{1,6}|\*) +()",
     )
 ]
-_Character = tuple[str, int, int]  # with the start and end of what it stands for
+_Character = tuple[str, int, int]  # a visible character, and its start and end in the markup
 
 
 class Visible(NamedTuple):
@@ -45,7 +45,7 @@ class Visible(NamedTuple):
     ends: Sequence[int]
 
     def original(self, start: int, end: int) -> tuple[int, int]:
-        """Where a stretch of the visible text, which must not be empty, is in the markup."""
+        """The offsets in the markup of a span of the visible text. The span must not be empty."""
         return self.starts[start], self.ends[end - 1]
 
 

@@ -1,10 +1,11 @@
-"""Texts as words that join up again exactly, and the keys by which values are found in them."""
+"""A reversible tokeniser, and the normalised keys by which values are found in a text."""
 
+import math
 import re
 import unicodedata
 from calendar import month_abbr, month_name
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product
 
@@ -16,8 +17,12 @@ _WORD = re.compile(
 )
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d*?)0*)?")
 _DECIMAL_COMMA = re.compile(r"^(\d+),(?=\d\d?$)")
-_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)")
+_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:[ T]00:00:00)?")
 _JOINERS = frozenset("-–:")  # "coffee-shop" repeats "coffee shop"
+_CODE = re.compile(r"(?=\S*[\d_/@])[!-~]+|[a-z]+(-[a-z]+)+")
+_MIN_CODES = 0.8  # of the cells, since some codes happen to look like words
+# A word's minimum count, by the most texts that it holds for. Large sets repeat their typos.
+_MIN_USES = {1999: 1, 19_999: 2, math.inf: 5}
 _YES_NO = {"true": "yes", "y": "yes", "yes": "yes", "false": "no", "n": "no", "no": "no"}
 
 
@@ -42,16 +47,17 @@ def phrase(value: str) -> Phrase:
     return tuple(k for at, k in enumerate(keys) if k not in _JOINERS or at in (0, len(keys) - 1))
 
 
-def phrases(value: str) -> list[Phrase]:
-    """The ways in which a text repeats a value: as it is, and a date in the usual forms."""
+def spellings(value: str) -> list[str]:
+    """The ways in which a text repeats a value: as it is, and a date in the usual formats."""
     forms = [value]
     if date := _DATE.fullmatch(value):
         year, month, day = date.groups()
-        forms += [f"{day}/{month}/{year}", f"{month}/{day}/{year}", f"{day}.{month}.{year}"]
+        forms += [f"{year}-{month}-{day}", f"{day}.{month}.{year}"]
+        forms += [f"{day}/{month}/{year}", f"{month}/{day}/{year}"]
         days = [f"{int(day)}{suffix}" for suffix in ("", "st", "nd", "rd", "th")]
         for name, nth in product((month_name[int(month)], month_abbr[int(month)]), days):
-            forms += [f"{nth} {name} {year}", f"{name} {nth}, {year}"]
-    return [found for found in dict.fromkeys(map(phrase, forms)) if found]
+            forms += [f"{nth} {name} {year}", f"{name} {nth}, {year}", f"{year} {name} {nth}"]
+    return forms
 
 
 @lru_cache(maxsize=1 << 14)
@@ -63,6 +69,17 @@ def canonical(value: str) -> str:
 
 def without_accents(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+
+
+def are_codes(cells: Sequence[str]) -> bool:
+    """Whether they are numbers, ids, slugs or addresses, and not words."""
+    return sum(1 for cell in cells if _CODE.fullmatch(cell)) >= _MIN_CODES * len(cells) > 0
+
+
+def mostly(tests: Iterable[object]) -> bool:
+    """Whether at least half of them are true. It is false of none at all."""
+    results = list(map(bool, tests))
+    return 2 * sum(results) >= len(results) > 0
 
 
 def is_number(value: str) -> bool:
@@ -78,7 +95,7 @@ def is_yes_or_no(value: str) -> bool:
 
 
 def match_end(keys: Sequence[str], start: int, wanted: Phrase) -> int | None:
-    """Where `wanted` ends if it begins at `start`."""
+    """The index after `wanted` if it occurs at `start`, or else None."""
     at = start
     for part in wanted:
         while start < at < len(keys) and keys[at] != part and keys[at] in _JOINERS:
@@ -90,9 +107,9 @@ def match_end(keys: Sequence[str], start: int, wanted: Phrase) -> int | None:
 
 
 def common_words(counts: Counter[str], texts: int, most: int) -> list[str]:
-    """Those that a speaker can learn the use of, the commonest first."""
-    return [word for word, count in counts.most_common(most) if count >= least_uses(texts)]
+    """The words that are frequent enough for a speaker to learn, the commonest first."""
+    return [word for word, count in counts.most_common(most) if count >= min_uses(texts)]
 
 
-def least_uses(texts: int) -> int:
-    return 1 if texts < 2000 else 2 if texts < 20000 else 5
+def min_uses(texts: int) -> int:
+    return next(uses for most, uses in _MIN_USES.items() if texts <= most)

@@ -2,12 +2,12 @@ import pytest
 
 from raygen.checkers.check import check
 from raygen.checkers.entailment import ENGLISH, Entailment
-from raygen.checkers.record import Case, Fact, Hints, Record
+from raygen.checkers.row import Case, Fact, Hints, Row
 from raygen.checkers.terms import terms
 from raygen.checkers.verdict import Findings
 
 FACTS = {"colour": "green", "shelves": "4", "doors": "2", "width": "80 cm", "price": "under £90"}
-RECORD = Record(Fact("name", "Oslo"), tuple(Fact(*each) for each in FACTS.items()), ("material",))
+RECORD = Row(Fact("name", "Oslo"), tuple(Fact(*each) for each in FACTS.items()), ("material",))
 RIGHT = "Oslo is green, has 4 shelves and 2 doors, is 80 cm in width and costs under £90."
 
 
@@ -52,19 +52,19 @@ def test_each_kind_of_fault_is_named(old, new, kind, names):
     assert getattr(judged(RIGHT.replace(old, new)), kind) == names
 
 
-def test_names_in_each_others_places_are_wrong():
+def test_swapped_names_are_wrong():
     facts = (Fact("author", "Ana Eck"), Fact("publisher", "Harn Press"))
-    record, text = Record(Fact("title", "Salt"), facts), "Salt, by {}, was published by {}."
+    record, text = Row(Fact("title", "Salt"), facts), "Salt, by {}, was published by {}."
     assert not judged(text.format("Ana Eck", "Harn Press"), record).faults
     assert judged(text.format("Harn Press", "Ana Eck"), record).wrong == ("author", "publisher")
 
 
 def test_a_fact_that_others_only_imply_is_missing():
-    record = Record(Fact("name", "Oslo"), (Fact("kind", "armchair"), Fact("outdoor", "no")))
+    record = Row(Fact("name", "Oslo"), (Fact("kind", "armchair"), Fact("outdoor", "no")))
     assert judged("Oslo is an armchair that you will adore.", record).missing == ("outdoor",)
 
 
-def test_a_span_is_a_place_in_the_text_with_its_markup():
+def test_a_spans_offsets_are_in_the_text_with_its_markup():
     text = f"<p>{RIGHT}</p><ul><li>Made&nbsp;in Peru</li><li>It has a stand.</li></ul>"
     spans = judged(text).unsupported
     assert [span.text for span in spans] == ["Made&nbsp;in Peru", "It has a stand"]
@@ -80,8 +80,8 @@ def test_a_supporting_column_need_not_be_stated_and_may_not_be_denied():
     assert judged(f"{RIGHT} It is not pine.", record).unsupported
 
 
-def test_a_trained_model_vouches_for_its_wording_and_its_units():
-    record = Record(None, (Fact("view", "hill"), Fact("rent", "950")))
+def test_hints_from_a_trained_model_allow_its_wording_and_enforce_its_units():
+    record = Row(None, (Fact("view", "hill"), Fact("rent", "950")))
     text = "It faces the mountains. The rent is £950 a month."
     hints = {"stated": frozenset(["view"]), "trusted": ((0, 22),), "units": frozenset(["month"])}
     assert judged(text, record).faults

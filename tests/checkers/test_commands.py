@@ -68,7 +68,9 @@ def test_nli_reads_lists_of_names_and_values_on_ray(cluster, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_of_a_real_shop_passes_fresh_words_and_no_invention(check, public_data, tmp_path):
+def test_a_model_of_a_real_shop_passes_new_wording_and_rejects_inventions(
+    check, public_data, tmp_path
+):
     data = {"train": str(public_data / "shops/garments-train.csv"), "target": "Description"}
     model = train_in_process(Job.parse({"data": data, "output": str(tmp_path / "run")} | SMALL))
     passed, rejected = mistakes(check(model, CASES / "garments.csv"))
@@ -76,7 +78,7 @@ def test_a_model_of_a_real_shop_passes_fresh_words_and_no_invention(check, publi
     assert len(rejected) <= 1, rejected
 
 
-def test_a_model_of_e2e_passes_fresh_words_and_no_fault(cluster, public_data, tmp_path):
+def test_a_model_of_e2e_passes_new_wording_and_rejects_faults(cluster, public_data, tmp_path):
     with (public_data / "e2e/trainset.csv").open(encoding="utf-8", newline="") as file:
         train = write_csv(list(csv.DictReader(file))[::40], tmp_path / "train.csv")
     data = {"train": str(train), "target": "ref"}

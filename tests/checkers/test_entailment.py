@@ -43,7 +43,7 @@ def test_a_long_premise_is_read_to_its_end_and_a_long_hypothesis_is_an_error():
 
 
 @pytest.mark.parametrize("length", [5, 40])
-def test_leaving_out_far_positions_changes_no_score(length):
+def test_skipping_unused_relative_positions_changes_no_score(length):
     model = tiny_deberta(
         relative_attention=True,
         pos_att_type=["p2c", "c2p"],
@@ -106,7 +106,7 @@ def test_a_fact_is_put_as_a_sentence(fact, sentence):
     assert statement(*fact) == sentence
 
 
-def test_claims_are_named_by_their_topic():
+def test_claims_are_classified_by_topic():
     wanted = {
         "100% Cotton": "a material",
         "Made in Peru": "a place of origin",

@@ -15,7 +15,7 @@ from raygen.text.markup import read_markup, visible
         ("## Top\n**Red** and _soft_, see [this](https://a.b/c)", "Top\nRed and soft, see this"),
     ],
 )
-def test_markup_is_not_seen(text, seen):
+def test_markup_is_removed(text, seen):
     assert visible(text) == seen
 
 
@@ -27,7 +27,7 @@ def test_a_text_without_markup_is_left_as_it_is(text):
     assert visible(text) == text
 
 
-def test_a_visible_stretch_is_found_in_the_original():
+def test_a_visible_span_is_found_in_the_original():
     text = "<p>A <b>red</b>&nbsp;top</p>"
     shown = read_markup(text)
     start, end = shown.original(shown.text.index("red"), len(shown.text))
@@ -35,7 +35,7 @@ def test_a_visible_stretch_is_found_in_the_original():
 
 
 @given(st.lists(st.sampled_from([*"<>&;*_ab \n", "<p>", "</b>", "<!--", "&lt;", "<script>", "**"])))
-def test_every_visible_letter_comes_from_its_place(pieces):
+def test_every_visible_letter_maps_to_its_offset_in_the_markup(pieces):
     text = "".join(pieces)
     shown = read_markup(text)
     for char, start in zip(shown.text, shown.starts, strict=True):

@@ -1,4 +1,4 @@
-"""What raygen works out from a table that it has never seen the like of."""
+"""How the columns of an unfamiliar table are classified, and its pairs prepared."""
 
 import random
 
@@ -58,7 +58,7 @@ def corpus(cars):
     return prepare(Data(train=cars, target="text", grounded=False), seed=1)
 
 
-def test_columns_are_told_apart(corpus):
+def test_each_column_is_found_to_be_copied_paraphrased_or_ignored(corpus):
     attributes = corpus.codec.table.attributes
     assert {name: attribute.copied for name, attribute in attributes.items()} == {
         **dict.fromkeys(["model", "make", "band", "doors", "seats", "extras", "dealer"], True),
@@ -85,7 +85,7 @@ def aligned(codec, values, text):
         ({"extras": "tow bar; hook"}, "Hook and tow-bar", "<extras> and <extras>"),
     ],
 )
-def test_values_are_found_where_they_are_meant(corpus, values, text, expected):
+def test_a_value_is_delexicalised_only_where_it_is_a_real_mention(corpus, values, text, expected):
     assert aligned(corpus.codec, values, text) == expected
 
 
@@ -107,7 +107,7 @@ def test_a_list_longer_than_any_in_training_keeps_every_item(corpus):
 
 
 @pytest.mark.parametrize("values", [{"gearbox": "cvt"}, {"serviced": "no"}])
-def test_an_unseen_paraphrased_value_is_named(corpus, values):
+def test_an_unseen_paraphrased_value_is_an_error_that_names_it(corpus, values):
     [(name, value)] = values.items()
     with pytest.raises(BadRow, match=rf"{name}\[{value}\] was never seen"):
         corpus.codec.table.encode(values)
@@ -122,7 +122,7 @@ def test_development_inputs_are_held_out_with_all_their_texts(tmp_path):
     assert (len(corpus.training), len(corpus.validation)) == (108, 12)
 
 
-def test_the_job_overrules(cars):
+def test_the_job_overrules_the_decisions_about_columns(cars):
     data = Data(train=cars, target="text", attributes=["Model", "band"], paraphrased=["band"])
     codec = prepare(data, seed=1).codec
     stated = [(a.name, a.copied) for a in codec.attributes if a.name not in codec.ignored]
@@ -157,7 +157,7 @@ def test_dialogue_acts(tmp_path):
         ({"input": "model"}, r"no usable rows; row 1: expected name\[value\]"),
     ],
 )
-def test_mistakes_are_refused_by_name(cars, changes, message):
+def test_a_mistake_in_the_job_is_refused_with_its_cause(cars, changes, message):
     with pytest.raises(Refused, match=message):
         prepare(Data(**{"train": cars, "target": "text"} | changes), seed=1)
 
@@ -197,6 +197,6 @@ def test_a_forgotten_full_stop_is_put_back(tmp_path):
     assert not any("seats It" in text for text in learned_texts(tmp_path, careless))
 
 
-def test_a_whole_number_sheds_the_decimals_of_an_export(corpus):
+def test_a_whole_number_loses_the_decimals_that_an_export_added(corpus):
     fillers = corpus.codec.table.encode({"model": "2.0", "doors": "3.0", "seats": "3.5"})[1]
     assert sorted(fillers.values()) == ["2.0", "3", "3.5"]

@@ -1,4 +1,4 @@
-"""Models of shops' tables state what the table holds, and nothing else that the copy says."""
+"""Models of shops' tables state what the table holds, and nothing else that the texts say."""
 
 import csv
 import json
@@ -59,7 +59,7 @@ def outdoors(tmp_path_factory):
     return shop_model(tmp_path_factory.mktemp("outdoors"), feature_lists(220))
 
 
-def test_name_maker_and_kind_are_stated_though_the_copy_never_has_them(outdoors):
+def test_name_maker_and_kind_are_stated_though_the_training_texts_omit_them(outdoors):
     rows = [TENT, TENT | {"Title": "Crag Gloves"}, TENT | {"Vendor": ""}, TENT | {"Type": ""}]
     outcomes = write(outdoors, rows)
     assert texts(outcomes) == [
@@ -72,7 +72,7 @@ def test_name_maker_and_kind_are_stated_though_the_copy_never_has_them(outdoors)
     assert all(o.speaker_logprob < 0 for o in outcomes)
 
 
-def test_a_value_that_the_name_holds_is_not_said_twice(outdoors):
+def test_a_value_that_is_part_of_the_name_is_not_repeated(outdoors):
     [outcome] = write(outdoors, [TENT | {"Title": "Newcomer Skerry"}])
     assert outcome.generated_text == "The Newcomer Skerry is part of our Tents range."
 
@@ -82,7 +82,7 @@ def test_writing_calls_no_entailment_model(outdoors, monkeypatch):
     assert {outcome.status for outcome in write(outdoors, feature_lists(30))} == {"ok"}
 
 
-def test_the_check_accepts_the_models_own_texts_and_not_the_copy(outdoors):
+def test_the_check_accepts_the_models_texts_and_rejects_the_shops(outdoors):
     rows = feature_lists(4)
     own = [
         row | {"Body": text} for row, text in zip(rows, texts(write(outdoors, rows)), strict=True)
@@ -102,7 +102,7 @@ def test_the_run_says_what_each_column_is_and_what_was_cut(tmp_path, caplog):
     assert ("origin" in origin.topic, origin.share) == (True, pytest.approx(0.6, abs=0.1))
 
 
-def test_a_title_that_is_a_description_is_taken_apart(tmp_path):
+def test_a_descriptive_title_is_split_into_maker_audience_and_thing(tmp_path):
     model = shop_model(tmp_path, long_titles(150))
     names = ["Product Name", "Brand", "Gender", "Colour"]
     rows = [
@@ -126,7 +126,7 @@ def test_a_spanish_table_gets_spanish_sentences(tmp_path):
     ]
 
 
-def test_a_language_that_raygen_has_no_sentences_for_gets_labels(tmp_path):
+def test_a_language_without_templates_gets_labelled_values(tmp_path):
     rows = [
         {"Bezeichnung": row["nombre"], "Marke": row["tipo"], "Farbe": row["color"]}
         | {"Body": f"Aus reiner Wolle gefertigt und {number} Gramm schwer."}
@@ -155,7 +155,7 @@ def plainly(corpus, row):
     )
 
 
-def test_the_kind_is_stated_where_the_copy_names_the_product_and_not_its_kind(tmp_path):
+def test_the_kind_is_stated_plainly_if_the_texts_only_name_the_product(tmp_path):
     habits = {
         "Tents": "It is made in Italy.",
         "Rucksacks": "It has a warranty.",
@@ -171,7 +171,7 @@ def test_the_kind_is_stated_where_the_copy_names_the_product_and_not_its_kind(tm
     }
 
 
-def test_what_an_export_keeps_for_its_programs_is_not_stated(tmp_path):
+def test_an_exports_internal_columns_are_not_stated(tmp_path):
     rows = [
         {"Name": r["Title"], "Type": ["simple", "variable"][at % 2], "Brands": r["Vendor"]}
         | {"Categories": f"Outdoor > {r['Type']}", "Option1 Value": COLOURS[at % 5]}
@@ -211,7 +211,7 @@ def test_supported_clauses_are_kept_as_whole_sentences(tmp_path):
     }
 
 
-def test_a_column_that_never_varies_is_stated_if_the_copy_states_it(tmp_path):
+def test_a_column_that_never_varies_is_stated_if_the_texts_state_it(tmp_path):
     rows = [
         {"name": row["name"], "kind": row["kind"], "organic": "yes"}
         | {"Body": f"{row['name']} is a {row['kind']}. It is organic."}
@@ -281,7 +281,7 @@ def test_set_phrases_and_units_are_kept(lets, number, expected):
         (8, {}, r"bedrooms\[Studio\] is not a number"),
     ],
 )
-def test_a_value_that_the_wording_would_be_false_of_is_named(lets, number, changes, named):
+def test_a_value_that_the_learned_wording_does_not_suit_is_an_error(lets, number, changes, named):
     with pytest.raises(BadRow, match=named):
         write(lets, [rows_of(CASES / "lets-new.csv")[number] | changes])
 
@@ -327,7 +327,7 @@ def test_without_grounding_claims_are_unchecked_and_format_1_is_checked_as_it_wr
     )
 
 
-def test_a_listener_trained_on_unmended_pairs_cannot_pass_a_guess(tmp_path):
+def test_without_mending_a_fact_that_the_listener_only_guesses_is_missing(tmp_path):
     """The price goes with the kind here, so that the listener can guess it from a silent text."""
     rows = catalogue(4000, seed=0, omit=0.5)
     rows = [row for row in rows if row["price"] == ["low", "high"][row["kind"] < "m"]]

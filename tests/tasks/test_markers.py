@@ -55,7 +55,7 @@ def test_a_marker_is_a_value_only_where_the_training_texts_state_it(reader):
     ]
 
 
-def test_markers_among_restaurants(public_data):
+def test_empty_markers_are_dropped_from_rows_for_an_e2e_model(public_data):
     data = Data(train=str(public_data / "e2e/devset.csv"), target="ref", grounded=False)
     reader = RowReader(prepare(data, seed=0).codec, {})
     rows = list(read(reader, read_table(TABLES / "empty-markers.csv")))

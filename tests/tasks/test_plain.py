@@ -18,10 +18,11 @@ from raygen.text.words import split
         ("Vestido de manga corta y cuello redondo. Botones en el escote.", "es"),
         ("Robe de soie à manches courtes, avec un col rond et des boutons.", "other"),
         ("Vestido de manga curta com gola redonda e botões no decote.", "other"),
+        ("in cotton", "en"),
         ("Deze jurk is van zijde of wol, en heeft korte mouwen.", "other"),
     ],
 )
-def test_a_language_is_told_from_its_neighbours(text, code):
+def test_a_language_is_distinguished_from_similar_ones(text, code):
     assert detect_language([text]) == code
 
 
@@ -39,7 +40,7 @@ def test_a_language_is_told_from_its_neighbours(text, code):
         ("es", "Sandalias Planas", "feminine plural"),
     ],
 )
-def test_the_form_of_a_noun_phrase(code, phrase, form):
+def test_the_number_and_gender_of_a_noun_phrase(code, phrase, form):
     assert language(code).form(phrase) == form
 
 
@@ -86,7 +87,7 @@ def test_a_paraphrased_fact_in_two_clauses_is_a_repetition():
     assert added == [(), ("(repetition)",)]
 
 
-def test_a_fact_that_the_listener_may_guess_needs_a_word_or_its_value():
+def test_a_fact_that_the_listener_may_guess_needs_a_keyword_or_its_value():
     codec = Codec(
         attributes=[Attribute(name="kind", copied=False, worded=["table", "stool"])],
         keywords={"seat": "kind"},

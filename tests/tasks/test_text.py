@@ -41,7 +41,7 @@ def test_bad_notation_is_a_bad_row(text):
 
 
 @given(st.text(max_size=40))
-def test_words_join_up_again(text):
+def test_tokenising_is_reversible(text):
     assert "".join(split(text)).split() == unicodedata.normalize("NFC", text).split()
 
 
@@ -113,14 +113,14 @@ def test_a_value_comes_out_as_typed(words, value, text):
     assert codec.text(words, {0: value}) == text
 
 
-def test_a_value_that_texts_also_use_loosely_is_told_from_one_that_they_do_not():
+def test_a_value_that_is_also_an_everyday_word_is_ambiguous():
     rows = [("lamp", "A lamp."), ("lamp", "A lamp for any table."), ("table", "A table.")] * 5
     rows += [("stool", "A stool for any table.")] * 5
     habits = learn_habits(["kind"], [({"kind": [kind]}, split(text)) for kind, text in rows])
     assert (habits["kind"].telltale, habits["kind"].generic) == (["lamp", "stool"], ["table"])
 
 
-def test_a_value_beside_another_attribute_s_word_is_not_a_mention():
+def test_a_value_beside_a_word_for_another_attribute_is_not_a_mention():
     grades = ["low", "high", "fair"]
     rows = [(a, f"It has a {a} rating and a {b} price.") for a in grades for b in grades] * 9
     rows += [(None, f"It has a {b} price.") for b in grades] * 60
@@ -140,7 +140,7 @@ def test_a_value_beside_another_attribute_s_word_is_not_a_mention():
         (0.1 + 0.2, "0.30000000000000004"),
     ],
 )
-def test_cells_as_pandas_and_parquet_leave_them(cell, value):
+def test_cells_saved_by_pandas_and_parquet_are_read_as_typed(cell, value):
     assert read_cell(cell) == value
 
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.location import Location
+from raygen.text.words import are_codes
 
 MAX_COLUMNS = 20_000  # a spreadsheet has at most 16,384
 
 _SAMPLE_ROWS = 1000
 _PRINTED_OBJECT = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:"[^"]*"|'[^']*')\s*:.*[}\]]\s*""", re.DOTALL)
-_CODE = re.compile(r"(?=\D*\d)[!-~]+")  # a digit, and no space
 _WIDENABLE = (
     lambda kind: pa.types.is_string(kind) or pa.types.is_large_string(kind),
     pa.types.is_signed_integer,
@@ -143,9 +143,8 @@ def longest_column(table: pa.Table) -> str:
 
 
 def holds_codes(column: pa.ChunkedArray) -> bool:
-    """Whether the first rows hold only numbers and codes, as a column of ids does."""
-    cells = _sample(column)
-    return bool(cells) and all(map(_CODE.fullmatch, cells))
+    """Whether the first rows hold numbers or codes, as a column of ids does."""
+    return are_codes(_sample(column))
 
 
 def _sample(column: pa.ChunkedArray) -> list[str]:

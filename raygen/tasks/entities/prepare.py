@@ -25,7 +25,7 @@ from raygen.tasks.splits import (
     read_options,
 )
 from raygen.tasks.treebank import is_tokenised
-from raygen.text.articles import is_english
+from raygen.text.language import ENGLISH, detect_language
 from raygen.text.words import common_words, split
 
 log = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ def _learn(column: str, training: Sequence[Example], data: Data) -> Codec:
         mention_words=common_parts,
         words=words,
         tokenised=tokenised,
-        english=is_english(counts),
+        english=detect_language(words) == ENGLISH,
         max_length=max(map(len, texts)) + 10,
         widest=widths[len(widths) * 998 // 1000],
     )

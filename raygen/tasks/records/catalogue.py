@@ -1,6 +1,6 @@
 """A synthetic furniture catalogue, for the demo and the tests.
 
-Like people's, its texts leave facts out: each optional one with probability `omit`.
+Like texts by people, its texts omit facts: each optional fact with probability `omit`.
 """
 
 import csv

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,7 +16,7 @@ from raygen.tasks.records.checking.wordings import Wordings
 from raygen.tasks.records.plain import Plain
 from raygen.tasks.records.table.markers import without_markers
 from raygen.tasks.records.table.mentions import Finder
-from raygen.tasks.records.table.notation import Value
+from raygen.tasks.records.table.notation import Value, quoted
 from raygen.tasks.records.table.schema import Attribute, Schema, Values, placeholder_word
 from raygen.text.articles import agree
 from raygen.text.words import is_numeral, key
@@ -26,25 +27,29 @@ GLUE = "<glue>"  # goes before a placeholder that follows no space, as in "£<0>
 
 class Codec(BaseModel):
     attributes: list[Attribute]
-    ignored: list[str] = []  # training's columns that are not to be stated, attributes among them
+    ignored: list[str] = []  # training columns that are not stated; some may be attributes
     input_column: str | None = None  # the column of name[value] lists, if training had one
     english: bool = True  # whether to make "a" and "an" agree with a copied value
     words: list[str] = []
     max_length: int = 0  # in tokens
     widest: int = 0  # the most attributes that training texts commonly state
-    anchors: list[str] = []  # attributes that a text never goes without
-    subject: list[str] = []  # attributes that a text's opening never goes without
-    needed_by: dict[str, list[str]] = {}  # for a copied one of those, what is never said without it
+    anchors: list[str] = []  # attributes that every part of a divided text must state
+    subject: list[str] = []  # attributes that the first part of a text must state
+    needed_by: dict[str, list[str]] = {}  # for each copied subject, what is never said without it
     supporting: list[str] = []  # columns that need not be stated whole, but support claims
     constants: dict[str, str] = {}  # unstated columns that never varied in training
     keywords: dict[str, str] = {}  # words that state a paraphrased attribute, with that attribute
-    guessed: list[str] = []  # attributes that the listener may hear where no word states them
-    # With `data.grounded: false` this is off, and the next three are None. They are None in
-    # format 1 too, whose claims are checked by the entailment model as it writes.
+    guessed: list[str] = []  # attributes that the listener may predict though no word states them
+    # With `data.grounded: false` this is off, and the next three are None. They are also None in
+    # format 1, whose texts are checked by the entailment model as they are written.
     checks_claims: bool = True
     checker: Pinned | None = None
     wordings: Wordings | None = None
     plain: Plain | None = None
+
+    def updated(self, **changes: Any) -> "Codec":
+        """Unlike `model_copy`, this does not carry the cached properties over."""
+        return Codec.model_validate(self.model_dump() | changes)
 
     @cached_property
     def table(self) -> Schema:
@@ -61,7 +66,7 @@ class Codec(BaseModel):
 
     @cached_property
     def numerals(self) -> set[str]:
-        """Those that training's texts use for something other than a copied value."""
+        """The numerals that the training texts use for something other than a copied value."""
         return {key(word) for word in self.words if is_numeral(word)}
 
     @cached_property
@@ -75,7 +80,7 @@ class Codec(BaseModel):
         return any(is_numeral(word) and key(word) not in self.numerals for word in words)
 
     def to_state(self, values: Values) -> dict[str, Value]:
-        """Those of a row's values that a text is to state. Raises `BadRow`."""
+        """The row's values that a text should state. Raises `BadRow`."""
         attributes = self.table.attributes
         wanted = (name for name in values if name not in self.ignored)
         read = {name: without_markers(attributes[name], values[name]) for name in wanted}
@@ -95,25 +100,23 @@ class Codec(BaseModel):
         return {a.name for a in self.attributes if a.numeric and a.name not in plainly}
 
     def _require_numbers(self, values: Values) -> None:
-        """Wording made for a number, as "£X" and "X rooms" are, is false of anything else."""
+        """Wording that was learned for numbers, such as "£X" or "X rooms", suits nothing else."""
         for name in self._numeric.intersection(values):
             for item in self.table.attributes[name].items(values[name]):
                 signs = set(filter(_is_currency, item))
                 if item.startswith("-") or any(map(str.isalpha, item)):
-                    raise BadRow(f"{name}[{item[:80]}] is not a number like those in training")
+                    raise BadRow(f"{quoted(name, item)} is not a number like those in training")
                 if signs and (used := set(filter(_is_currency, "".join(self.words)))) - signs:
                     own = " or ".join(sorted(used))
-                    raise BadRow(f"{name}[{item[:80]}] is not in {own}, as training's texts are")
+                    raise BadRow(f"{quoted(name, item)} is not in {own}, as training's texts are")
 
     def gap(self, stated: Collection[str]) -> tuple[str, str] | None:
         """An empty attribute, and one that training's texts never state without it.
 
         The speaker would fill the gap in its sentence with any word.
         """
-        empty = ((name, others) for name, others in self.needed_by.items() if name not in stated)
-        return next(
-            ((n, other) for n, others in empty for other in others if other in stated), None
-        )
+        pairs = ((name, other) for name, others in self.needed_by.items() for other in others)
+        return next(((n, other) for n, other in pairs if n not in stated and other in stated), None)
 
     def text(self, words: Sequence[str], fillers: Mapping[int, str]) -> str:
         """The readable text, with each placeholder's value in its place."""

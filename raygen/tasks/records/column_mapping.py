@@ -10,20 +10,17 @@ import pyarrow as pa
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.tables import ColumnIndex, find_column, need_column, require_text
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.table import rows
 from raygen.tasks.records.table.markers import is_marker
-from raygen.tasks.records.table.notation import ACT, Value, cell_text
-from raygen.tasks.records.table.rows import (
-    RECORD,
-    find_notation,
-    read_cell,
-    read_columns,
-    read_notation,
-)
+from raygen.tasks.records.table.notation import ACT, Value, cell_text, quoted
 from raygen.tasks.records.table.schema import Attribute
 from raygen.tasks.writer import ColumnMapping
 from raygen.text.words import canonical, is_yes_or_no
 
-MAX_VALUE_LENGTH = 10_000
+# When an unknown column is taken for a renamed attribute.
+_MIN_SIMILARITY = 0.8  # of the headers or of the values. It allows for "color" beside "colour"
+_MIN_CONTAINED = 4  # letters of one header inside the other; "id" is inside many by chance
+_MIN_VALUES, _MIN_VALUE_LENGTH = 20, 3  # in fewer cells, a shorter value such as "A" may be chance
 
 
 class RowReader:
@@ -50,16 +47,17 @@ class RowReader:
         if facts and self._codec.input_column is None:
             notation = None
         elif len(facts) < len(self._facts):
-            notation = notation or find_notation(table)
+            notation = notation or rows.find_notation(table)
 
         if notation:
-            seen = self._names_in(table[notation].to_pylist())
+            seen = rows.names_in(table[notation].to_pylist(), rows.read_notation)
             expressed = [name for name in self._facts if find_column(name, seen)]
             carried = [name for name in seen if self._ignored.find(name)]
-            columns[RECORD] = notation
+            columns[rows.RECORD] = notation
         elif facts:
             expressed, carried = list(facts), []
-            columns |= facts | self._act_column(names)
+            act = ACT in self._codec.table.attributes and find_column("act", names)
+            columns |= facts | ({ACT: act} if act else {})
         else:
             raise Refused(
                 f"the input's columns ({', '.join(names)}) hold none of the model's attributes "
@@ -77,7 +75,7 @@ class RowReader:
     def read(self, row: Mapping[str, Any]) -> dict[str, Value]:
         """The row's values for the model's attributes. Raises `BadRow`."""
         attributes = self._codec.table.attributes
-        values = self.read_record(row[RECORD]) if RECORD in row else self._read_cells(row)
+        values = self.read_record(row[rows.RECORD]) if rows.RECORD in row else self._read_cells(row)
         values = self._codec.to_state(values)
         if not values.keys() - {ACT}:
             raise BadRow("the input is empty: it has no facts to state")
@@ -85,27 +83,25 @@ class RowReader:
             needed = attributes[name].copied and not attributes[name].often_empty
             if needed and name in self._facts and name not in values:
                 raise BadRow(f"{name} is empty, and training's texts are about it")
-        for name, value in values.items():
-            if len(value if isinstance(value, str) else "".join(value)) > MAX_VALUE_LENGTH:
-                raise BadRow(f"{name} is longer than {MAX_VALUE_LENGTH:,} characters")
+        rows.require_short(values)
         if ACT in attributes:
             values.setdefault(ACT, attributes[ACT].commonest)
         return values
 
     def require_constants(self, row: Mapping[str, Any]) -> None:
-        """Raises `BadRow` if wording that was right for all of training may be wrong here."""
+        """Raises `BadRow` if a column that never varied in training has another value here."""
         for name, usual in self._codec.constants.items():
-            value = cell_text(read_columns(row, [name]), name)
+            value = cell_text(rows.read_columns(row, [name]), name)
             if value and not is_marker(value) and canonical(value) != canonical(usual):
                 raise BadRow(
-                    f"{name}[{value[:80]}] was never seen in training, whose texts may take "
+                    f"{quoted(name, value)} was never seen in training, whose texts may take "
                     f"{usual!r} for granted. If they do not, leave the column out of the input"
                 )
 
     def read_record(self, cell: Any) -> dict[str, Value]:
         if isinstance(cell, dict):
-            return self._read_cells(self._by_attribute(cell, read_columns(cell, cell)))
-        values = read_notation(cell)
+            return self._read_cells(self._by_attribute(cell, rows.read_columns(cell, cell)))
+        values = rows.read_notation(cell)
         return self._by_attribute(values, values)
 
     def _by_attribute(self, cells: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -114,7 +110,7 @@ class RowReader:
     def _read_cells(self, row: Mapping[str, Any]) -> dict[str, Value]:
         for name in self._facts:
             require_text(name, row.get(name))
-        return read_columns(row, self._codec.table.attributes)
+        return rows.read_columns(row, self._codec.table.attributes)
 
     def _find_attribute(self, name: str) -> str | None:
         """None for one that the model was trained to ignore."""
@@ -126,26 +122,13 @@ class RowReader:
             f"the attribute {name!r} was never seen in training; {suggest(name, self._facts)}"
         )
 
-    def _act_column(self, names: list[str]) -> dict[str, str]:
-        found = ACT in self._codec.table.attributes and find_column("act", names)
-        return {ACT: found} if found else {}
-
-    def _names_in(self, cells: list[Any]) -> list[str]:
-        names: dict[str, Value] = {}
-        for cell in cells:
-            try:
-                names |= read_notation(cell)
-            except BadRow:
-                continue  # it gets its error when its turn comes
-        return list(names)
-
     def _refuse_renames(
         self, table: pa.Table, facts: Mapping[str, str], carried: list[str]
     ) -> None:
-        """A column may stand for an attribute in all rows, or just in those that lack it."""
+        """Refuse a column that seems to replace an attribute, in all rows or only in some."""
         filled = {name: set(_filled(table[column])) for name, column in facts.items()}
         # A column that is always empty is how a fact is left out on purpose.
-        gappy = {name: rows for name, rows in filled.items() if 0 < len(rows) < table.num_rows}
+        gappy = {name: own for name, own in filled.items() if 0 < len(own) < table.num_rows}
         lacking = [name for name in self._facts if name not in facts]
         for column in carried if lacking or gappy else ():
             if self._ignored.find(column):
@@ -157,12 +140,10 @@ class RowReader:
                         f"the input lacks {name!r}, and its column {column!r} looks like it: "
                         f"rename that, or add an empty column {name!r} to leave the fact out"
                     )
-            for name, rows in gappy.items():
-                if not cells or not rows.isdisjoint(cells):
-                    continue
-                # In a few rows, a yes or a no could be of any column.
-                telling = [cell for cell in cells.values() if not is_yes_or_no(str(cell))]
-                if self._looks_like(name, column, telling):
+            # In a few rows, a yes or a no could belong to any column.
+            telling = [cell for cell in cells.values() if not is_yes_or_no(str(cell))]
+            for name, own in gappy.items():
+                if cells and own.isdisjoint(cells) and self._looks_like(name, column, telling):
                     raise Refused(
                         f"some rows have {column!r} in place of {name!r}, and it looks like the "
                         f"same fact: rename it, or put N/A in {name!r} to leave the fact out"
@@ -173,18 +154,17 @@ class RowReader:
 
 
 def _filled(column: pa.ChunkedArray) -> dict[int, Value]:
-    return {row: cell for row, cell in enumerate(map(read_cell, column.to_pylist())) if cell}
+    return {row: cell for row, cell in enumerate(map(rows.read_cell, column.to_pylist())) if cell}
 
 
 def _alike(name: str, column: str) -> bool:
     one, other = ("".join(filter(str.isalnum, each.casefold())) for each in (name, column))
-    contained = min(len(one), len(other)) >= 4 and (one in other or other in one)
-    return contained or SequenceMatcher(None, one, other).ratio() >= 0.8
+    contained = min(len(one), len(other)) >= _MIN_CONTAINED and (one in other or other in one)
+    return contained or SequenceMatcher(None, one, other).ratio() >= _MIN_SIMILARITY
 
 
 def _same_values(attribute: Attribute, cells: list[Value]) -> bool:
     known = {canonical(v) for v in attribute.worded + attribute.habits.telltale + attribute.bending}
     items = [canonical(item) for cell in cells for item in attribute.items(cell)]
-    if len(items) < 20:  # a few ids or codes could well be 1, 2 or A by chance
-        items = [item for item in items if len(item) > 2]
-    return bool(items) and sum(item in known for item in items) >= 0.8 * len(items)
+    items = [i for i in items if len(items) >= _MIN_VALUES or len(i) >= _MIN_VALUE_LENGTH]
+    return bool(items) and sum(item in known for item in items) >= _MIN_SIMILARITY * len(items)

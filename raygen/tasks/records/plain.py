@@ -1,7 +1,7 @@
 """State facts plainly, in sentences that claim nothing else.
 
-The speaker is taught these for the columns that its texts have no usable wording for, and they
-are the last resort for a row on which it fails.
+The speaker is trained on these for the columns that its texts have no usable wording for. They are
+also the fallback for a row on which it fails.
 """
 
 import re
@@ -30,11 +30,11 @@ class Plain(BaseModel):
     slots: dict[str, str] = {}  # the attribute for each slot of the language's templates
     opens: bool = False  # whether texts begin with a plain sentence that says what the thing is
     modifiers: list[str] = []  # attributes that go before the thing, as in "blue striped shirt"
-    attributes: list[str] = []  # those that are always stated plainly
-    values: dict[str, list[str]] = {}  # the values of other attributes that are
+    attributes: list[str] = []  # the attributes that are always stated plainly
+    values: dict[str, list[str]] = {}  # for other attributes, the values that are stated plainly
     title: str | None = None  # a name that is a description: maker, audience, and then the thing
     recased: list[str] = []  # attributes whose values are put in lower case within a sentence
-    lower_case: list[str] = []  # the words that may be: those that the texts write so
+    lower_case: list[str] = []  # the words that may be put in lower case, as the texts have them
 
     @property
     def grammar(self) -> Language:
@@ -78,7 +78,7 @@ class Plain(BaseModel):
         form = table.form(head, facts) if head and self.opens else 0
 
         def fill(template: str) -> list[str]:
-            """Takes the attributes that the template states out of `said`."""
+            """Also removes from `said` the attributes that the template states."""
             template = _OPTIONAL.sub(lambda part: part[1] * has_all(part[1]), template)
             phrases = {}
             for slot in _SLOT.findall(template):
@@ -148,9 +148,8 @@ def _phrases(table: Schema, facts: Facts, grammar: Language) -> dict[str, list[s
             value = slot.value(own)
             answer = canonical(value)
             words = split(grammar.answers.get(answer, answer) if is_yes_or_no(value) else value)
-        said[slot.attribute] = (
-            [*said[slot.attribute], ",", *words] if slot.attribute in said else words
-        )
+        earlier = [*said[slot.attribute], ","] if slot.attribute in said else []
+        said[slot.attribute] = earlier + words
     return said
 
 
@@ -165,9 +164,7 @@ def _words(template: str, phrases: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _holds(whole: str, part: Value) -> bool:
-    if not isinstance(part, str):
-        return False
-    return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", whole, re.IGNORECASE))
+    return isinstance(part, str) and bool(re.search(rf"(?i)(?<!\w){re.escape(part)}(?!\w)", whole))
 
 
 def _without_maker_and_audience(cells: Mapping[str, str], grammar: Language) -> str:

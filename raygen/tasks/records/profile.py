@@ -1,4 +1,4 @@
-"""How an input differs from the training data: its widths, and values that training lacked."""
+"""How an input differs from the training data: its number of attributes, and unseen values."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -7,9 +7,9 @@ from typing import Any
 from raygen.errors import BadRow
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.column_mapping import RowReader
-from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.notation import ACT, MAX_QUOTED
 
-_EXAMPLES = 5
+_MAX_EXAMPLES = 5  # unseen values of one attribute, so that its message stays one line
 
 
 def profile(codec: Codec, reader: RowReader, rows: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -27,8 +27,8 @@ def profile(codec: Codec, reader: RowReader, rows: Iterable[Mapping[str, Any]]) 
             for item in attribute.items(value):
                 if not attribute.is_copied(item) and not table.worded(name, item):
                     unseen[name] += 1
-                    if len(examples[name]) < _EXAMPLES:
-                        examples[name][item[:80]] = None
+                    if len(examples[name]) < _MAX_EXAMPLES:
+                        examples[name][item[:MAX_QUOTED]] = None
     if not widths:
         return []
 

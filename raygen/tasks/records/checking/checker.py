@@ -1,21 +1,20 @@
 """Verdicts for texts that someone else wrote, through the same bulk path."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from raygen.checkers import check as claims
+from raygen.checkers.check import check, require_checkable
 from raygen.checkers.entailment import Entailment, download, pin
-from raygen.checkers.record import Case
+from raygen.checkers.row import Case
 from raygen.checkers.verdict import FIELDS, NUMBER, Findings
-from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
-from raygen.models.shape import Facts
 from raygen.storage.tables import find_column
 from raygen.tasks.parts import Parts
-from raygen.tasks.records.checking.hints import hints_for, record_of
+from raygen.tasks.records.checking.hints import hints_for, row_of
 from raygen.tasks.records.checking.nli import text_of, verdict_outcome
 from raygen.tasks.records.checking.untrained import TEXT
 from raygen.tasks.records.checking.verdict import SlotClassifier, Verdict, judge
@@ -30,39 +29,28 @@ from raygen.text.markup import visible
 from raygen.text.words import split
 
 
-class Claim(NamedTuple):
-    """A text and its record, as the listener sees them."""
+def classify(
+    classifier: SlotClassifier, examples: Iterable[tuple[Values, str]]
+) -> dict[int, tuple[Verdict, float]]:
+    """The slot classifier's verdict and log L(input | text), by the index of each example.
 
-    facts: Facts
-    tokens: Tokens
-    foreign: frozenset[str]
-    unplaced: frozenset[str]
-
-
-def claim(codec: Codec, values: Values, text: str) -> Claim:
-    claims.require_checkable(text)
-    alignment = align(codec, values, split(visible(text)))
-    facts = codec.table.audible(alignment.facts)
-    tokens = codec.tokens(alignment.words)
-    stray = codec.has_stray_number(alignment.words)
-    foreign = alignment.foreign | {NUMBER} if stray else alignment.foreign
-    return Claim(facts, tokens, foreign, alignment.unplaced)
-
-
-def check(classifier: SlotClassifier, claims: Sequence[Claim]) -> list[tuple[Verdict, float]]:
-    """Each claim's verdict and log L(input | text)."""
-    predictions = classifier.predict(
-        [each.facts for each in claims], [each.tokens for each in claims]
-    )
-    return [
-        (
-            judge(
-                classifier.codec.table, c.facts, [h.facts], foreign=c.foreign, unplaced=c.unplaced
-            ),
-            h.logprob,
+    An example is left out if its text cannot be checked, or its row has an unseen value.
+    """
+    codec, aligned = classifier.codec, {}
+    for at, (values, text) in enumerate(examples):
+        with suppress(BadRow):
+            require_checkable(text)
+            aligned[at] = align(codec, values, split(visible(text)))
+    facts = [codec.table.audible(each.facts) for each in aligned.values()]
+    predictions = classifier.predict(facts, [codec.tokens(each.words) for each in aligned.values()])
+    results = {}
+    for (at, each), own, predicted in zip(aligned.items(), facts, predictions, strict=True):
+        foreign = each.foreign | {NUMBER} if codec.has_stray_number(each.words) else each.foreign
+        verdict = judge(
+            codec.table, own, [predicted.facts], foreign=foreign, unplaced=each.unplaced
         )
-        for c, h in zip(claims, predictions, strict=True)
-    ]
+        results[at] = verdict, predicted.logprob
+    return results
 
 
 class Written(NamedTuple):
@@ -86,34 +74,28 @@ class TextChecker:
         self._entailment = Entailment(pinned, str(parts.device))
         self._context = list(dict.fromkeys([*codec.supporting, *codec.constants, *codec.ignored]))
 
-    def map_columns(self, binding: ColumnMapping, sample: pa.Table) -> ColumnMapping:
-        """With the columns that only support claims. The driver downloads the model here."""
+    def map_columns(self, mapping: ColumnMapping, sample: pa.Table) -> ColumnMapping:
+        """Adds the columns that only support claims. The driver downloads the model here."""
         download(self._entailment.pinned)
-        free = [name for name in sample.column_names if name not in binding.columns.values()]
+        free = [name for name in sample.column_names if name not in mapping.columns.values()]
         found = {name: column for name in self._context if (column := find_column(name, free))}
-        return replace(binding, columns=found | binding.columns)
+        return replace(mapping, columns=found | mapping.columns)
 
     def support(self, row: Mapping[str, Any]) -> Values:
         return read_columns(row, self._context)
 
     def judge(self, texts: Sequence[Written]) -> list[tuple[Findings, float | None]]:
         """The faults of each text, and log L(input | text) if the listener knows its values."""
-        codec, known = self._codec, {}
+        codec, cases, logprobs = self._codec, [], []
         classifier = SlotClassifier(codec, self._parts["listener"])
-        for each in texts:
-            try:
-                known[each] = claim(codec, dict(each.values), each.text)
-            except BadRow:
-                continue  # a value that training never had is left to the entailment model
-        heard = dict(zip(known, check(classifier, list(known.values())), strict=True))
-        cases = []
-        for each in texts:
+        classified = classify(classifier, ((dict(each.values), each.text) for each in texts))
+        for at, each in enumerate(texts):
             values, support = dict(each.values), dict(each.support)
-            verdict = heard[each][0] if each in heard else None
+            verdict, logprob = classified.get(at, (None, None))
             hints = hints_for(codec, values, support, visible(each.text), verdict)
-            cases.append(Case(record_of(codec, values, support), each.text, hints))
-        logprobs = [heard[each][1] if each in heard else None for each in texts]
-        return list(zip(claims.check(self._entailment, cases), logprobs, strict=True))
+            cases.append(Case(row_of(codec, values, support), each.text, hints))
+            logprobs.append(logprob)
+        return list(zip(check(self._entailment, cases), logprobs, strict=True))
 
 
 class RecordChecker:
@@ -139,7 +121,7 @@ class RecordChecker:
         return verdict_outcome(request.content[0], *draft)
 
     def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
-        """An older release's verdicts saw no invented claim, so the texts are judged again."""
+        """An older release did not look for unsupported claims, so the texts are judged again."""
         drafts = self.decode([Written(*request.content) for request in requests])
         return list(map(self.render, requests, drafts))
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from raygen.checkers.record import Hints, Record
-from raygen.tasks.records.checking.untrained import as_record, find_subject
+from raygen.checkers.row import Hints, Row
+from raygen.tasks.records.checking.untrained import as_row, find_subject
 from raygen.tasks.records.checking.verdict import Verdict
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.grounding.alignment import align
+from raygen.tasks.records.grounding.claims import is_conversation
 from raygen.tasks.records.table.notation import ACT, Value, cell_text
 from raygen.tasks.records.table.schema import Values
 from raygen.text.clauses import sentences
@@ -14,8 +15,8 @@ from raygen.text.language import ENGLISH, language
 from raygen.text.words import canonical, key, split
 
 
-def record_of(codec: Codec, values: Values, support: Values) -> Record:
-    """A value that training's texts pass over in silence supports claims, and need not be said."""
+def row_of(codec: Codec, values: Values, support: Values) -> Row:
+    """A value that the training texts leave unsaid supports claims, but need not be stated."""
     attributes = codec.table.attributes
     stated: dict[str, Value] = {
         name: items
@@ -25,27 +26,27 @@ def record_of(codec: Codec, values: Values, support: Values) -> Record:
     given = {**support, **values}
     others = {name: value for name, value in given.items() if name not in (ACT, *stated)}
     subject = find_subject(name for name in stated if attributes[name].copied)
-    record = as_record(stated | others, [*stated, *_changed(codec, support)], subject)
+    record = as_row(stated | others, [*stated, *_changed(codec, support)], subject)
     empty = (name for name in attributes if name not in given and name not in codec.ignored)
     return record._replace(empty=tuple(name for name in empty if name != ACT))
 
 
 def hints_for(
-    codec: Codec, values: Values, support: Values, text: str, heard: Verdict | None
+    codec: Codec, values: Values, support: Values, text: str, verdict: Verdict | None
 ) -> Hints:
-    """`heard` is the listener's verdict, or None if the row has a value that it does not know."""
-    if heard is None or _changed(codec, support):
+    """`verdict` is the slot classifier's, or None if the row has a value that it does not know."""
+    if verdict is None or _changed(codec, support):
         return Hints()
-    doubted = {*heard.missing, *heard.wrong, *heard.added}
+    doubted = {*verdict.missing, *verdict.wrong, *verdict.added}
     return Hints(
         stated=frozenset(values.keys() - doubted),
-        trusted=tuple(_trusted(codec, values, text, heard)),
+        trusted=tuple(_trusted(codec, values, text, verdict)),
         units=frozenset(map(key, codec.words)),
     )
 
 
 def _changed(codec: Codec, support: Values) -> list[str]:
-    """Columns that never varied in training and differ here, where its wording may be false."""
+    """Columns that never varied in training but differ here, so learned wording may be false."""
     return [
         name
         for name, usual in codec.constants.items()
@@ -53,15 +54,17 @@ def _changed(codec: Codec, support: Values) -> list[str]:
     ]
 
 
-def _trusted(codec: Codec, values: Values, text: str, heard: Verdict) -> Iterator[tuple[int, int]]:
+def _trusted(
+    codec: Codec, values: Values, text: str, verdict: Verdict
+) -> Iterator[tuple[int, int]]:
     """Clauses in wording that training found supported, and the small talk of a dialogue."""
     alignment = align(codec, values, split(text), foreign=False)
     words, places = alignment.words, []
     if wordings := codec.wordings:
         # A wording is trusted for some value, and only the listener can tell if it is this row's.
-        misheard = {*heard.wrong, *heard.added} & codec.table.attributes.keys()
-        telling = [word for word, name in codec.keywords.items() if name in misheard]
-        if misheard <= set(codec.keywords.values()):
+        disputed = {*verdict.wrong, *verdict.added} & codec.table.attributes.keys()
+        telling = [word for word, name in codec.keywords.items() if name in disputed]
+        if disputed <= set(codec.keywords.values()):
             doubted = {at for each in wordings.unsupported(words, values.keys()) for at in each}
             places += [
                 clause
@@ -70,8 +73,8 @@ def _trusted(codec: Codec, values: Values, text: str, heard: Verdict) -> Iterato
                 and not any(key(words[at]) in telling for at in clause)
             ]
     if ACT in values:
-        personal = language(wordings.language if wordings else ENGLISH).personal | {"?"}
-        places += [each for each in sentences(words) if personal & {key(words[at]) for at in each}]
+        grammar = language(wordings.language if wordings else ENGLISH)
+        places += [each for each in sentences(words) if is_conversation(words, each, grammar)]
 
     # The words have one space between them, and the text may have more.
     letters = [at for at, char in enumerate(text) if not char.isspace()]

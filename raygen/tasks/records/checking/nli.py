@@ -1,6 +1,7 @@
 """`raygen check nli`: verdicts on texts from an entailment model alone, through the bulk path."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,13 @@ import pyarrow as pa
 
 from raygen.checkers.check import check, require_checkable
 from raygen.checkers.entailment import Entailment, Pinned, download, pin
-from raygen.checkers.record import Case
+from raygen.checkers.row import Case
 from raygen.checkers.verdict import FIELDS, Findings
 from raygen.errors import BadRow, Refused
 from raygen.storage.location import Location
 from raygen.tasks.records.checking.untrained import TEXT, UntrainedReader
 from raygen.tasks.writer import ColumnMapping, Outcome, Request
+from raygen.text.language import ENGLISH
 from raygen.text.markup import visible
 
 NLI = "nli"
@@ -67,16 +69,14 @@ class NliChecker:
         self.expected_columns = [spec.text_column, *(spec.attributes or ())]
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        binding, needed = self._reader.map_columns(sample), set()
+        mapping, needed = self._reader.map_columns(sample), set()
         for row in sample.slice(0, _LANGUAGE_SAMPLE).to_pylist():
-            try:
-                request = self.parse({role: row[name] for role, name in binding.columns.items()})
-            except BadRow:
-                continue  # it gets its error when its turn comes
-            needed.add(self._model_for(request.key))
+            with suppress(BadRow):  # a bad row gets its error when it is checked
+                request = self.parse({role: row[name] for role, name in mapping.columns.items()})
+                needed.add(self._model_for(request.key))
         for model in needed:
             download(model)
-        return binding
+        return mapping
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         text = text_of(row[TEXT])
@@ -99,7 +99,7 @@ class NliChecker:
         return []
 
     def _model_for(self, case: Any) -> Pinned:
-        is_english = case.record.is_english(visible(case.text))
+        is_english = case.row.language_of(visible(case.text)) == ENGLISH
         return self._spec.english if is_english else self._spec.other
 
 

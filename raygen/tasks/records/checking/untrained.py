@@ -3,32 +3,38 @@
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
 
-from raygen.checkers.record import Fact, Record
+from raygen.checkers.row import Fact, Row
 from raygen.checkers.statements import column_words, is_plural
 from raygen.checkers.verdict import FIELDS
 from raygen.errors import BadRow, Refused, suggest
 from raygen.progress import printable
 from raygen.storage.tables import find_column, need_column
-from raygen.tasks.records.column_mapping import MAX_VALUE_LENGTH
 from raygen.tasks.records.table.notation import ACT, Value
 from raygen.tasks.records.table.roles import is_header_of
-from raygen.tasks.records.table.rows import RECORD, find_notation, read_cell, read_notation
+from raygen.tasks.records.table.rows import (
+    RECORD,
+    find_notation,
+    names_in,
+    read_cell,
+    read_notation,
+    require_short,
+)
 from raygen.tasks.writer import SCORES, ColumnMapping
 from raygen.text.markup import visible
+from raygen.text.words import mostly
 
 log = logging.getLogger(__name__)
 
 TEXT = "(text)"
-MAX_FACTS = 200
+_MAX_FACTS = 200  # the cost of a check grows with the facts times the clauses
 
-# A column's role is its name after one of these, which is how workers learn of it.
+# These prefix a column's name in the column mapping, which is how workers learn its role.
 _FACT, _SUPPORT = "(fact) ", "(support) "
 _CODES = frozenset(
     "id ids uuid guid sku url uri link src handle slug ean upc isbn gtin asin mpn barcode code ref "
@@ -40,8 +46,9 @@ _EXPORTED_NUMBER = re.compile(r"-?(?:\d(?:\.\d+)?[eE][+-]\d\d|[1-9]\d{0,2}(?: \d
 _EMPTY = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n", "-"])
 _OWN = {"row_index", "generated_text", "status", "detail", "candidates", *SCORES}
 _OWN |= {field.name for field in FIELDS}
-_TITLE_WORDS = 4
-_PROSE_WORDS = 15
+_MIN_REPEATED = 0.3  # of a column's cells. If texts repeat this many whole, it is a fact to state
+_TITLE_WORDS = 4  # on average. A name this long is a description, which texts rephrase
+_PROSE_WORDS = 15  # on average. Any other cell this long is prose, and not one fact
 _SHORTEST_CODE = 4  # a shorter one would be found in texts by chance
 
 
@@ -52,21 +59,19 @@ class UntrainedReader:
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
         text = need_column(self._text_column, sample)
         others = [name for name in sample.column_names if name != text]
-        # In an output of raygen's, its own columns are no facts.
+        # If the input is one of raygen's outputs, the columns that raygen added are not facts.
         own = _OWN if {"row_index", "generated_text"} <= set(sample.column_names) else set()
         table = sample.select([name for name in others if name not in own])
         if not table.column_names:
-            raise Refused(
-                f"the input has no column but {text!r}: there are no facts to check it by"
-            )
+            raise Refused(f"the input has no column but {text!r}, so it has no facts to check by")
 
         if record := _find_record(table):
-            inside = _values_by_name(table[record].to_pylist())
+            inside = names_in(table[record].to_pylist(), _read_record)
             # Other columns beside a whole record are about the row, as a label or a source is.
             beside = [n for n in table.column_names if n != record and self._attributes]
             columns = {RECORD: record}
         else:
-            inside, beside, columns = {}, table.column_names, {}
+            inside, beside, columns = [], table.column_names, {}
         for name in self._attributes or ():
             if find_column(name, [*inside, *beside]) is None:
                 known = suggest(name, [*inside, *beside])
@@ -90,7 +95,7 @@ class UntrainedReader:
         carried = [name for name in others if name not in columns.values()]
         return ColumnMapping({TEXT: text} | columns, stated, carried, [])
 
-    def read(self, row: Mapping[str, Any]) -> Record:
+    def read(self, row: Mapping[str, Any]) -> Row:
         """Raises `BadRow`."""
         values, required = {}, set()
         if RECORD in row:
@@ -104,7 +109,7 @@ class UntrainedReader:
         empty = [n for n in values if _is_null(values[n]) and _FACT + n in row]
         values = {name: value for name, value in values.items() if not _is_null(value)}
         subject = find_subject(name for name in values if name in required)
-        record = as_record(values, required, subject)
+        record = as_row(values, required, subject)
         if not record.everything:
             raise BadRow("the input is empty: it has no facts to check the text by")
         return record._replace(empty=tuple(empty))
@@ -121,21 +126,20 @@ def find_subject(columns: Iterable[str]) -> str | None:
     return min(names, key=lambda name: "name" not in name.lower(), default=None)
 
 
-def as_record(values: Mapping[str, Value], required: Iterable[str], subject: str | None) -> Record:
+def as_row(values: Mapping[str, Value], required: Iterable[str], subject: str | None) -> Row:
     """Raises `BadRow`."""
+    require_short(values)
     facts, required = [], set(required)
     for name, value in values.items():
-        if len("".join(value)) > MAX_VALUE_LENGTH:
-            raise BadRow(f"{name} is longer than {MAX_VALUE_LENGTH:,} characters")
         is_whole = name == subject or name not in required
         items = [value] if isinstance(value, str) and is_whole else _items(name, value)
         for item in filter(None, (" ".join(visible(each).split()) for each in items)):
             if name in required or _may_support(name) or len(item) >= _SHORTEST_CODE:
                 facts.append(Fact(name, _in_plain_digits(item), name in required))
-    if len(facts) > MAX_FACTS:
-        raise BadRow(f"the row has more than {MAX_FACTS} values")
+    if len(facts) > _MAX_FACTS:
+        raise BadRow(f"the row has more than {_MAX_FACTS} values")
     own = next((fact for fact in facts if fact.column == subject), None)
-    return Record(own, tuple(fact for fact in dict.fromkeys(facts) if fact != own))
+    return Row(own, tuple(fact for fact in dict.fromkeys(facts) if fact != own))
 
 
 def _in_plain_digits(value: str) -> str:
@@ -176,24 +180,13 @@ def _flattened(name: str, cell: Any) -> dict[str, Value]:
     return {key: value for each in inner for key, value in each.items()}
 
 
-def _values_by_name(cells: Sequence[Any]) -> dict[str, Value]:
-    found: dict[str, Value] = {}
-    for cell in cells:
-        with suppress(BadRow):  # it gets its error when its turn comes
-            found |= _read_record(cell)
-    return found
-
-
 def _only_supports(name: str, cells: Sequence[Any], texts: Sequence[str]) -> bool:
-    """Addresses, prose, and titles that texts do not repeat whole."""
-    pairs = [
-        (value, text)
-        for value, text in zip(map(read_cell, cells), texts, strict=True)
-        if value and isinstance(value, str)
-    ]
-    if not pairs or fmean(value.casefold() in text for value, text in pairs) >= 0.3:
+    """Whether the column holds addresses, prose or titles, which texts do not repeat whole."""
+    filled = zip(map(read_cell, cells), texts, strict=True)
+    pairs = [(value, text) for value, text in filled if value and isinstance(value, str)]
+    if not pairs or fmean(value.casefold() in text for value, text in pairs) >= _MIN_REPEATED:
         return False
-    if fmean(bool(_ADDRESS.fullmatch(value)) for value, _ in pairs) > 0.5:
+    if mostly(_ADDRESS.fullmatch(value) for value, _ in pairs):
         return True
     least = _TITLE_WORDS if is_header_of("name", name) else _PROSE_WORDS
     return fmean(len(value.split()) for value, _ in pairs) >= least

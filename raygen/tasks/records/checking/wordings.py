@@ -1,8 +1,8 @@
-"""The verdicts on wordings that a model keeps, by which its texts are checked with no model call.
+"""The trusted wordings that a model keeps, so that its texts are checked with no entailment call.
 
 A grounded speaker has seen only wording that its rows support, but it can join words in new ways,
-and a pretrained one knows other words. Whether a wording states the right value, as "cheap" does
-for one price and not for another, is for the listener to say.
+and a pretrained one knows other words. The listener judges whether a wording states the right
+value, as "cheap" does for one price and not for another.
 """
 
 from collections import Counter, defaultdict
@@ -20,8 +20,9 @@ from raygen.text.clauses import all_clauses, core
 from raygen.text.language import Language, language
 from raygen.text.words import key
 
-_LEAST_USES = 5
-_PRECISION = 0.95
+_MIN_USES = 5  # of a keyword; fewer could go with one fact by chance
+_MIN_PRECISION = 0.95  # of its texts that have the fact. It allows for a few mislabelled pairs
+_MAX_FACT_SHARE = 0.8  # of the pairs. Every word would seem to go with a commoner fact
 
 
 class Wordings(BaseModel):
@@ -29,7 +30,7 @@ class Wordings(BaseModel):
 
     language: str
     followers: dict[str, str]  # the words that follow each word in a supported clause
-    licences: dict[str, list[str]]  # the attributes, of which a row needs one, for each word
+    licences: dict[str, list[str]]  # for each word, attributes of which the row must have one
 
     @classmethod
     def learn(
@@ -46,18 +47,15 @@ class Wordings(BaseModel):
     def clauses(self, words: Sequence[str]) -> list[range]:
         return all_clauses(words, language(self.language))
 
-    def is_trusted(self, words: Sequence[str], clause: range) -> bool:
-        """Whether each two neighbouring words of the clause are neighbours in a supported one."""
-        return self._bigrams.issuperset(_bigrams(words, clause, self.language))
-
     def unsupported(self, words: Sequence[str], stated: Set[str]) -> list[range]:
-        """The clauses that are not trusted, or that speak of none of the `stated` attributes."""
+        """The clauses with an unseen bigram, or a word that no `stated` attribute supports."""
         needs = [self.licences.get(key(word)) for word in words]
         unfounded = {at for at, names in enumerate(needs) if names and stated.isdisjoint(names)}
         return [
             _core(words, clause, self.language)
             for clause in self.clauses(words)
-            if not (unfounded.isdisjoint(clause) and self.is_trusted(words, clause))
+            if unfounded.intersection(clause)
+            or not self._bigrams.issuperset(_bigrams(words, clause, self.language))
         ]
 
     @cached_property
@@ -70,7 +68,7 @@ def find_keywords(
 ) -> dict[str, str]:
     """Words that state a paraphrased attribute, as "cheap" does a price, with that attribute.
 
-    Such a word is seldom in a text whose row lacks the attribute, or else lacks one value of it.
+    Such a word is almost only in texts whose rows have that attribute, or one value of it.
     """
     uses, classes = Counter[str](), Counter[tuple[int, int]]()
     together: defaultdict[str, Counter[tuple[int, int]]] = defaultdict(Counter)
@@ -88,17 +86,14 @@ def find_keywords(
             together[word].update(held)
     keywords = {}
     for word, count in sorted(uses.items()):
+        if count < _MIN_USES or not word.isalpha() or word in grammar.function_words:
+            continue
         telling = [
             fact
             for fact, hits in together[word].items()
-            if hits >= _PRECISION * count and classes[fact] < 0.8 * len(pairs)
+            if hits >= _MIN_PRECISION * count and classes[fact] < _MAX_FACT_SHARE * len(pairs)
         ]
-        if (
-            telling
-            and count >= _LEAST_USES
-            and word.isalpha()
-            and word not in grammar.function_words
-        ):
+        if telling:
             # Of two attributes that go together, the word belongs to the one that it covers more.
             slot, _ = max(telling, key=lambda fact: together[word][fact] / classes[fact])
             keywords[word] = table.slots[slot].attribute

@@ -1,20 +1,19 @@
-"""A text beside its record: placeholders for the values that it repeats, and what is left over."""
+"""Delexicalise a text: replace the values that it repeats with placeholders."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.codec import GLUE, Codec
-from raygen.tasks.records.table.mentions import Mention
 from raygen.tasks.records.table.schema import Values, is_placeholder, placeholder_word
-from raygen.text.words import key, phrase
+from raygen.text.words import Phrase, key, phrase
 
 
 @dataclass(frozen=True)
 class Alignment:
     words: list[str]
     said: list[str]  # each of `words` as the text has it: joined, they are the text
-    # Placed for each placeholder in `words`; for the row's other values, their worded class.
-    facts: Facts
+    facts: Facts  # PLACED for each placeholder, and the worded class of the row's other values
     unplaced: frozenset[str]  # attributes with a value that only a placeholder could have stated
     foreign: frozenset[str]  # attributes of which the text repeats some other row's value
     crowded: bool  # the text has more values of an attribute than there are placeholders
@@ -40,7 +39,7 @@ def align(codec: Codec, values: Values, words: list[str], *, foreign: bool = Tru
         attribute = table.attributes[name]
         if attribute.keyword and attribute.keyword not in map(key, words):
             unplaced.add(name)
-            each = [item for item in each if not table.worded(name, item)]  # type: ignore[assignment]
+            each = tuple(item for item in each if not table.worded(name, item))
         for item in each:
             if (name, item) in mentioned:
                 continue
@@ -50,44 +49,29 @@ def align(codec: Codec, values: Values, words: list[str], *, foreign: bool = Tru
                 slot, facts_class = table.worded(name, item) or table.refuse(name, item)
                 facts[slot] = facts_class
 
-    placed: list[tuple[Mention, int]] = []
-    order: dict[str, list[tuple[str, ...]]] = {}
-    for mention in sorted(own + others):
-        # The items of a list are numbered as the text has them, so a speaker learns to count.
-        seen, placeholders = order.setdefault(mention.attribute, []), table.placeholders
-        if phrase(mention.value) not in seen:
-            seen.append(phrase(mention.value))
-        number, last = seen.index(phrase(mention.value)), len(placeholders[mention.attribute]) - 1
-        crowded |= number > last
-        placeholder = placeholders[mention.attribute][min(number, last)]
-        slot = table.placed_slots[placeholder]
-        facts[slot] = table.slots[slot].placed_class(mention.value)
-        placed.append((mention, placeholder))
-
-    return Alignment(
-        *_with_placeholders(words, placed, codec.english),
-        tuple(facts),
-        frozenset(unplaced),
-        frozenset(mention.attribute for mention in others),
-        crowded,
-    )
-
-
-def _with_placeholders(
-    words: list[str], placed: list[tuple[Mention, int]], english: bool
-) -> tuple[list[str], list[str]]:
     result: list[str] = []
     said: list[str] = []
+    seen: defaultdict[str, dict[Phrase, int]] = defaultdict(dict)
     done = 0
-    for mention, placeholder in placed:
-        result += words[done : mention.start]
-        said += words[done : mention.start]
-        if english and result and result[-1] in (" an", " An"):
-            result[-1] = result[-1][:-1]  # which of the two it is depends on the value
-        if not words[mention.start].startswith(" "):
+    for start, end, name, value in sorted(own + others):
+        # A list's items are numbered in the text's order, so that a speaker learns to count them.
+        number = seen[name].setdefault(phrase(value), len(seen[name]))
+        crowded |= number >= len(table.placeholders[name])
+        placeholder = table.placeholders[name][: number + 1][-1]
+        slot = table.placed_slots[placeholder]
+        facts[slot] = table.slots[slot].placed_class(value)
+
+        result += words[done:start]
+        said += words[done:start]
+        if codec.english and result[-1:] in ([" an"], [" An"]):
+            result[-1] = result[-1][:-1]  # "a" or "an" is chosen when the value is put back
+        if not words[start].startswith(" "):
             result.append(GLUE)
             said.append("")
         result.append(placeholder_word(placeholder))
-        said.append("".join(words[mention.start : mention.end]))
-        done = mention.end
-    return result + words[done:], said + words[done:]
+        said.append("".join(words[start:end]))
+        done = end
+    rest, strangers = words[done:], frozenset(mention.attribute for mention in others)
+    return Alignment(
+        result + rest, said + rest, tuple(facts), frozenset(unplaced), strangers, crowded
+    )

@@ -1,13 +1,14 @@
-"""A training text as claims: its clauses, each with the facts of its row that it mentions."""
+"""Split a training text into clauses, each with the facts of its row that it mentions."""
 
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from raygen.tasks.records.grounding.alignment import Alignment
 from raygen.tasks.records.grounding.cues import Cues
 from raygen.tasks.records.table.notation import ACT
-from raygen.tasks.records.table.schema import PLACED, Schema, Values, is_placeholder
+from raygen.tasks.records.table.schema import PLACED, Values, is_placeholder
 from raygen.text.clauses import clauses, core, sentences
 from raygen.text.language import Language
 from raygen.text.words import key
@@ -17,13 +18,14 @@ from raygen.text.words import key
 class Clause:
     words: tuple[str, ...]  # with placeholders for copied values
     said: tuple[str, ...]  # each of the words as the text has it
-    core: range  # its words without those that join it to other clauses
+    core: range  # its words without the punctuation and connectives around them
     values: Values  # the row's
     placed: frozenset[str]  # the attributes whose values it repeats
-    cued: frozenset[str]  # those of the row's that it may be putting in other words
-    content: tuple[str, ...]  # the keys of the other words that could claim something
+    cued: frozenset[str]  # the row's attributes that it may be paraphrasing
+    content: tuple[str, ...]  # the keys of its other words that could claim something
     foreign: bool  # it may repeat another row's value
     conversation: bool  # it is part of a question or an opinion, in a dialogue
+    opens: bool  # it is the first clause of its sentence
 
     @property
     def mentions(self) -> frozenset[str]:
@@ -37,18 +39,25 @@ class Clause:
 Sentence = list[Clause]
 
 
-def read_claims(
-    table: Schema, cues: Cues, grammar: Language, values: Values, alignment: Alignment
-) -> list[Sentence]:
-    words, owners = alignment.words, table.placeholder_owners
-    audible = table.audible(alignment.facts)
+class SplitText(NamedTuple):
+    values: Values
+    sentences: list[Sentence]
 
-    def clause(span: range, conversation: bool) -> Clause:
+    @property
+    def clauses(self) -> list[Clause]:
+        return [clause for sentence in self.sentences for clause in sentence]
+
+
+def split_text(cues: Cues, grammar: Language, values: Values, alignment: Alignment) -> SplitText:
+    table, words = cues.table, alignment.words
+    owners, classes = table.placeholder_owners, table.audible(alignment.facts)
+
+    def clause(span: range, sentence: range) -> Clause:
         own = tuple(words[span.start : span.stop])
         placed = frozenset(owners[word] for word in own if word in owners)
-        # A speaker cannot see which value a placeholder stands for, so words that go with a value
-        # that the text repeats are not a mention of it.
-        cued = (table.slots[slot].attribute for slot in cues.cued(own) if audible[slot] > PLACED)
+        # A speaker cannot see which value a placeholder stands for, so the words that go with a
+        # repeated value do not count as a mention of it.
+        cued = (table.slots[slot].attribute for slot in cues.cued(own) if classes[slot] > PLACED)
         keys = set(map(key, own))
         named = (name for name in values if table.attributes[name].keyword in keys)
         return Clause(
@@ -60,17 +69,17 @@ def read_claims(
             cued=frozenset([*cued, *named]) - {ACT},
             content=content_words(own, grammar),
             foreign=not placed.isdisjoint(alignment.foreign),
-            conversation=conversation,
+            conversation=ACT in values and is_conversation(words, sentence, grammar),
+            opens=span.start == sentence.start,
         )
 
-    def is_conversation(sentence: range) -> bool:
-        keys = {key(words[at]) for at in sentence}
-        return ACT in values and ("?" in keys or not keys.isdisjoint(grammar.personal))
+    found = [[clause(span, s) for span in clauses(words, s, grammar)] for s in sentences(words)]
+    return SplitText(values, found)
 
-    return [
-        [clause(span, is_conversation(each)) for span in clauses(words, each, grammar)]
-        for each in sentences(words)
-    ]
+
+def is_conversation(words: Sequence[str], sentence: range, grammar: Language) -> bool:
+    """Whether the sentence is a question, or is in the first or second person."""
+    return any(key(words[at]) == "?" or key(words[at]) in grammar.personal for at in sentence)
 
 
 def content_words(words: Sequence[str], grammar: Language) -> tuple[str, ...]:

@@ -1,52 +1,53 @@
 """Ask an entailment model which words follow from which attributes.
 
 A clause is supported if it mentions a fact, and follows from the facts that it mentions alone.
-To ask that of every clause would take hours. So each word is tried in a few clauses, and is then
+To ask that of every clause would take hours. So each word is tested in a few clauses, and is then
 trusted, or not, wherever it is said of the same attribute.
 """
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from raygen.checkers.entailment import Entailment
-from raygen.checkers.statements import statement
+from raygen.checkers.statements import column_words, statement
 from raygen.progress import Progress
-from raygen.tasks.records.codec import Codec
-from raygen.tasks.records.grounding.claims import Clause
-from raygen.tasks.records.table.notation import cell_text
-from raygen.text.language import Language
-from raygen.text.words import key
+from raygen.tasks.records.grounding.claims import Clause, SplitText, content_words
+from raygen.tasks.records.grounding.conventions import find_set_phrases, find_units
+from raygen.tasks.records.table.notation import ACT, cell_text
+from raygen.tasks.records.table.reading import Examples
+from raygen.text.language import language
+from raygen.text.words import key, min_uses, split
 
-_FOLLOWS = 0.7  # the probability of entailment
-_TRIALS = 5  # clauses, of which most must follow
-_MAJORITY = _TRIALS // 2 + 1
-_ATTRIBUTES_TRIED = 4  # for each word
-_GENERAL = 2  # a word that follows from this many, as "available" may, is said of any
-_MOST_UNTRIED = 2  # other words in a clause, any of which could be why it does not follow
-_MOST_QUESTIONS = 4000  # a few minutes of one core. The commonest words come first
-_CONFIRMATIONS = (3, 12)  # clauses that must depend on an attribute, of those that are tried
+_FOLLOWS = 0.7  # the probability of entailment. It is strict, as one verdict covers many clauses
+_TRIALS = 5  # clauses for each word. A majority must follow, so one mistake does not decide
+_MAJORITY = _TRIALS // 2 + 1  # a word also needs this many uses to be tested at all
+_MAX_ATTRIBUTES_TESTED = 4  # for each word, which bounds its cost
+_GENERAL = 2  # a word that follows from this many attributes, as "available" may, suits any
+_MAX_UNTESTED = 2  # other doubtful words in a clause, any of which could be why it fails
+_MAX_QUERIES = 4000  # a few minutes of one core. The commonest words are tested first
+_CONFIRMING, _SAMPLED = 3, 12  # so many clauses, of so many, show that a paraphrase is no accident
 
 
 class Trust:
-    """Words, each with the attributes that it may be said of."""
-
     def __init__(self) -> None:
-        self._attributes: defaultdict[str, set[str]] = defaultdict(set)
+        self.attributes: defaultdict[str, set[str]] = defaultdict(set)  # that support each word
+        self.conventions: dict[str, str] = {}  # attributes with a unit or set phrase: an example
+        self.expressed: set[str] = set()  # those that the texts state, and do not only go with
 
     def add(self, words: Iterable[str], attribute: str) -> None:
         for word in words:
-            self._attributes[word].add(attribute)
+            self.attributes[word].add(attribute)
 
-    def licences(self, free: Collection[str]) -> dict[str, list[str]]:
-        """Each word's attributes, but for the `free` words, which may be said of any row."""
-        known = sorted(self._attributes.items())
-        return {word: sorted(names) for word, names in known if word not in free}
+    def licences(self, texts: Iterable[SplitText]) -> dict[str, list[str]]:
+        """The attributes that support each word. A word used in conversation needs none."""
+        free = {w for text in texts for c in text.clauses if c.conversation for w in c.content}
+        return {w: sorted(names) for w, names in sorted(self.attributes.items()) if w not in free}
 
     def untrusted(self, clause: Clause, stated: Collection[str] | None = None) -> list[str]:
         """The clause's words that none of the attributes it mentions, among `stated`, supports."""
         mentions = clause.mentions if stated is None else clause.mentions.intersection(stated)
-        return [w for w in clause.content if mentions.isdisjoint(self._attributes.get(w, ()))]
+        return [w for w in clause.content if mentions.isdisjoint(self.attributes.get(w, ()))]
 
     def supports(self, clause: Clause, stated: Collection[str]) -> bool:
         if clause.foreign or not clause.placed.issubset(stated):
@@ -57,75 +58,94 @@ class Trust:
 class Examiner:
     def __init__(
         self,
-        codec: Codec,
-        grammar: Language,
-        subject: str | None,
-        pools: Mapping[str, Sequence[str]],
-        units: Mapping[str, Collection[str]],
+        examples: Examples,
+        texts: Sequence[SplitText],
         entailment: Entailment,
         rng: random.Random,
     ) -> None:
-        """`subject` is the attribute that names a row.
+        self._codec, self._roles, self._texts = examples.codec, examples.roles, texts
+        self._grammar, self._subject = language(examples.language), examples.roles.get("name")
+        self._entailment, self._rng, self._queries = entailment, rng, 0
+        self._clauses = [clause for text in texts for clause in text.clauses]
+        self._min_uses = max(min_uses(len(texts)), _MAJORITY)
+        self._trust, self._units = Trust(), dict[str, set[str]]()
+        self._copied_values = {
+            a.name: [i for t in texts for i in a.items(t.values.get(a.name)) if a.is_copied(i)]
+            for a in self._codec.attributes
+        }
 
-        `pools` has the values of each copied attribute, and `units` the words that go with them.
-        """
-        self._codec, self._grammar, self._subject = codec, grammar, subject
-        self._pools, self._units = pools, units
-        self._entailment, self._rng = entailment, rng
-        self._questions = 0
+    def examine(self) -> Trust:
+        trust, attributes = self._trust, self._codec.table.attributes
+        self._trust_conventions()
+        self._test_words()
+        for name, attribute in attributes.items():
+            is_certain = attribute.copied or name in trust.conventions or ACT in attributes
+            if is_certain or self._is_paraphrased(name):
+                trust.expressed.add(name)
+        return trust
 
-    def examine(self, trust: Trust, clauses: Sequence[Clause], least_uses: int) -> None:
-        """Add to `trust` the words of these clauses that follow from a fact."""
+    def _trust_conventions(self) -> None:
+        """Trust each column's header, units and set phrases, without asking the model."""
+        for name, attribute in self._codec.table.attributes.items():
+            words = set[str]()
+            if attribute.numeric:
+                words = self._units[name] = find_units(self._codec.table, name, self._texts)
+            elif attribute.is_graded and name not in self._roles.values():
+                words = find_set_phrases(attribute, self._texts)
+            uses = (c for c in self._clauses if words & set(c.content) and name in c.mentions)
+            if words and (example := next(uses, None)):
+                self._trust.conventions[name] = example.text
+            self._trust.add(
+                [*words, *content_words(split(column_words(name)), self._grammar)], name
+            )
+
+    def _test_words(self) -> None:
         uses: defaultdict[str, list[Clause]] = defaultdict(list)
-        for clause in clauses:
+        for clause in self._clauses:
             if clause.mentions and not clause.foreign and not clause.conversation:
-                for word in set(trust.untrusted(clause)):
+                for word in set(self._trust.untrusted(clause)):
                     uses[word].append(clause)
         words = sorted(uses, key=lambda word: (-len(uses[word]), word))
-        words = [word for word in words if len(uses[word]) >= least_uses]
-        tried: set[str] = set()
+        words = [word for word in words if len(uses[word]) >= self._min_uses]
+        tested: set[str] = set()
         with Progress("checking the wordings", len(words), "words") as progress:
-            for done, word in enumerate(words, start=1):
-                if self._questions < _MOST_QUESTIONS:
-                    self._examine_word(trust, word, uses[word], tried, least_uses)
-                tried.add(word)
-                progress.update(done)
+            for word in words:
+                if self._queries < _MAX_QUERIES:
+                    self._test_word(word, uses[word], tested)
+                tested.add(word)
+                progress.update(len(tested))
 
-    def confirms(self, name: str, clauses: Sequence[Clause]) -> bool:
-        """Whether clauses that seem to paraphrase an attribute follow only if it is given."""
-        needed, most = _CONFIRMATIONS
-        sample = self._rng.sample(clauses, min(len(clauses), most))
-        given, withheld = self._follow(sample), self._follow(sample, without=name)
-        return sum(a and not b for a, b in zip(given, withheld, strict=True)) >= needed
-
-    def _examine_word(
-        self, trust: Trust, word: str, clauses: list[Clause], tried: set[str], least_uses: int
-    ) -> None:
-        failed: set[str] = set()
-        passed = 0
-        for _ in range(_ATTRIBUTES_TRIED):
-            # A clause with a word that has failed will be cut whatever becomes of this one.
-            doubts = {clause: set(trust.untrusted(clause)) for clause in clauses}
-            clauses = [c for c in clauses if word in doubts[c] and tried.isdisjoint(doubts[c])]
-            fair = [clause for clause in clauses if len(doubts[clause]) <= _MOST_UNTRIED + 1]
+    def _test_word(self, word: str, clauses: list[Clause], tested: set[str]) -> None:
+        passed, failed = 0, set[str]()
+        for _ in range(_MAX_ATTRIBUTES_TESTED):
+            # A clause with a word that has already failed will be cut in any case.
+            doubts = {clause: set(self._trust.untrusted(clause)) for clause in clauses}
+            clauses = [c for c in clauses if word in doubts[c] and tested.isdisjoint(doubts[c])]
+            fair = [clause for clause in clauses if len(doubts[clause]) <= _MAX_UNTESTED + 1]
             counts = Counter(name for clause in fair for name in sorted(clause.mentions - failed))
             name = max(counts, key=lambda n: (counts[n], n != self._subject), default="")
-            if counts[name] < least_uses:
+            if counts[name] < self._min_uses:
                 return
-            if self._mostly_follow(self._typical([c for c in fair if name in c.mentions])):
-                trust.add([word], name)
-                passed += 1
-            else:
+            if not self._mostly_follow(self._typical([c for c in fair if name in c.mentions])):
                 failed.add(name)
-            if passed == _GENERAL:
-                for attribute in self._codec.table.attributes:
-                    trust.add([word], attribute)
+            elif (passed := passed + 1) < _GENERAL:
+                self._trust.add([word], name)
+            else:
+                self._trust.attributes[word].update(self._codec.table.attributes)
                 return
+
+    def _is_paraphrased(self, name: str) -> bool:
+        """Whether clauses that seem to paraphrase an attribute follow only when it is given."""
+        cued = (clause for clause in self._clauses if name in clause.cued and clause.content)
+        clauses = [clause for clause in cued if not self._trust.untrusted(clause)]
+        sample = self._rng.sample(clauses, min(len(clauses), _SAMPLED))
+        given, withheld = self._follow(sample), self._follow(sample, without=name)
+        return sum(a and not b for a, b in zip(given, withheld, strict=True)) >= _CONFIRMING
 
     def _typical(self, clauses: Sequence[Clause]) -> list[Clause]:
-        """The commonest wordings, each with the values that it is most often said of.
+        """A sample of the commonest wordings, each with the values that it is usually said of.
 
-        Rare ones are often slips. Those that mention few facts say the most about each.
+        Rare wordings are often mistakes. Those that mention few facts are the most informative.
         """
         groups: defaultdict[Hashable, list[Clause]] = defaultdict(list)
         for clause in clauses:
@@ -145,20 +165,22 @@ class Examiner:
             passed += sum(self._follow(clauses[_MAJORITY:]))
         return passed >= _MAJORITY
 
-    def _follow(self, clauses: Sequence[Clause], without: str | None = None) -> list[bool]:
-        self._questions += len(clauses)
-        judgements = self._entailment.judge([self._question(each, without) for each in clauses])
+    def _follow(self, clauses: Sequence[Clause], without: str = "") -> list[bool]:
+        self._queries += len(clauses)
+        judgements = self._entailment.judge([self._query(each, without) for each in clauses])
         return [judgement.entailment >= _FOLLOWS for judgement in judgements]
 
-    def _question(self, clause: Clause, without: str | None) -> tuple[str, str]:
+    def _query(self, clause: Clause, without: str) -> tuple[str, str]:
         """The premise and the hypothesis.
 
-        A speaker will say the clause of any copied value, so other rows' values are put in it:
+        A speaker will use the clause with any copied value, so other rows' values are put in it:
         "denim" follows from jeans, but "denim <kind>" is false of most kinds.
         """
         codec, owners = self._codec, self._codec.table.placeholder_owners
         words = list(clause.words[clause.core.start :])
-        fillers = {w: self._rng.choice(self._pools[owners[w]]) for w in words if w in owners}
+        fillers = {
+            w: self._rng.choice(self._copied_values[owners[w]]) for w in words if w in owners
+        }
         numbered = {int(word[1:-1]): value for word, value in fillers.items()}
         facts = {name: cell_text(clause.values, name) for name in sorted(clause.cued)}
         for name in sorted(clause.placed):
@@ -169,8 +191,7 @@ class Examiner:
         subject = None
         if self._subject:
             subject = facts.pop(self._subject, None) or cell_text(clause.values, self._subject)
-        facts.pop(without or "", None)
-        premise = " ".join(statement(subject, name, value) for name, value in facts.items())
+        premise = " ".join(statement(subject, n, v) for n, v in facts.items() if n != without)
         hypothesis = codec.text(words, numbered)
         if words and key(words[0]) in self._grammar.verbs:
             hypothesis = f"{subject or self._grammar.pronoun} {hypothesis}"

@@ -3,6 +3,8 @@
 from raygen.progress import printable
 from raygen.tasks.records.table.reading import Examples
 
+_MAX_LISTED = 5  # values, so that a column's description stays one line
+
 
 def describe_columns(examples: Examples) -> str:
     return "\n".join(printable(f"  {n}: {_describe(examples, n)}") for n in examples.decisions)
@@ -25,9 +27,8 @@ def _describe(examples: Examples, name: str) -> str:
         kind = "stated plainly" + ", without its maker" * (name == plain.title)
         reason = f"it is the {role}" if role else "the texts have no usable wording for it"
     else:
-        kind = ("copied" if attribute.copied else "paraphrased") + " list" * bool(
-            attribute.separator
-        )
+        kind = "copied" if attribute.copied else "paraphrased"
+        kind += " list" if attribute.separator else ""
         kind += "" if decision.wanted else ", but not stated as it is not in data.attributes"
         reason = decision.reason
     notes = [f"{kind} ({reason})"]
@@ -39,4 +40,5 @@ def _describe(examples: Examples, name: str) -> str:
 
 
 def _listed(values: list[str]) -> str:
-    return ", ".join(map(repr, values[:5])) + f" or {len(values) - 5} others" * (len(values) > 5)
+    more = len(values) - _MAX_LISTED
+    return ", ".join(map(repr, values[:_MAX_LISTED])) + (f" or {more} others" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""What exports and people put in a cell that is empty or has failed, and their ways to say yes."""
+"""Cells that mark a missing value or a spreadsheet's error, and 0 and 1 for no and yes."""
 
 import re
 
@@ -13,7 +13,7 @@ _EMPTY = re.compile(
     r"|undefined|unspecified|not (?:applicable|available|known|specified|set)",
     re.IGNORECASE,
 )
-_NAMES = frozenset(["Na", "Nan", "Nat", "Nil"])  # no program writes its marker like this
+_NAMES = frozenset(["Na", "Nan", "Nat", "Nil"])  # in this case they are names, and not markers
 _SPREADSHEET_ERROR = re.compile(
     r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|ERROR)!|#{3,})|Err:5\d\d"
 )
@@ -37,7 +37,7 @@ def without_markers(attribute: Attribute, value: Value) -> Value | None:
 
 def _read(attribute: Attribute, item: str) -> str | None:
     if _SPREADSHEET_ERROR.fullmatch(item):
-        raise BadRow(f"{attribute.name} is {item}, a spreadsheet's error: mend it, or empty it")
+        raise BadRow(f"{attribute.name} is {item}, a spreadsheet's error: fix it, or empty it")
     if is_marker(item):
         return item if _is_stated(attribute, item) else None
     if not attribute.copied and (other := _OTHER_SPELLING.get(canonical(item))):
@@ -48,7 +48,7 @@ def _read(attribute: Attribute, item: str) -> str | None:
 
 
 def _is_stated(attribute: Attribute, marker: str) -> bool:
-    """Whether training has it as a value, as `NA` may be a region and `none` a pattern."""
+    """Whether the training texts state the marker, as they may `NA` for a region."""
     reworded = attribute.never_copied if attribute.copied else attribute.worded
     stated = {*reworded, *attribute.habits.telltale, *attribute.repeated_markers}
     return canonical(marker) in map(canonical, stated.difference(attribute.unsaid))

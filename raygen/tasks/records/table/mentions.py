@@ -7,22 +7,23 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from raygen.text.words import Phrase, key, match_end, phrase, phrases
+from raygen.text.words import Phrase, key, match_end, phrase, spellings
 
 Items = Mapping[str, Sequence[str]]  # each attribute's values in one row
 
-_KNOWN_VALUES = 500  # of each attribute, the commonest
-_TELLTALE_PRECISION = 0.6
-_PLAINLY_NOT_MEANT = -2.3  # log-odds, as of the rating "low" in "a low price"
+FEW_VALUES = 25  # an attribute with more values than this holds names, and not categories
 
-FEW_VALUES = 25  # an attribute with more is a kind of name
+_MAX_KNOWN_VALUES = 500  # the commonest of each attribute, which bounds the size of the codec
+_MIN_PRECISION = 0.6  # of a value's matches that are its own row's, for it to be unambiguous
+_MIN_LOG_ODDS = -2.3  # one in ten. Below it a match is not meant, as the rating in "a low price"
+_SHORT_WORD, _SHORT_NUMBER = 2, 3  # characters. Texts have values this short by chance
 
 
 class Habits(BaseModel):
-    """How the training texts repeat one attribute's values."""
+    """How reliably a match of one attribute's value in a text is a mention of that value."""
 
     telltale: list[str] = []  # values that are seldom in a text unless they are its row's
-    generic: list[str] = []  # those of a few that are also everyday words, as "table" may be
+    generic: list[str] = []  # categories that are also everyday words, as "table" may be
     shared: list[str] = []  # values that another attribute has too
     cues: dict[str, float] = {}  # the log-odds that a match is meant, by a neighbouring word
 
@@ -45,17 +46,17 @@ class Lexicon:
         self.entries: dict[str, list[tuple[Phrase, str, str]]] = {}
         for attribute, values in items.items():
             for value in values:
-                for wanted in phrases(value):
+                for wanted in filter(None, dict.fromkeys(map(phrase, spellings(value)))):
                     self.entries.setdefault(wanted[0], []).append((wanted, attribute, value))
 
     def matches(self, words: Sequence[str]) -> Iterator[Mention]:
-        """Every match, overlapping or not. A value of one or two letters keeps its case."""
+        """Every match, overlapping or not. A very short value must match in case too."""
         keys = [key(word) for word in words]
         if self.entries.keys().isdisjoint(keys):
             return
         for start, first in enumerate(keys):
             for wanted, attribute, value in self.entries.get(first, ()):
-                if len(value) <= 2 and _has_case(value) and words[start].strip() != value:
+                if len(value) <= _SHORT_WORD and _has_case(value) and words[start].strip() != value:
                     continue
                 if end := match_end(keys, start, wanted):
                     yield Mention(start, end, attribute, value)
@@ -75,38 +76,38 @@ class Finder:
         return own, _longest_first(self._meant(self._telltale, words), taken)
 
     def spelled_out(self, words: Sequence[str]) -> tuple[set[str], bool]:
-        """The attributes whose telltale values a text has, and whether it has a generic one."""
+        """The attributes whose unambiguous values the text has, and if it has an ambiguous one."""
         telltale, generic = (self._meant(each, words) for each in (self._telltale, self._generic))
         return {mention.attribute for mention in telltale}, bool(generic)
 
     def _meant(self, lexicon: Lexicon, words: Sequence[str]) -> list[Mention]:
-        """The matches that the words beside them bear out, the surest first."""
+        """The matches that their neighbouring words make likely, the likeliest first."""
         odds = {}
         for mention in lexicon.matches(words):
             cues = self._habits[mention.attribute].cues
             score = sum(cues.get(word, 0.0) for word in neighbours(mention, words))
-            unsure = _is_slight(mention.value) or phrase(mention.value) in self._shared
-            if score >= (0 if unsure else _PLAINLY_NOT_MEANT):
+            unsure = _is_short(mention.value) or phrase(mention.value) in self._shared
+            if score >= (0 if unsure else _MIN_LOG_ODDS):
                 odds[mention] = score
         return sorted(odds, key=odds.__getitem__, reverse=True)
 
 
 def neighbours(mention: Mention, words: Sequence[str]) -> tuple[str, str]:
     before = key(words[mention.start - 1]) if mention.start else ""
-    # Past a hyphen, since "low-priced" says as much as "low priced".
+    # A hyphen is skipped, since "low-priced" means the same as "low priced".
     after = next((key(word) for word in words[mention.end :] if word != "-"), "")
     return f"{before} _", f"_ {after}"
 
 
 def outermost(mentions: Sequence[Mention], within: Sequence[Mention]) -> list[Mention]:
-    """Those that are not part of a longer value, as "Indian" is of "Raja Indian Cuisine"."""
+    """The mentions that are not part of a longer one, as "Indian" is of "Raja Indian Cuisine"."""
     return [m for m in mentions if not any(m.is_inside(other) for other in within)]
 
 
 def learn_habits(
     attributes: Sequence[str], pairs: Sequence[tuple[Items, Sequence[str]]]
 ) -> dict[str, Habits]:
-    """A value found in a text whose row has another shows what chance matches look like."""
+    """A match of a value in a text whose row has another value is counted as a chance match."""
     known = {name: _commonest(items.get(name, ()) for items, _ in pairs) for name in attributes}
     owners = Counter(phrase(value) for values in known.values() for value in values)
     lexicon = Lexicon(known)
@@ -131,28 +132,30 @@ def learn_habits(
             chance, meant = by_value[name, phrase(value)]
             if owners[phrase(value)] > 1:
                 habits[name].shared.append(value)
-            elif _is_slight(value):
+            elif _is_short(value):
                 continue
-            elif meant > _TELLTALE_PRECISION * (chance + meant + 1):
+            elif meant > _MIN_PRECISION * (chance + meant + 1):
                 habits[name].telltale.append(value)
             elif len(values) <= FEW_VALUES:
                 habits[name].generic.append(value)
     for (name, word), (chance, meant) in by_cue.items():
         if chance + meant > 1:
-            # Chance counts double, so that a word as often seen with either is no cue.
+            # Chance matches count double, so a word that is as common with both gets under 0.
             habits[name].cues[word] = round(math.log((meant + 1) / (2 * chance + 1)), 2)
     return habits
 
 
 def _commonest(cells: Iterable[Sequence[str]]) -> list[str]:
     counts = Counter(value for cell in cells for value in cell if value)
-    spellings = {phrase(v): v for v, _ in reversed(counts.most_common(_KNOWN_VALUES))}
+    spellings = {phrase(v): v for v, _ in reversed(counts.most_common(_MAX_KNOWN_VALUES))}
     return sorted(spellings.values())
 
 
-def _is_slight(value: str) -> bool:
-    """Whether a text could well hold the value by chance, as it could "A" or "2"."""
-    return len(value) <= (3 if value.isdigit() else 2 if _has_case(value) or value.isascii() else 1)
+def _is_short(value: str) -> bool:
+    """Whether a text could well have the value by chance, as it could "A" or "2"."""
+    if not (_has_case(value) or value.isascii()):
+        return len(value) == 1  # two Chinese characters are a whole word
+    return len(value) <= (_SHORT_NUMBER if value.isdigit() else _SHORT_WORD)
 
 
 def _has_case(value: str) -> bool:

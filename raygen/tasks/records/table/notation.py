@@ -14,6 +14,8 @@ _ACT = re.compile(r"([^\[\](),]+)\((.*)\)", re.DOTALL)
 _NAME = re.compile(r"[\s,]*([^\[\],]+)\[")
 _BRACKET = re.compile(r"[\[\]]")
 
+MAX_QUOTED = 80  # characters of a cell in a message, so that it stays one line
+
 
 @dataclass(frozen=True)
 class Record:
@@ -34,7 +36,7 @@ def parse_record(text: str) -> Record:
     while position < stop:
         match = _NAME.match(body, position)
         if not match or not match[1].strip():
-            raise BadRow(f"expected name[value] at {body[position : position + 40]!r}")
+            raise BadRow(f"expected name[value] at {body[position : position + MAX_QUOTED]!r}")
         name, position = match[1].strip(), _closing_bracket(body, match.end())
         if position < 0:
             raise BadRow(f"the bracket after {name!r} is never closed")
@@ -52,6 +54,10 @@ def format_record(record: Record) -> str:
         for item in ((value,) if isinstance(value, str) else value)
     )
     return f"{record.act}({body})" if record.act else body
+
+
+def quoted(name: str, value: str) -> str:
+    return f"{name}[{value[:MAX_QUOTED]}]"
 
 
 def cell_text(values: Mapping[str, Value], name: str) -> str:

@@ -14,8 +14,8 @@ from raygen.storage.tables import find_column
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.columns import Decision, decide
 from raygen.tasks.records.table.notation import ACT, Value, cell_text
-from raygen.tasks.records.table.roles import Roles, find_roles, holds_codes
-from raygen.tasks.records.table.schema import Attribute, Values
+from raygen.tasks.records.table.roles import USUALLY, Roles, find_roles, holds_ids
+from raygen.tasks.records.table.schema import Attribute
 from raygen.tasks.records.table.splits import Example, Split, by_input
 from raygen.tasks.records.table.usage import learn_usage
 from raygen.tasks.splits import MIN_INPUTS, hold_out
@@ -25,8 +25,8 @@ from raygen.text.words import canonical, key, split
 
 log = logging.getLogger(__name__)
 
-_INPUTS_TO_DECIDE_BY = 3000
-_LEAST_WORDS = 3  # in a text, on average, for it to be copy and not a code or a label
+_MAX_SAMPLED_INPUTS = 3000  # more would only make the decisions about columns slower
+_MIN_TEXT_WORDS = 3  # on average. Shorter texts are codes or labels, and need no introduction
 _LINE_END = re.compile(r"(?<=[^\s.!?:;,。])[ \t]*\n\s*(?=[^\sa-z])")
 
 
@@ -35,19 +35,15 @@ class Examples:
     file: str
     codec: Codec  # without its words
     training: list[Example]
-    validation: list[Example]  # the development examples, with their texts cut as training's are
+    validation: list[Example]  # the development examples, cut as the training examples are
     development: list[Example]
     language: str
     decisions: dict[str, Decision]
     roles: Roles
     asked_for: frozenset[str]  # the columns that the job itself names as facts
     constants: dict[str, str]  # the columns that never vary, with their values
-    row_words: Mapping[frozenset[tuple[str, Value]], set[str]]
+    row_words: Mapping[frozenset[tuple[str, Value]], set[str]]  # in any column, for each input
     licences: dict[str, list[str]] = field(default_factory=dict)  # for `Wordings`
-
-    def cells(self, values: Values) -> set[str]:
-        """The words in all the cells of the rows with these values, stated or not."""
-        return self.row_words[frozenset(values.items())]
 
 
 def read_examples(data: Data, seed: int) -> Examples:
@@ -61,7 +57,7 @@ def read_examples(data: Data, seed: int) -> Examples:
         decisions[name] = _with_role(decisions[name], role, data)
     attributes = [decision.attribute for decision in decisions.values() if decision.attribute]
     names = [attribute.name for attribute in attributes]
-    stated = [name for name, decision in decisions.items() if decision.stated]
+    stated = [name for name, decision in decisions.items() if decision.wanted and name in names]
     if not set(stated) - {ACT}:
         raise Refused(
             f"the texts in {data.target!r} express none of the columns of {table.file}: check "
@@ -69,7 +65,7 @@ def read_examples(data: Data, seed: int) -> Examples:
         )
 
     training = table.with_only(names)
-    supporting = [n for n in table.names if columns[n] and not holds_codes(columns[n])]
+    supporting = [n for n in table.names if columns[n] and not holds_ids(columns[n])]
     row_words: defaultdict[frozenset[tuple[str, Value]], set[str]] = defaultdict(set)
     for (values, _), (row, _) in zip(training, table.examples, strict=True):
         cells = " ".join(cell_text(row, name) for name in supporting)
@@ -85,14 +81,14 @@ def read_examples(data: Data, seed: int) -> Examples:
         )
     pairs = [(values, split(text)) for values, text in training]
     code = detect_language(text for _, text in training)
-    attributes = learn_usage(attributes, pairs, plain=not data.mend)
+    learn_usage(attributes, pairs, plain=not data.mend)
     for attribute in attributes:
         if attribute.name in roles.values():
-            attribute.never_copied = []  # or a value that the copy leaves out would go unsaid
+            attribute.never_copied = []  # it is stated even if the texts tend to omit it
     constants = {
         name: cells[0]
         for name, cells in columns.items()
-        if len(set(map(canonical, cells))) == 1 and len(cells) >= len(table.examples) / 2
+        if len(set(map(canonical, cells))) == 1 and len(cells) >= USUALLY * len(table.examples)
     }
     codec = Codec(
         attributes=attributes,
@@ -103,7 +99,6 @@ def read_examples(data: Data, seed: int) -> Examples:
         english=code == ENGLISH,
         checks_claims=data.grounded,
     )
-    asked_for = frozenset([*(data.attributes or ()), *data.copied, *data.paraphrased])
     return Examples(
         file=table.file,
         codec=codec,
@@ -113,7 +108,7 @@ def read_examples(data: Data, seed: int) -> Examples:
         language=code,
         decisions=decisions,
         roles=roles,
-        asked_for=asked_for,
+        asked_for=frozenset([*(data.attributes or ()), *data.copied, *data.paraphrased]),
         constants=constants,
         row_words=row_words,
     )
@@ -131,7 +126,7 @@ def _read(path: str, data: Data) -> Split:
 
 
 def _spelled_as(table: Split, data: Data) -> Data:
-    """The job's names of columns, as the table has them."""
+    """The job's settings, with each column's name spelled as in the table."""
 
     def spelled(key: str, name: str) -> str:
         if (found := find_column(name, table.names)) is None:
@@ -161,7 +156,7 @@ def _decide(table: Split, data: Data, rng: random.Random) -> dict[str, Decision]
         raise Refused(
             f"{table.file} has {len(groups)} distinct inputs; training needs {MIN_INPUTS}"
         )
-    sample = rng.sample(groups, min(len(groups), _INPUTS_TO_DECIDE_BY))
+    sample = rng.sample(groups, min(len(groups), _MAX_SAMPLED_INPUTS))
     decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
     return {each.name: replace(each, wanted=each.name in wanted) for each in decisions}
 
@@ -169,22 +164,19 @@ def _decide(table: Split, data: Data, rng: random.Random) -> dict[str, Decision]
 def _roles(
     table: Split, data: Data, columns: Mapping[str, Sequence[str]], decisions: dict[str, Decision]
 ) -> Roles:
-    if fmean(len(split(text)) for _, text in table.examples) < _LEAST_WORDS:
+    if fmean(len(split(text)) for _, text in table.examples) < _MIN_TEXT_WORDS:
         return {}
-    free = {n: c for n, c in columns.items() if decisions[n].wanted and n != ACT}
-    free = {name: cells for name, cells in free.items() if name not in data.roles.values()}
+    taken = (ACT, *data.roles.values())
+    free = {n: cells for n, cells in columns.items() if decisions[n].wanted and n not in taken}
     found = find_roles(free, {name: decisions[name].repeated for name in free})
     return {role: name for role, name in (found | data.roles).items() if name}
 
 
 def _with_role(decision: Decision, role: str, data: Data) -> Decision:
-    """A name, a maker or a kind is copied whatever words go with it, since new ones will come."""
+    """A name, a maker or a kind is always copied, since new rows will have new ones."""
     attribute, name = decision.attribute, decision.name
     is_open = role in ("name", "maker", "kind") and name not in data.paraphrased
     if attribute and (attribute.copied or not is_open):
         return decision
-    return replace(
-        decision,
-        attribute=Attribute(name=name, copied=True),
-        only_to_introduce=role in ("colour", "audience"),
-    )
+    copied = Attribute(name=name, copied=True)
+    return replace(decision, attribute=copied, only_to_introduce=role in ("colour", "audience"))

@@ -1,6 +1,6 @@
 """Which columns say what a thing is: its name, maker, kind and colour, and whom it is for.
 
-A shop's copy often leaves these to the page around it, so the texts cannot show which they are.
+A shop's texts often leave these to the page around them, so they are found by their headers.
 """
 
 import re
@@ -9,7 +9,7 @@ from statistics import fmean
 
 from raygen.checkers.statements import column_words
 from raygen.config import Role
-from raygen.text.words import is_number, is_yes_or_no, key, without_accents
+from raygen.text.words import are_codes, is_number, is_yes_or_no, key, mostly, without_accents
 
 Roles = dict[Role, str]  # the column that has each role
 
@@ -28,32 +28,32 @@ _QUALIFIERS = frozenset(
     """product item article primary main base display name
     de del du producto produit produkt artikel nombre""".split()
 )
-_CODE = re.compile(r"\S*[\d_/@]\S*|[a-z]+(-[a-z]+)+")
-_MOST_FLAGS = 3
-_MOST_WORDS = 20  # in a name, on average
+USUALLY = 0.5  # of the rows or mentions: the line between a column's rule and its exceptions
+_MIN_DISTINCT_IDS = 0.9  # of the cells. An export may repeat an id for each variant of a product
+_MAX_FLAGS = 3  # a column with more distinct values is not a program's setting
+_MAX_NAME_WORDS = 20  # on average; longer cells are prose
 
 
 def find_roles(columns: Mapping[str, Sequence[str]], repeated: Mapping[str, float]) -> Roles:
     """`columns` holds each column's cells; `repeated` is the share of them that texts repeat."""
     wordy = [name for name, cells in columns.items() if _holds_short_phrases(cells)]
+    in_texts = {name for name in wordy if repeated[name] >= USUALLY}
     roles: Roles = {}
     for role, listed in _HEADERS.items():
         usual = listed.split()
         ranks = {
-            name: (repeated[name] < 0.5, min(map(usual.index, _header_words(name) & set(usual))))
+            name: (name not in in_texts, min(map(usual.index, _header_words(name) & set(usual))))
             for name in wordy
             if name not in roles.values() and is_header_of(role, name)
-            if role != "kind" or repeated[name] >= 0.5 or not _holds_flags(columns[name])
+            if role != "kind" or name in in_texts or not _holds_flags(columns[name])
         }
         if ranks:
             roles[role] = min(ranks, key=ranks.__getitem__)
-    if "name" not in roles:
-        # Under an unknown header, a name is known by differing from row to row.
-        for name in wordy:
-            plausible = "kind" not in roles or repeated[name] >= 0.5
-            if plausible and name not in roles.values() and _is_varied(columns[name]):
-                roles["name"] = name
-                break
+    for name in wordy:
+        # Under an unknown header, a name is recognised by differing from row to row.
+        is_free = name not in roles.values() and ("kind" not in roles or name in in_texts)
+        if is_free and len(set(columns[name])) >= USUALLY * len(columns[name]):
+            roles.setdefault("name", name)
     return roles
 
 
@@ -63,32 +63,25 @@ def is_header_of(role: Role, header: str) -> bool:
 
 
 def is_label(header: str) -> bool:
-    """Whether a reader would know a fact by it, as not by "Option1 Value" or "Feed / Gender"."""
-    words = column_words(header).split()
-    return "/" not in words and not (
-        words[-1:] in (["name"], ["value"]) and re.search(r"\d", header)
-    )
+    """Whether the header names its fact, which "Option1 Value" and "Feed / Gender" do not."""
+    return not re.search(r"(?<!\S)/(?!\S)|\d.*\b(name|value)$", column_words(header))
 
 
-def holds_codes(cells: Sequence[str]) -> bool:
+def holds_ids(cells: Sequence[str]) -> bool:
     """Ids, handles and addresses, which no text states and which support no claim."""
-    return _is_varied(cells, 0.9) and fmean(bool(_CODE.fullmatch(cell)) for cell in cells) >= 0.8
+    return are_codes(cells) and len(set(cells)) >= _MIN_DISTINCT_IDS * len(cells)
 
 
 def _holds_short_phrases(cells: Sequence[str]) -> bool:
-    if not cells or holds_codes(cells):
+    wordless = mostly(is_number(key(cell)) or is_yes_or_no(cell) or "://" in cell for cell in cells)
+    if not cells or wordless or holds_ids(cells):
         return False
-    wordless = fmean(is_number(key(cell)) or is_yes_or_no(cell) or "://" in cell for cell in cells)
-    return wordless < 0.5 and fmean(len(cell.split()) for cell in cells) <= _MOST_WORDS
+    return fmean(len(cell.split()) for cell in cells) <= _MAX_NAME_WORDS
 
 
 def _holds_flags(cells: Sequence[str]) -> bool:
     """A few single words in lower case are a program's settings, as "simple" and "variable" are."""
-    return len(set(cells)) <= _MOST_FLAGS and all(c.isalpha() and c.islower() for c in cells)
-
-
-def _is_varied(cells: Sequence[str], least: float = 0.5) -> bool:
-    return bool(cells) and len(set(cells)) >= least * len(cells)
+    return len(set(cells)) <= _MAX_FLAGS and all(c.isalpha() and c.islower() for c in cells)
 
 
 def _header_words(name: str) -> set[str]:

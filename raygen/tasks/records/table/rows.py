@@ -3,7 +3,8 @@
 import ast
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from raygen.tasks.records.table.notation import ACT, Value, parse_record
 
 RECORD = "(record)"  # the role of a column of name[value] lists
 
-_SAMPLE = 200
+_SAMPLE = 200  # rows; enough to recognise a column's format
+_MAX_VALUE_LENGTH = 10_000  # characters. A longer cell is a document, and not a fact
+_EXACT_DIGITS = 15  # a float that prints longer than this may be a widened float32
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?""")
 
 
@@ -30,6 +33,21 @@ def find_notation(table: pa.Table) -> str | None:
 def read_notation(cell: Any) -> dict[str, Value]:
     record = parse_record("" if cell is None else str(cell))
     return ({ACT: record.act} if record.act else {}) | dict(record.values)
+
+
+def names_in(cells: Iterable[Any], read: Callable[[Any], Mapping[str, Value]]) -> list[str]:
+    """The attributes in a column of whole records. A bad cell gets its error when it is read."""
+    found: dict[str, Value] = {}
+    for cell in cells:
+        with suppress(BadRow):
+            found |= read(cell)
+    return list(found)
+
+
+def require_short(values: Mapping[str, Value]) -> None:
+    for name, value in values.items():
+        if len(value if isinstance(value, str) else "".join(value)) > _MAX_VALUE_LENGTH:
+            raise BadRow(f"{name} is longer than {_MAX_VALUE_LENGTH:,} characters")
 
 
 def read_columns(row: Mapping[str, Any], names: Iterable[str]) -> dict[str, Value]:
@@ -48,8 +66,8 @@ def read_cell(cell: Any) -> Value:
     if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
         # A column of whole numbers turns into floats as soon as it has a gap.
         return "" if math.isnan(cell) else str(int(cell))
-    if isinstance(cell, float) and len(str(cell)) > 15 and abs(cell) < 1e30:
-        single = np.float32(cell)  # whose 19.99 is 19.989999771118164 once it is widened
+    if isinstance(cell, float) and len(str(cell)) > _EXACT_DIGITS:
+        single = np.float32(cell)  # 19.99 as a float32 is widened to 19.989999771118164
         return str(single) if float(single) == cell else str(cell)
     return "" if cell is None else str(cell)
 
@@ -59,9 +77,8 @@ def _read_printed_list(text: str) -> Value:
     if _ITEM.sub("", text[1:-1]).strip(", \n"):
         return text
     try:
-        return read_cell(
-            [i if i[-1].isdigit() else ast.literal_eval(i) for i in _ITEM.findall(text)]
-        )
+        items = [i if i[-1].isdigit() else ast.literal_eval(i) for i in _ITEM.findall(text)]
+        return read_cell(items)
     except (ValueError, SyntaxError):
         return text
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
 from raygen.tasks.records.table.mentions import Habits
-from raygen.tasks.records.table.notation import ACT, Value
+from raygen.tasks.records.table.notation import ACT, Value, quoted
 from raygen.text.language import language
 from raygen.text.words import canonical, is_number, key
 
@@ -16,6 +16,7 @@ Values = Mapping[str, Value]  # a row's attributes; one with no value is left ou
 
 PLACED = 1  # the class of a slot whose value the text holds as a placeholder
 _FIRST_WORDED = 2
+_MAX_LISTED = 12  # known values in an error, so that it stays one line
 
 
 def placeholder_word(placeholder: int) -> str:
@@ -34,21 +35,21 @@ class Attribute(BaseModel):
     separator: str | None = None  # between the items of a list
     placeholders: int = 0  # one for a copied value; for a list, one an item
     repeats: int = 1  # how often a text usually says a copied value
-    worded: list[str] = []  # values that texts put in words of their own; all, if not copied
-    never_copied: list[str] = []  # those of a copied attribute that texts hardly ever repeat
-    unsaid: list[str] = []  # values that texts pass over in silence, as they may "no" or "n/a"
-    repeated_markers: list[str] = []  # those such as "NA" that texts state, and so are not empty
+    worded: list[str] = []  # values that texts paraphrase; all of them, if it is not copied
+    never_copied: list[str] = []  # values of a copied attribute that texts hardly ever repeat
+    unsaid: list[str] = []  # values that texts do not mention, as they may not "no" or "n/a"
+    repeated_markers: list[str] = []  # markers such as "NA" that texts state, and so are values
     bending: list[str] = []  # copied values that change the words around them, as "1" does
     language: str | None = None  # if set, `bending` holds its forms of a noun, such as "plural"
-    whole: bool = False  # texts give its numbers no decimals, so "3.0" is an export's way to say 3
-    often_empty: bool = False  # in training, so that a text can go without it
+    whole: bool = False  # texts write its numbers without decimals, so a cell's "3.0" means 3
+    often_empty: bool = False  # in training, so the speaker has learned to do without it
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
     habits: Habits = Habits()
 
     @property
     def is_graded(self) -> bool:
-        """Whether it has one value a row, which texts put in words of their own."""
+        """Whether it has one value a row, which texts paraphrase."""
         return not self.copied and self.separator is None and self.name != ACT
 
     @property
@@ -59,7 +60,7 @@ class Attribute(BaseModel):
         return self.copied and all(is_number(key(value)) for value in known)
 
     def items(self, value: Value | None) -> tuple[str, ...]:
-        """What there is to say of a cell."""
+        """The cell's value, or the items of its list, without those that are left unsaid."""
         if value is None:
             return ()
         if self.separator is None:
@@ -77,8 +78,8 @@ class Attribute(BaseModel):
 class Slot:
     """One input of the speaker, and one classifier of the listener.
 
-    Its classes are absent, placed, the worded values, and then placed again for each bending
-    value. An attribute is one slot; a list is one for each placeholder and each worded item.
+    Its classes are absent, placed, each worded value, and then each context-sensitive value, which
+    is placed too. An attribute is one slot; a list has one for each placeholder and worded item.
     """
 
     attribute: str
@@ -89,7 +90,7 @@ class Slot:
 
     @property
     def audible_classes(self) -> int:
-        """A listener cannot tell which value a placeholder stands for."""
+        """The listener has no context-sensitive classes, since it sees only the placeholder."""
         return _FIRST_WORDED + len(self.worded)
 
     def value(self, worded_class: int) -> str:
@@ -145,11 +146,11 @@ class Schema:
         return self._worded.get((name, canonical(item)))
 
     def refuse(self, name: str, item: str) -> tuple[int, int]:
-        known = ", ".join(self.attributes[name].worded[:12]) or "none"
-        raise BadRow(f"{name}[{item[:80]}] was never seen in training (known values: {known})")
+        known = ", ".join(self.attributes[name].worded[:_MAX_LISTED]) or "none"
+        raise BadRow(f"{quoted(name, item)} was never seen in training (known values: {known})")
 
     def audible(self, facts: Facts) -> Facts:
-        """The facts as a listener would hear them."""
+        """The facts in the listener's classes."""
         return tuple(PLACED if c >= n else c for c, n in zip(facts, self.audible_classes))  # noqa: B905
 
     def form(self, name: str, facts: Facts) -> int:

@@ -1,4 +1,4 @@
-"""Pair each training text with what the listener hears in it, in place of what its row holds.
+"""Relabel each training text with the facts that the slot classifier predicts from it.
 
 People leave facts out and add others, and a speaker trained on their pairs learns to do the same.
 """
@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from raygen.decoding.interfaces import Tokens
-from raygen.models.shape import Facts
 from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.grounding.sentences import MIN_KEPT_SHARE
 from raygen.tasks.records.table.notation import ACT
 from raygen.tasks.records.table.schema import PLACED, placeholder_word
 from raygen.tasks.records.training.corpus import Corpus, Pair
@@ -20,37 +20,36 @@ from raygen.text.clauses import boundaries
 
 log = logging.getLogger(__name__)
 
-_SURE = 0.8  # how certain the listener must be to overrule a row
-_FRAGMENTS_OF_A_KIND = 15
+_MIN_CONFIDENCE = 0.8  # for the classifier to overrule a row, which is usually right
+_MAX_FRAGMENTS = 15  # for one set of attributes; more would teach the speaker to stop early
 
 
 def mend(corpus: Corpus, classifier: SlotClassifier) -> Corpus:
-    training, changed = _as_heard(corpus.training, classifier)
+    training, changed = _relabelled(corpus.training, classifier)
     log.info(
         "Mended %d of %d training pairs, and left out %d that the listener was unsure of",
         *(changed, len(corpus.training), len(corpus.training) - len(training)),
     )
-    if len(training) < len(corpus.training) / 4:
+    if len(training) < MIN_KEPT_SHARE * len(corpus.training):
         log.warning("That leaves too few, so the pairs stay as they were: train the listener more")
         return corpus
-    validation = _as_heard(corpus.validation, classifier)[0] or corpus.validation
+    validation = _relabelled(corpus.validation, classifier)[0] or corpus.validation
     mended = replace(corpus, training=training, validation=validation)
     return measure_widths(mended, _fragments(training, classifier))
 
 
-def _as_heard(pairs: Sequence[Pair], classifier: SlotClassifier) -> tuple[list[Pair], int]:
-    """The pairs whose reading is the row's or is sure, and how many of them it changed."""
+def _relabelled(pairs: Sequence[Pair], classifier: SlotClassifier) -> tuple[list[Pair], int]:
+    """The pairs whose prediction is confident or equals the row, and how many were changed."""
     table = classifier.codec.table
-    predictions = classifier.predict(
-        [table.audible(facts) for facts, _ in pairs], [t for _, t in pairs]
-    )
+    expected = [table.audible(facts) for facts, _ in pairs]
+    predictions = classifier.predict(expected, [tokens for _, tokens in pairs])
     mended, changed = [], 0
     for pair, prediction in zip(pairs, predictions, strict=True):
-        facts: Facts = tuple(
-            own if heard == PLACED or slot.attribute == ACT else heard
-            for slot, own, heard in zip(table.slots, pair.facts, prediction.facts, strict=True)
+        facts = tuple(
+            own if predicted == PLACED or slot.attribute == ACT else predicted
+            for slot, own, predicted in zip(table.slots, pair.facts, prediction.facts, strict=True)
         )
-        if table.stated(facts) and prediction.confidence >= _SURE:
+        if table.stated(facts) and prediction.confidence >= _MIN_CONFIDENCE:
             mended.append(Pair(facts, pair.tokens))
             changed += facts != pair.facts
     return mended, changed
@@ -65,10 +64,10 @@ def _fragments(pairs: Sequence[Pair], classifier: SlotClassifier) -> list[Pair]:
     cut = [Pair(facts, part) for facts, tokens in pairs for part in _cuts(tokens, classifier.codec)]
     seen = Counter(tuple(table.stated(pair.facts)) for pair in pairs)
     fragments = []
-    for pair in _as_heard(cut, classifier)[0]:
+    for pair in _relabelled(cut, classifier)[0]:
         kind = tuple(table.stated(pair.facts))
         seen[kind] += 1
-        if seen[kind] <= _FRAGMENTS_OF_A_KIND:
+        if seen[kind] <= _MAX_FRAGMENTS:
             fragments.append(pair)
     return fragments
 
@@ -77,6 +76,6 @@ def _cuts(tokens: Tokens, codec: Codec) -> Iterator[Tokens]:
     words = [codec.vocabulary[token] for token in tokens]
     subjects = [p for name in codec.subject[:1] for p in codec.table.placeholders[name]]
     for at in boundaries(words):
-        # A text that names its subject late has an opening that could not follow another sentence.
+        # Cut only after the subject is named, or the ending would name it a second time.
         if not subjects or placeholder_word(subjects[0]) in words[:at]:
             yield from (tokens[:at], tokens[at:])

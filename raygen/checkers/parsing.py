@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from calendar import month_abbr, month_name
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from operator import attrgetter
@@ -12,46 +11,41 @@ from sentencex import get_sentence_boundaries
 
 from raygen.checkers import english
 from raygen.checkers.quantities import is_unit, without_comparison
-from raygen.checkers.record import Fact, Record
+from raygen.checkers.row import Fact, Row
 from raygen.checkers.statements import column_words
 from raygen.checkers.terms import NEGATIONS, Term, content, terms
+from raygen.text.clauses import PAUSES, clauses
+from raygen.text.language import ENGLISH, Language, language
+from raygen.text.words import spellings
 
-_PAUSES = frozenset(",;:()—–|•，；、")  # noqa: RUF001
-_CONNECTIVES = frozenset(english.CONNECTIVES)
-_JOINTS = _PAUSES | {
-    *'.!?-"“”',
-    "and",
-    "but",
-    "although",
-    "though",
-    "while",
-    "however",
-    "yet",
-    "so",
-}
-_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:[ T]00:00:00)?")
-_PARTED = re.compile(r"(\d+\.) (\d+)")
-_MOST_SKIPPED = 3  # function words and marks between two words of a value
+_GRAMMAR = Language().model_copy(
+    update={"connectives": language(ENGLISH).connectives.union(english.MORE_CONNECTIVES, "-")}
+)
+_PAUSES = PAUSES | set(":()|•")  # listings set their facts apart with these too
+_JOINTS = {*_PAUSES, *'.!?-"“”', *"and but although though while however yet so".split()}
+_SPLIT_DECIMAL = re.compile(r"(\d+\.) (\d+)")
+_MAX_SKIPPED = 3  # function words and marks within a value; further apart, its words are unrelated
 
 
-class Mention(NamedTuple):
+class FactMention(NamedTuple):
     fact: Fact
     where: range  # of terms
 
 
-class Reading:
+class ParsedText:
     """Sentences, clauses and mentions are ranges of `terms`."""
 
-    def __init__(self, record: Record, text: str) -> None:
-        text = _with_decimals_joined(record, text)
-        self.record, self.text = record, text
+    def __init__(self, row: Row, text: str) -> None:
+        text = _with_decimals_joined(row, text)
+        self.row, self.text = row, text
         self.terms = terms(text)
-        self.is_english = record.is_english(text)
+        self.is_english = row.language_of(text) == ENGLISH
         self.mentions = self._find_mentions()
         self._inside = {at for mention in self.mentions for at in mention.where[1:]}
         self.mentioned = {at for mention in self.mentions for at in mention.where}
         self.sentences = self._find_sentences()
-        self.clauses = [clause for each in self.sentences for clause in self._find_clauses(each)]
+        words = [self._for_splitting(at) for at in range(len(self.terms))]
+        self.clauses = [c for each in self.sentences for c in clauses(words, each, _GRAMMAR)]
 
     def extent(self, where: range) -> tuple[int, int]:
         return self.terms[where.start].start, self.terms[where.stop - 1].end
@@ -68,9 +62,9 @@ class Reading:
         return [mention.where for mention in self.mentions if mention.fact == fact]
 
     def facts_in(self, where: range) -> list[Fact]:
-        """Those whose value is repeated there, but for the subject."""
+        """The facts whose values are repeated in the range, except the subject."""
         found = (mention.fact for mention in self.mentions if mention.where.start in where)
-        return [fact for fact in dict.fromkeys(found) if fact != self.record.subject]
+        return [fact for fact in dict.fromkeys(found) if fact != self.row.subject]
 
     def sentence_at(self, at: int) -> range:
         return self.sentences[bisect_right(self.sentences, at, key=attrgetter("start")) - 1]
@@ -79,7 +73,7 @@ class Reading:
         return self.clauses[bisect_right(self.clauses, at, key=attrgetter("start")) - 1]
 
     def is_negated(self, where: range) -> bool:
-        """Whether a negation comes before it in its clause."""
+        """Whether a negation precedes the range in its clause."""
         before = range(self.clause_at(where.start).start, where.start)
         return any(self.is_negation(at) for at in before)
 
@@ -89,13 +83,13 @@ class Reading:
             return False
         return word in NEGATIONS or (word, *following) in (("far", "from"), ("free", "of"))
 
-    def _find_mentions(self) -> list[Mention]:
-        """A value inside a longer one belongs to the longer."""
+    def _find_mentions(self) -> list[FactMention]:
+        """Where the row's values are repeated. A match inside a longer match does not count."""
         found = {
-            Mention(fact, where): None
-            for fact in self.record.everything
+            FactMention(fact, where): None
+            for fact in self.row.everything
             for form in _forms(fact)
-            for where in self._occurrences(form, exact=fact == self.record.subject)
+            for where in self._occurrences(form, exact=fact == self.row.subject)
         }
         longest: dict[int, int] = {}
         for mention in found:
@@ -116,14 +110,13 @@ class Reading:
                 continue
             at = start + 1
             for wanted in form[1:]:
-                ahead = self.terms[at : at + _MOST_SKIPPED + 1]
-                passed = next(
-                    (n for n, term in enumerate(ahead) if same(term, wanted) or _is_solid(term)),
-                    None,
+                ahead = range(at, min(at + _MAX_SKIPPED + 1, len(self.terms)))
+                stops = (
+                    n for n in ahead if same(self.terms[n], wanted) or _is_solid(self.terms[n])
                 )
-                if passed is None or not same(ahead[passed], wanted):
+                if (found := next(stops, None)) is None or not same(self.terms[found], wanted):
                     break
-                at += passed + 1
+                at = found + 1
             else:
                 yield range(start, at)
 
@@ -140,26 +133,21 @@ class Reading:
         ]
         return [range(*each) for each in pairwise([0, *starts, len(self.terms)]) if self.terms]
 
-    def _find_clauses(self, sentence: range) -> list[range]:
-        def introduces(at: int) -> bool:
-            term = self.terms[at]
-            is_dash = term.word == "-" and self.text[term.start - 1].isspace()
-            return at not in self._inside and (
-                is_dash or term.word in _PAUSES or term.word in _CONNECTIVES
-            )
-
-        starts = [at for at in sentence[1:] if introduces(at) and not introduces(at - 1)]
-        return [range(*each) for each in pairwise([sentence.start, *starts, sentence.stop])]
+    def _for_splitting(self, at: int) -> str:
+        """A term as `clauses` takes it. A value's words are hidden, so that it is never split."""
+        term = self.terms[at]
+        word = "_" if at in self._inside else "," if term.word in _PAUSES else term.word
+        return f" {word}" if self.text[term.start - 1].isspace() else word
 
 
-def _with_decimals_joined(record: Record, text: str) -> str:
+def _with_decimals_joined(row: Row, text: str) -> str:
     """A tokeniser leaves a row's 70.3 as "70. 3". The space is moved, so that no offset changes."""
-    decimals = {fact.core for fact in record.facts}
-    return _PARTED.sub(lambda m: f"{m[1]}{m[2]} " if m[1] + m[2] in decimals else m[0], text)
+    decimals = {fact.core for fact in row.facts}
+    return _SPLIT_DECIMAL.sub(lambda m: f"{m[1]}{m[2]} " if m[1] + m[2] in decimals else m[0], text)
 
 
 def _is_solid(term: Term) -> bool:
-    """Whether it may not come between the words of a value."""
+    """Whether the term breaks a match if it comes between the words of a value."""
     return term.is_content or term.word in NEGATIONS
 
 
@@ -167,11 +155,8 @@ def _forms(fact: Fact) -> list[Sequence[Term]]:
     """The runs of terms that repeat a fact. A yes or a no is repeated by its column's name."""
     if fact.answer is not None:
         forms = [content(column_words(fact.column))]
-    elif date := _DATE.fullmatch(fact.value):
-        year, month, day = date.groups()
-        months = (month, month_name[int(month)], month_abbr[int(month)])
-        orders = ("{0} {1} {2}", "{2} {1} {0}", "{1} {2} {0}")
-        forms = [content(order.format(year, name, day)) for name in months for order in orders]
+    elif len(dates := spellings(fact.value)) > 1:
+        forms = list(map(content, dates))
     else:
         words = content(without_comparison(fact.core))
         numbers = [term for term in words if term.is_number]

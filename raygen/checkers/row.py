@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from raygen.checkers.english import FOREIGN_WORDS
 from raygen.checkers.statements import answer, column_words, statement
-from raygen.checkers.terms import GRAMMAR, content, terms
+from raygen.checkers.terms import content, terms
+from raygen.text.language import detect_language
 
 # As in "Mercury (planet)", which a text repeats without the brackets.
 _QUALIFIER = re.compile(r"(?<=\w) \([^()]*\)$")
@@ -35,9 +35,9 @@ class Fact:
         return frozenset(term.stem for term in content(column_words(self.column)))
 
 
-class Record(NamedTuple):
+class Row(NamedTuple):
     subject: Fact | None  # the name of what the text is about
-    facts: tuple[Fact, ...]  # all the others
+    facts: tuple[Fact, ...]  # all the other facts
     empty: tuple[str, ...] = ()  # columns that this row has no value for
 
     @property
@@ -48,15 +48,11 @@ class Record(NamedTuple):
     def everything(self) -> tuple[Fact, ...]:
         return (self.subject, *self.facts) if self.subject else self.facts
 
-    def is_english(self, text: str) -> bool:
-        """A text is taken for English unless its own words, not the row's, show otherwise."""
+    def language_of(self, text: str) -> str:
+        """Judged without the row's values, since a foreign name says nothing about the text."""
         values = {term.word for fact in self.everything for term in terms(fact.value)}
-        words = [term for term in terms(text) if term.is_word and term.word not in values]
-        foreign = sum(
-            t.word in FOREIGN_WORDS or not t.text.replace("’", "").isascii() for t in words
-        )
-        english = sum(term.word in GRAMMAR for term in words)
-        return foreign <= english or foreign < len(words) / 8
+        words = (term.text for term in terms(text) if term.is_word and term.word not in values)
+        return detect_language(words)
 
     def statement(self, fact: Fact) -> str:
         return statement(self.name, fact.column, fact.value)
@@ -74,6 +70,6 @@ class Hints(NamedTuple):
 
 
 class Case(NamedTuple):
-    record: Record
+    row: Row
     text: str
     hints: Hints = Hints()
