@@ -77,8 +77,9 @@ class _Peer:
     def __init__(self, work: Work) -> None:
         self._spec: Any = open_system(work.model, decode=work.decode)
         writer, self._device = self._spec.load(), work.device
-        self._decode, self._tokenizer = self._spec.decode, writer.speaker.prompter.tokenizer
-        self._prompts = [writer.fitted(writer.parse(row).key[0].values)[0] for row in work.rows]
+        speaker = writer.models["speaker"]
+        self._decode, self._tokenizer = writer.settings, speaker.prompter.tokenizer
+        self._prompts = [speaker.prompt(writer.parse(row).key[0].input)[0] for row in work.rows]
 
     def __call__(self, threads: int, rows: Sequence[int], batch_size: int) -> Done:
         order, texts = sorted(rows, key=lambda row: -len(self._prompts[row])), {}
@@ -98,7 +99,7 @@ class Generate(_Peer):
         from raygen.models.pretrained.network import family_of
 
         super().__init__(work)
-        checkpoint = self._spec.speaker
+        checkpoint = self._spec.checkpoints["speaker"]
         auto, folder = family_of(checkpoint.config).auto, checkpoint.folder(weights=True)
         self._model = auto.from_pretrained(folder, dtype=torch.float32).to(work.device)
         self._alone = not checkpoint.config.is_encoder_decoder
@@ -119,14 +120,16 @@ class CTranslate2(_Peer):
         from ctranslate2.converters import TransformersConverter
 
         spec: Any = open_system(work.model, decode=work.decode)
-        TransformersConverter(str(spec.speaker.folder(weights=True))).convert(str(scratch / "ct2"))
+        TransformersConverter(str(spec.checkpoints["speaker"].folder(weights=True))).convert(
+            str(scratch / "ct2")
+        )
         return partial(cls, work, str(scratch / "ct2"))
 
     def __init__(self, work: Work, folder: str) -> None:
         import ctranslate2
 
         super().__init__(work)
-        self._given = self._spec.speaker.generation_settings()
+        self._given = self._spec.checkpoints["speaker"].generation_settings()
         load = partial(ctranslate2.Translator, folder, work.device, compute_type="float32")
         self._translator = cache(lambda threads: load(intra_threads=threads))
 

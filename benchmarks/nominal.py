@@ -13,8 +13,8 @@ class Meter:
 
     def __init__(self, writer: Any) -> None:
         self.steps = self.multiply_adds = 0
-        prompted = hasattr(writer, "speaker")
-        speaker = writer.speaker.speaker.network if prompted else writer._parts["speaker"]
+        model = writer.speaker.model
+        speaker = getattr(model, "network", model)
         a_token, a_step = costs(speaker)
         start = speaker.start
 

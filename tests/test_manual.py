@@ -21,6 +21,7 @@ assert result.evaluations["default"].scores["bleu"] > 20
 assert rows[0]["status"] == "ok" and rows[0]["generated_text"].startswith("Quill is")
 assert len(good) > 30 and all(row["name"] in row["generated_text"] for row in good)
 assert "row_index" not in good[0]
+assert "Quill" in short[0]["generated_text"]
 assert "Quill" in texts[0]["generated_text"] and "lamp" in texts[0]["generated_text"]
 """
 

@@ -1,11 +1,33 @@
 """Does a rewritten sentence say only what its source does?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from raygen.checkers.entailment import Entailment, Pair
 from raygen.checkers.terms import terms
+from raygen.decoding.texts import Candidate, Task, Verdict
 
 _FOLLOWS = 0.5  # the probability of entailment: more likely than not
+
+
+@dataclass(frozen=True)
+class RewriteChecker:
+    """A candidate's faults are those of its sentences that do not follow from its source."""
+
+    entailment: Entailment
+    sentences: Callable[[str], list[str]] = lambda text: [text]
+
+    def check(self, task: Task, candidates: Sequence[Candidate]) -> list[Verdict]:
+        pairs = [
+            [(_premise(task.facts(each.source)), claim) for claim in self.sentences(each.text)]
+            for each in candidates
+        ]
+        supported = iter(are_supported(self.entailment, [pair for own in pairs for pair in own]))
+        return [Verdict([claim for _, claim in own if not next(supported)]) for own in pairs]
+
+
+def _premise(facts: Sequence[tuple[str, str]]) -> str:
+    return facts[0][1] if len(facts) == 1 else " ".join(f"{n}: {v}." for n, v in facts if v)
 
 
 def are_supported(entailment: Entailment, pairs: Sequence[Pair]) -> list[bool]:

@@ -6,9 +6,9 @@ from pydantic import Field, field_validator, model_validator
 
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import Resources
-from raygen.config.section import Section
-from raygen.config.system import Decode, Method
+from raygen.config.system import Decode, MethodName
 from raygen.config.tune import Tune
+from raygen.section import Section
 
 Role = Literal["name", "maker", "kind", "colour", "audience"]
 
@@ -40,7 +40,7 @@ class SystemEntry(Section):
     """One of the task's presets by name, with changes; or, given a method, a new system."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")
-    method: Method | None = None
+    method: MethodName | None = None
     speaker: PartSettings | None = None
     decode: Decode = Decode()
 
@@ -55,7 +55,7 @@ class Generate(Section):
     input: str
     output: str
     system: str | None = None
-    method: Method | None = None
+    method: MethodName | None = None
     decode: Decode = Decode()
     reuse: str | None = None
     retry_errors: bool = False

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from raygen.config.section import Section
+from raygen.section import Section
 
 PARTS = ("speaker", "listener", "extractor", "actor_critic")  # sections of the job file
 

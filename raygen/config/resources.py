@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from raygen.config.section import Section
+from raygen.section import Section
 
 WAIT_TIMEOUT = 600.0  # seconds to wait for a cluster to have free resources
 

@@ -1,49 +1,114 @@
 """A system: some trained parts, a method, and the settings to decode with."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
-from raygen.config.section import Section
+from raygen.decoding.options import Need, SearchOptions
+from raygen.errors import suggest
+from raygen.methods import METHODS, Method, find_method
+from raygen.section import Section
 
-Method = Literal["base", "ensemble", "reconstructor", "distractor"]
 Precision = Literal["float32", "int8", "bf16"]
 
-MAX_BEAM_SIZE = 256
-MAX_NEW_TOKENS = 1024
+# These count in a fingerprint even at their defaults. Any other key counts only when it is changed,
+# so that a new setting or method leaves finished tuning valid.
+_ALWAYS_FINGERPRINTED = frozenset(
+    "beam_size lambda alpha length_penalty belief distractor plausible diversity sentences verify "
+    "consensus word_bonus no_repeat max_new_tokens n_best samples seed precision prompt "
+    "reverse_prompt listener ignore_settings".split()
+)
 
 
-class Decode(Section):
-    beam_size: int = Field(default=10, ge=1, le=MAX_BEAM_SIZE)
-    lambda_: float = Field(default=0.4, ge=0, le=1, alias="lambda")
-    alpha: float = Field(default=0.2, ge=0, le=100)
-    length_penalty: float = Field(default=0.0, ge=-5, le=5)
-    belief: Literal["bayes", "literal", "uniform"] = "bayes"
-    distractor: str = "masked"  # or "empty", "mask:ATTRIBUTE", "column:NAME"
-    plausible: float = Field(default=0.0, ge=0, le=1)  # the distractor promotes no word below this
-    diversity: float = Field(default=0.0, ge=0, le=100)  # what a sibling in the beam loses a rank
-    sentences: int | None = Field(default=None, ge=1, le=60)  # to extract; None: until the stop
-    verify: bool = False  # prefer texts that pass the fact check, and try harder if none does
-    consensus: int = Field(default=0, ge=0, le=MAX_BEAM_SIZE)  # texts to draw and agree with
-    word_bonus: float = Field(default=0.0, ge=-10, le=10)  # added to each word's score
-    no_repeat: int = Field(default=0, ge=0, le=20)  # the length of a run of words to say only once
-    max_new_tokens: int | None = Field(default=None, ge=1, le=MAX_NEW_TOKENS)
-    n_best: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
-    samples: int | None = Field(default=None, ge=1, le=64)
-    seed: int = Field(default=1, ge=0)  # for `samples`
-    precision: Precision = "float32"
-    # For a pretrained model that was not fine-tuned.
-    prompt: str | None = None
-    reverse_prompt: str | None = None
-    listener: str | None = None
-    ignore_settings: list[str] = Field(default=[])
+def _known_method(name: str) -> str:
+    if name not in METHODS:
+        raise ValueError(f"there is no method {name!r}; {suggest(name, METHODS)}")
+    return name
 
-    def rescoring_weight(self, method: Method) -> float:
-        """λ, for the methods that rescore."""
-        return self.lambda_ if method in ("reconstructor", "ensemble") else 0.0
+
+MethodName = Annotated[str, AfterValidator(_known_method)]
+
+
+class Decode(SearchOptions):
+    """The search's settings and the tasks'. Each method's own options are keys of it too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    precision: Precision = Field(
+        default="float32", description="Quicker and less exact: int8 on CPUs, bf16 on GPUs."
+    )
+    sentences: Annotated[int | None, Need.EXTRACTOR] = Field(
+        default=None, ge=1, le=60, description="For summaries: extract this many."
+    )
+    prompt: Annotated[str | None, Need.PROMPT] = Field(
+        default=None, description='For hf: models, a template such as "summarize: {article}".'
+    )
+    reverse_prompt: Annotated[str | None, Need.PROMPT, Need.LISTENER] = Field(
+        default=None, description="For hf: models, a template that asks for the input of {text}."
+    )
+    listener: Annotated[str | None, Need.PROMPT, Need.LISTENER] = Field(
+        default=None, description="For hf: models, another that was trained in reverse."
+    )
+    second_speaker: Annotated[str | None, Need.PROMPT, Need.SECOND_SPEAKER] = Field(
+        default=None, description="For hf: models, another to rerank with."
+    )
+    ignore_settings: Annotated[list[str], Need.PROMPT] = Field(
+        default=[], description="For hf: models, a generation setting to go without."
+    )
+
+    @classmethod
+    def fields(cls) -> dict[str, FieldInfo]:
+        of_methods = {key: f for method in METHODS.values() for key, f in method.fields().items()}
+        return super().fields() | of_methods
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {key: field.default for key, field in cls.fields().items()}
+
+    def method(self, method: str | Method) -> Method:
+        """A named method takes its options from these settings. An instance keeps those it has."""
+        instance = find_method(method)() if isinstance(method, str) else method
+        return instance.updated(_own(type(instance), self.model_extra or {}) | instance.given())
+
+    def for_fingerprint(self) -> dict[str, Any]:
+        defaults = self.defaults()
+        return {
+            key: value
+            for key, value in self.model_dump().items()
+            if key in _ALWAYS_FINGERPRINTED or value != defaults[key]
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _validate_options_of_methods(cls, values: Any) -> Any:
+        for method in METHODS.values() if isinstance(values, dict) else ():
+            values = values | method.model_validate(_own(method, values)).given()
+        return values
+
+    @model_serializer(mode="wrap")
+    def _add_defaults_of_methods(
+        self, dump: SerializerFunctionWrapHandler, info: SerializationInfo
+    ) -> Any:
+        """A saved system then keeps its settings, even if a method's defaults change."""
+        is_whole = not (info.exclude_unset or info.include)
+        return (self.defaults() if is_whole else {}) | dump(self)
+
+
+def _own(method: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: values[key] for key in method.fields() if key in values}
 
 
 class System(Section):
-    method: Method
-    parts: dict[str, str]  # role (speaker, listener, rescorer) to part name
+    method: MethodName
+    parts: dict[str, str]  # role (speaker, listener, rescorer, extractor) to part name
     decode: Decode

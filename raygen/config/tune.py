@@ -5,9 +5,9 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from raygen.config.part import PARTS, PartSettings
-from raygen.config.section import Section
 from raygen.config.system import Decode
 from raygen.errors import Refused, suggest
+from raygen.section import Section
 
 
 class Range(Section):
@@ -28,12 +28,8 @@ class Range(Section):
 Space = dict[str, list[Any] | Range]
 
 _SECTIONS: dict[str, type[Section]] = {
-    **dict.fromkeys(Decode.keys(), Decode),
-    **{
-        f"{part}.{key}": PartSettings
-        for part in PARTS
-        for key in PartSettings.keys()  # noqa: SIM118 (not a dict)
-    },
+    **dict.fromkeys(Decode.fields(), Decode),
+    **{f"{part}.{key}": PartSettings for part in PARTS for key in PartSettings.fields()},
 }
 
 

@@ -1,1 +1,1 @@
-"""One beam search, and the pragmatic methods as speakers around speakers or as rescorings."""
+"""The beam search over tokens, and the loop that generates, scores, checks and selects texts."""

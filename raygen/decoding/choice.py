@@ -50,7 +50,7 @@ def top_k(scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
 
 @dataclass(frozen=True)
 class Diverse:
-    """Li, Monroe and Jurafsky 2016: a beam's nth best token loses n - 1 penalties, for good."""
+    """Li, Monroe and Jurafsky 2016: a beam's nth best token loses n - 1 penalties."""
 
     penalty: float
 
@@ -67,11 +67,13 @@ class Diverse:
         )
 
 
-def choice_of(inputs: Sequence[object], seed: int | None, diversity: float = 0.0) -> Choice:
-    """With a seed, candidates are sampled."""
-    if seed is not None:
-        return Sampled([crc32(repr((seed, source)).encode()) for source in inputs])
-    return Diverse(diversity) if diversity else top_k
+def seed_of(seed: int, input: object) -> int:
+    """An input's own seed, which depends on its values and not on the names of their classes."""
+
+    def values(item: object) -> object:
+        return tuple(map(values, item)) if isinstance(item, tuple) else item
+
+    return crc32(repr((seed, values(input))).encode())
 
 
 class Sampled:
@@ -80,19 +82,21 @@ class Sampled:
     Each input has a generator of its own, so its texts do not depend on what shares its batch.
     """
 
-    _POOL = 3  # times the count; the long tail is where the nonsense is
+    _SHORTLIST = 3  # times the count; tokens from the long tail would often be nonsense
 
-    def __init__(self, seeds: Sequence[int]) -> None:
+    def __init__(self, seeds: Sequence[int], shortlist: Choice = top_k) -> None:
+        self._shortlist = shortlist
         self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
     def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
-        totals, pool = top_k(scores, before, min(self._POOL * count, scores[0].numel()), inputs)
+        size = min(self._SHORTLIST * count, scores[0].numel())
+        totals, places = self._shortlist(scores, before, size, inputs)
         noise = [
-            torch.empty(pool.size(1)).exponential_(generator=self._generators[index])
+            torch.empty(size).exponential_(generator=self._generators[index])
             for index in inputs.tolist()
         ]
         drawn = (totals - torch.stack(noise).log().to(scores.device)).topk(count).indices
-        return Chosen(totals.gather(1, drawn), pool.gather(1, drawn))
+        return Chosen(totals.gather(1, drawn), places.gather(1, drawn))
 
 
 class Drawn:

@@ -23,28 +23,28 @@ def shortlist_size(sentences: int) -> int:
     return 5 if sentences <= 5 else 4 if sentences == 6 else 3 if sentences <= 8 else 2
 
 
-def best_combinations(pools: Sequence[Sequence[Option]], count: int) -> list[list[int]]:
-    """Up to `count` ways to take one option of each pool, the best first."""
-    bigrams = [[set(pairwise(option.words)) for option in pool] for pool in pools]
-    pools_with = Counter(bigram for pool in bigrams for bigram in set().union(*pool))
-    shared = [bigram for bigram, number in pools_with.items() if number > 1]
+def best_combinations(nbests: Sequence[Sequence[Option]], count: int) -> list[list[int]]:
+    """Up to `count` ways to take one option of each n-best list, the best first."""
+    bigrams = [[set(pairwise(option.words)) for option in nbest] for nbest in nbests]
+    lists_with = Counter(bigram for nbest in bigrams for bigram in set().union(*nbest))
+    shared = [bigram for bigram, number in lists_with.items() if number > 1]
 
-    picks = np.zeros((1, 0), dtype=np.int8)  # [combinations, pools so far]
+    picks = np.zeros((1, 0), dtype=np.int8)  # [combinations, sentences so far]
     said = np.zeros((1, len(shared)), dtype=bool)
     sums = np.zeros((1, 3))  # repeats, score, words
-    for pool, own in zip(pools, bigrams, strict=True):
+    for nbest, own in zip(nbests, bigrams, strict=True):
         has = np.array([[bigram in each for bigram in shared] for each in own], dtype=bool)
-        sizes = [max(len(option.words), 1) for option in pool]
+        sizes = [max(len(option.words), 1) for option in nbest]
         adds = [
             (size - 1 - len(each), option.score * size, size)
-            for option, each, size in zip(pool, own, sizes, strict=True)
+            for option, each, size in zip(nbest, own, sizes, strict=True)
         ]
         totals = sums[:, None] + np.array(adds)  # [combinations, options, 3]
         used = has.any(axis=0)
         totals[..., 0] += said[:, used].astype(np.float32) @ has[:, used].T
         totals = totals.reshape(-1, 3)
         order = np.lexsort((-totals[:, 1] / totals[:, 2], totals[:, 0]))[:_MOST_COMBINATIONS]
-        earlier, option = np.divmod(order, len(pool))
+        earlier, option = np.divmod(order, len(nbest))
         picks = np.column_stack([picks[earlier], option.astype(np.int8)])
         said, sums = said[earlier] | has[option], totals[order]
     best: list[list[int]] = picks[:count].tolist()

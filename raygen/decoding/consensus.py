@@ -1,28 +1,23 @@
 """Consensus choice: minimum Bayes risk under BLEU, in the linear time of DeNero et al. 2009.
 
 The likeliest text is often an odd one. This prefers the text that has most in common with what the
-speaker would typically say. It costs one more beam for each text that is drawn.
+speaker would typically say. It costs one more beam for each pseudo-reference.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import chain
 from statistics import fmean
-from typing import TypeVar
 
-from raygen.decoding.choice import Drawn
-from raygen.decoding.interfaces import Speaker, Tokens
-from raygen.decoding.search import beam_search
-
-T = TypeVar("T")
+Tokens = Sequence[Hashable]
 
 _ORDERS = range(1, 5)
 _SMOOTHING = 0.1
 
 
 class Consensus:
-    """The mean n-gram counts and length of some texts."""
+    """The mean n-gram counts and length of some sampled texts, the pseudo-references."""
 
     def __init__(self, texts: Sequence[Tokens]) -> None:
         self._counts = Counter(chain.from_iterable(_grams(t, n) for t in texts for n in _ORDERS))
@@ -37,21 +32,6 @@ class Consensus:
             shared = sum(min(n, self._counts.get(gram, 0) / self._texts) for gram, n in own.items())
             logs.append(math.log((shared + _SMOOTHING) / (own.total() + _SMOOTHING)))
         return fmean(logs) + min(1 - self._length / max(len(text), 1), 0)
-
-
-def consult(
-    speaker: Speaker[T], inputs: Sequence[T], *, draws: int, max_length: int
-) -> list[Consensus]:
-    """Each input's consensus, of texts drawn from the speaker as it is."""
-    found = beam_search(
-        speaker,
-        [source for source in inputs for _ in range(draws)],
-        beam_size=1,
-        max_length=max_length,
-        choose=Drawn(draws),
-    )
-    texts = [hypotheses[0].tokens for hypotheses in found]
-    return [Consensus(texts[start : start + draws]) for start in range(0, len(texts), draws)]
 
 
 def _grams(text: Tokens, order: int) -> Iterator[Tokens]:

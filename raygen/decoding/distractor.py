@@ -9,16 +9,16 @@ At each word, prefer what tells the input from a distractor. It costs two speake
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from raygen.decoding.interfaces import Prediction, Speaker, State
+from raygen.decoding.options import Belief
 
 T = TypeVar("T")
-Belief = Literal["bayes", "literal", "uniform"]
 
 # With two inputs the belief p is one number, its log-odds. An update adds the chosen word's
 # log-likelihood ratio: once by Bayes' rule, twice by the paper's Eq. 4 as printed, or never.

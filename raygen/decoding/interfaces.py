@@ -43,6 +43,15 @@ class Listener(Protocol[Input]):
         """log L(input | text) for each pair, [pairs]."""
 
 
+class Constraint(Protocol):
+    def __call__(self, scores: Tensor, prefixes: Tensor, inputs: Tensor) -> Tensor:
+        """The scores [inputs, beams, vocabulary] that follow `prefixes` [inputs, beams, length].
+
+        `inputs` says which of the batch's inputs each row is. A token may be ruled out in place,
+        but any other change needs a new tensor, since `scores` may be the log-probabilities too.
+        """
+
+
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
     tokens: Tokens  # without the end token

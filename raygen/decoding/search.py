@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from raygen.decoding.choice import Choice, top_k
-from raygen.decoding.interfaces import Hypothesis, Speaker, by_parent
+from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker, by_parent
 from raygen.hardware import flushing_denormals
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ def beam_search(
     beam_size: int,
     max_length: int,
     length_penalty: float = 0.0,
+    constraints: Sequence[Constraint] = (),
     choose: Choice = top_k,
     stop_when_full: bool = False,
 ) -> list[list[Hypothesis]]:
@@ -60,10 +61,13 @@ def beam_search(
     finished: list[tuple[Tensor, _Beams]] = []
 
     for length in range(1, max_length + 1):
+        scores = prediction.scores
+        for constraint in constraints:
+            scores = constraint(scores, live.tokens, active)
         # Each beam ends in at most one way, so twice the beam size leaves enough that go on.
-        _, beams, vocabulary = prediction.scores.shape
+        _, beams, vocabulary = scores.shape
         count = min(2 * beam_size, beams * vocabulary)
-        totals, chosen = choose(prediction.scores, live.scores, count, active)
+        totals, chosen = choose(scores, live.scores, count, active)
         parents, tokens = chosen // vocabulary, chosen % vocabulary
         candidates = _Beams(
             torch.cat([by_parent(live.tokens, parents), tokens.unsqueeze(2)], dim=2),

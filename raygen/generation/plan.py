@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from raygen.config import GenerateResources
+from raygen.config import Decode, GenerateResources
 from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
 from raygen.generation.reuse import EarlierResults, keep_good_rows
@@ -46,6 +46,8 @@ class RunPlan:
         self.manifest = self._resumable()
         if self.manifest is None:
             self._refuse_empty_input()
+        else:
+            self.origin = self.manifest.origin  # which names the folder of its staged shards
         self._intact = read_summaries(folder, folder.published(), self.sizes) if self.sizes else {}
         self.pending = self._pending()
         self._earlier = None if self.done else self._reusable()
@@ -193,6 +195,8 @@ def _settings_changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[st
     def show(value: Any) -> str:
         return "none" if value is None else printable(str(value))
 
+    # A setting that was added after the folder was made had its default then.
+    old, new = ({**Decode.defaults(), **each} for each in (old, new))
     return [
         f"another {key} ({show(old.get(key))}, now {show(new.get(key))})"
         for key in {**old, **new}

@@ -13,6 +13,7 @@ from raygen.models.attribute_speaker import AttributeSpeaker
 from raygen.models.extractor import Extractor
 from raygen.models.injtype import InjType
 from raygen.models.list_decoder import ListShape
+from raygen.models.list_listener import ListListener
 from raygen.models.list_seq2seq import ListSeq2Seq
 from raygen.models.plugins import find_class, name_of
 from raygen.models.shape import FineTunedShape, Shape, TextShape
@@ -27,6 +28,7 @@ __all__ = [
     "AttributeSpeaker",
     "Extractor",
     "InjType",
+    "ListListener",
     "ListSeq2Seq",
     "ListShape",
     "Shape",
@@ -43,7 +45,7 @@ OWN_CLASS = "own-class"
 _RECORDS = (AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker)
 _KINDS: dict[str, tuple[Any, Any]] = {
     **{model.kind: (model, Shape) for model in _RECORDS},
-    **{model.kind: (model, ListShape) for model in (InjType, ListSeq2Seq)},
+    **{model.kind: (model, ListShape) for model in (InjType, ListListener, ListSeq2Seq)},
     **{model.kind: (model, TextShape) for model in (Abstractor, Extractor)},
 }
 _SHAPES = {shape.__name__: shape for _, shape in _KINDS.values()}

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raygen.cluster.connection.session import Cluster
-from raygen.config import Decode, Method, job_from, load_job
+from raygen.config import Decode, job_from, load_job
+from raygen.decoding.texts import Checker
 from raygen.generation.inline import InlineWriter
+from raygen.methods import Method
 from raygen.metrics.text import as_list
 from raygen.pipeline import job as jobs
 from raygen.redaction import register_uris
@@ -52,20 +54,29 @@ def load(
     model: str | PathLike[str] | Location,
     *,
     system: str | None = None,
-    method: Method | None = None,
+    method: str | Method | None = None,
     decode: Mapping[str, Any] | None = None,
     device: str = "cpu",
     classes: Sequence[str] = (),
+    checkers: Sequence[Checker] = (),
 ) -> Model:
     """Open a model folder, or `hf:NAME`. Weights are read when they are first needed.
 
     `decode` changes settings, keyed as in a job file. `classes` names, as `module:Name`, any
-    classes of your own that the model was trained with.
+    classes of your own that the model was trained with. `method` may be an instance of your own
+    subclass of `Method`, and `checkers` judge each text beside the task's own check.
     """
     changes = Decode.parse(dict(decode or {}), source="decode").given()
     name = model.uri if isinstance(model, Location) else fspath(model)
     register_uris(name)
-    spec = open_system(name, system=system, method=method, decode=changes, classes=as_list(classes))
+    spec = open_system(
+        name,
+        system=system,
+        method=method,
+        decode=changes,
+        classes=as_list(classes),
+        checkers=tuple(checkers),
+    )
     return Model(spec, device)
 
 

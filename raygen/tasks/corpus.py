@@ -1,5 +1,6 @@
 """The training data as steps hand it on. Each task adds its own examples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,9 +16,17 @@ _FILE = "corpus.json"
 class SavedCorpus:
     codec: BaseModel
 
-    def development(self) -> list[tuple[dict[str, Any], str]]:
-        """Each development input as a row that the task can read, with a text for it."""
+    def development_references(self) -> Sequence[tuple[Any, list[str]]]:
+        """Each development input as the task's `request` takes it, with all of its texts."""
         raise NotImplementedError
+
+    def as_row(self, input: Any) -> dict[str, Any]:
+        """A development input as a row that the task can read."""
+        raise NotImplementedError
+
+    def development(self) -> list[tuple[dict[str, Any], str]]:
+        pairs = self.development_references()
+        return [(self.as_row(input), text) for input, texts in pairs for text in texts]
 
     def save(self, folder: Location) -> None:
         (folder / CODEC_FILE).write_json(self.codec.model_dump())

@@ -22,7 +22,7 @@ _BATCH_SIZE = 16
 _EPOCHS = 3
 
 
-class Dictation(str):
+class ForcedText(str):
     """A piece of a text that the search forces, and that is taken out before the rest is read."""
 
 
@@ -62,7 +62,7 @@ def fine_tuning(
     )
     model.limit_to(max(len(text) for _, text in pairs) + 10)
     texts = (spell(each)[1] for each in _some(training, _MOST_SPACING_TEXTS))
-    model.space_as([piece for piece in text if not isinstance(piece, Dictation)] for text in texts)
+    model.space_as([piece for piece in text if not isinstance(piece, ForcedText)] for text in texts)
     objective = Likelihood(model, pairs, held_out, True, lambda pair: sum(map(len, pair)))
     learning_rate = settings.learning_rate or (5e-4 if settings.lora else 2e-4)
     batch_size = settings.batch_size or _BATCH_SIZE

@@ -17,7 +17,7 @@ class Parts(Mapping[str, Any]):
         self, kinds: Mapping[str, str], load: Callable[[str], Any], device: torch.device
     ) -> None:
         """`kinds` and `load` go by role."""
-        self._kinds, self._load, self.device = kinds, cache(load), device
+        self.kinds, self._load, self.device = kinds, cache(load), device
 
     @classmethod
     def to_decode(
@@ -45,7 +45,7 @@ class Parts(Mapping[str, Any]):
             self._load(role)
 
     def is_pretrained(self, role: str) -> bool:
-        return self._kinds.get(role) == FINE_TUNED
+        return self.kinds.get(role) == FINE_TUNED
 
     def __getitem__(self, role: str) -> Any:
         if role not in self:
@@ -53,10 +53,10 @@ class Parts(Mapping[str, Any]):
         return self._load(role)
 
     def __contains__(self, role: object) -> bool:
-        return role in self._kinds
+        return role in self.kinds
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._kinds)
+        return iter(self.kinds)
 
     def __len__(self) -> int:
-        return len(self._kinds)
+        return len(self.kinds)

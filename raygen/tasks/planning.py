@@ -1,28 +1,34 @@
 """What every task's plan is made of: presets, and the steps that a job's settings call for."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from raygen.config import Data, Decode, Job, Method, PartSettings, Space, System, SystemEntry
+from pydantic import BaseModel
+
+from raygen.config import Data, Job, PartSettings, Space, System, SystemEntry
+from raygen.decoding.options import Need
 from raygen.errors import Refused, suggest
+from raygen.methods import METHODS
 from raygen.metrics import PROTOCOLS, unavailable
 from raygen.models.plugins import source_digest
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import Source
+from raygen.tasks.corpus import SavedCorpus
+from raygen.tasks.development import DevelopmentScorer
 from raygen.tasks.finetuning import pinned
+from raygen.tasks.parts import Parts
+from raygen.tasks.requirements import Abilities
 from raygen.tasks.splits import read_options
-from raygen.tasks.steps import Compute, Results, Scorer, Search, Step, Train
+from raygen.tasks.steps import Compute, JobPlan, Results, Search, Step, Train
+from raygen.tasks.task import TrainedWriter
+from raygen.tasks.writer import Writer
 
-SEARCH_KEYS = {
-    "beam_size",
-    "length_penalty",
-    "max_new_tokens",
-    "n_best",
-    "samples",
-    "seed",
-    "precision",
+# The role and the name of the part that is trained for a method's need.
+PARTS_FOR = {
+    Need.LISTENER: ("listener", "listener"),
+    Need.SECOND_SPEAKER: ("rescorer", "second-speaker"),
 }
 
 
@@ -30,62 +36,51 @@ SEARCH_KEYS = {
 class Preset:
     """A system that a job can ask for by name."""
 
-    method: Method
-    parts: dict[str, str] = field(default_factory=dict)  # by role, where not the task's usual ones
+    method: str
+    parts: dict[str, str] = field(default_factory=dict)  # by role, besides what the method needs
     decode: dict[str, Any] = field(default_factory=dict)  # unless the job says otherwise
     fixed: dict[str, Any] = field(default_factory=dict)  # what makes it this system
     space: Space = field(default_factory=dict)  # unless the job has its own
     tuned: bool = True
 
 
-@dataclass(frozen=True)
-class Settings:
-    """A task's methods, each with the keys of `decode` that can change its texts."""
-
-    task: str
-    keys: Mapping[Method, Collection[str]]
+@dataclass(frozen=True, kw_only=True)
+class TaskType:
+    plan: Callable[[Job], JobPlan]
+    codec: type[BaseModel]
+    corpus: type[SavedCorpus]
+    writer: type[TrainedWriter]
+    abilities: Abilities  # of its models, if they have every part
+    protocol: str  # by which its systems are scored
     objective: str = "bleu"  # of tuning, unless the job has its own
-
-    def of(self, method: Method) -> Collection[str]:
-        if method not in self.keys:
-            raise Refused(f"{self.task} have no {method} method; choose {' or '.join(self.keys)}")
-        return self.keys[method]
-
-    def used(self, method: Method, decode: Decode) -> dict[str, Any]:
-        keys = self.of(method)
-        return {"method": method} | {k: v for k, v in decode.model_dump().items() if k in keys}
-
-    def require_effect(self, method: Method, keys: Iterable[str]) -> None:
-        known = self.of(method)
-        for key in keys:
-            if key not in known:
-                other = self.first_method_with(key)
-                raise Refused(f"{key} has no effect on the {method} method: add --method {other}")
-
-    def first_method_with(self, key: str) -> Method:
-        methods = [method for method, keys in self.keys.items() if key in keys]
-        if not methods:
-            raise Refused(f"{key} has no effect on {self.task}")
-        return methods[0]
+    own_metrics: Sequence[str] = ()  # those of the writer's `own_scores`
+    tunes_with_check: bool = True
+    checker: Callable[[Any, str, Parts], Writer] | None = None  # of the texts in a column
 
 
 class Planner:
     def __init__(
         self,
         job: Job,
-        settings: Settings,
+        task: TaskType,
         presets: Mapping[str, Preset],
         prepare: Callable[[Data, int, Results, Location], None],
-        protocol: str,
         *,
-        own_metrics: Sequence[str] = (),
+        template: str = "base",
         first: str = "pairs",
         recipe: Sequence[Any] = (),
     ) -> None:
-        """`prepare` is the step named `first`. It depends on the job's tables, and on `recipe`."""
+        """`prepare` is the step named `first`. It depends on the job's tables, and on `recipe`.
+
+        A method that has no preset of its name gets one like `template`.
+        """
         assert job.data is not None
-        self._job, self._settings, self._presets = job, settings, presets
-        self._protocol, self._own_metrics = protocol, own_metrics
+        self._job, self._task = job, task
+        usual = presets[template]
+        self._presets = {
+            name: replace(usual, method=name, space={**usual.space, **method.space})
+            for name, method in METHODS.items()
+        } | dict(presets)
         self.parts: dict[str, Train] = {}
         data = job.data
         splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
@@ -100,26 +95,29 @@ class Planner:
         given = [job.decode, *(entry.decode for entry in job.systems)]
         for key in [*(job.tune.space or ()), *(key for each in given for key in each.given())]:
             if "." not in key:
-                settings.first_method_with(key)
+                task.abilities.first_method_with(key)
 
-    def refuse_keys(self, section: str, keys: Collection[str] = PartSettings.keys()) -> None:
+    def refuse_keys(self, section: str, keys: Collection[str] = PartSettings.fields()) -> None:
         """Keys of the job file that belong to another task."""
         given = [f"{section}.{key}" for key in getattr(self._job, section).given()]
         for name in (*given, *(self._job.tune.space or ())):
             if name in (f"{section}.{key}" for key in keys):
-                raise Refused(f"{name} has no effect on {self._settings.task}")
+                raise Refused(f"{name} has no effect on {self._task.abilities.subject}")
 
     def preset(self, entry: SystemEntry) -> Preset:
-        named = self._presets.get(entry.name)
-        if named and entry.method in (None, named.method):
-            return named
-        if entry.method is None:
+        """With the parts that its method needs."""
+        preset = self._presets.get(entry.name)
+        if entry.method and not (preset and preset.method == entry.method):
+            preset = self._presets[entry.method]
+        if preset is None:
             known = suggest(entry.name, self._presets)
             raise Refused(
                 f"systems: {entry.name!r} needs a method, or is a misspelt preset; {known}"
             )
-        self._settings.of(entry.method)
-        return self._presets[entry.method]
+        needed = dict(
+            part for need, part in PARTS_FOR.items() if need in METHODS[preset.method].needs
+        )
+        return replace(preset, parts=preset.parts | needed)
 
     def system(self, entry: SystemEntry, parts: dict[str, str]) -> System:
         job, preset = self._job, self.preset(entry)
@@ -173,51 +171,54 @@ class Planner:
         apart = changes.get("pretrained") and not usual.pretrained
         return PartSettings.parse(changes) if apart else usual.updated(changes)
 
-    def searches(
+    def plan(
         self,
-        systems: Mapping[str, System],
-        source: Step,
-        scorer: Callable[..., Scorer],
+        corpus: Step,
+        systems: dict[str, System],
+        *,
+        defaults: Sequence[str] = ("default", "reconstructor"),
         floors: Callable[[System], dict[str, float]] = lambda system: {},
-    ) -> dict[str, Search]:
-        """For those of `systems` that have something to tune. The job's own floors come first."""
-        return {
+        follows: dict[str, str] | None = None,
+    ) -> JobPlan:
+        """With a search for each system that has something to tune."""
+        searches = {
             entry.name: search
-            for entry in self._job.systems
-            if (system := systems.get(entry.name))
-            and (search := self._search(entry, system, source, scorer, floors(system)))
+            for entry, system in zip(self._job.systems, systems.values(), strict=True)
+            if entry.name not in (follows or ())
+            and (search := self._search(entry, system, corpus, floors(system)))
         }
+        default = next(name for name in (*defaults, *systems) if name in systems)
+        return JobPlan(corpus, self.parts, systems, default, searches, follows or {})
 
     def _search(
-        self,
-        entry: SystemEntry,
-        system: System,
-        source: Step,
-        scorer: Callable[..., Scorer],
-        floors: dict[str, float],
+        self, entry: SystemEntry, system: System, corpus: Step, floors: dict[str, float]
     ) -> Search | None:
-        job, preset = self._job, self.preset(entry)
+        job, task, preset = self._job, self._task, self.preset(entry)
         space = job.tune.space
         if space is None:
             space = {k: v for k, v in preset.space.items() if k not in job.decode.given()}
-        free = set(self._settings.of(system.method)) - entry.decode.given().keys()
-        space = {key: values for key, values in space.items() if key in free}
+        method, fixed = METHODS[system.method], entry.decode.given()
+        space = {
+            k: v
+            for k, v in space.items()
+            if task.abilities.has_effect(k, method) and k not in fixed
+        }
         if not space or not preset.tuned:
             return None
         floors = floors if job.tune.floors is None else job.tune.floors
-        objective = job.tune.given().get("objective", self._settings.objective)
+        objective = job.tune.given().get("objective", task.objective)
         tune = job.tune.updated({"space": space, "floors": floors, "objective": objective})
-        metrics, known = [*tune.metrics, *floors], [*PROTOCOLS[self._protocol], *self._own_metrics]
+        metrics, known = [*tune.metrics, *floors], [*PROTOCOLS[task.protocol], *task.own_metrics]
         for name in metrics:
             if name not in known:
                 raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
-            if name not in self._own_metrics and (reason := unavailable(name, self._protocol)):
+            if name not in task.own_metrics and (reason := unavailable(name, task.protocol)):
                 raise Refused(f"cannot tune for this objective: {reason}")
         return Search(
             name=f"tune-{entry.name}",
-            needs=(source, *(self.parts[name] for name in system.parts.values())),
+            needs=(corpus, *(self.parts[name] for name in system.parts.values())),
             recipe=system.method,
-            scorer=partial(scorer, source.name, system, metrics),
+            scorer=partial(DevelopmentScorer, task, corpus.name, system, metrics),
             decode=system.decode,
             tune=tune,
             seed=job.seed,

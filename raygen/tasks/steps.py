@@ -92,7 +92,7 @@ class Search(Step):
     seed: int
 
     def identity(self) -> dict[str, Any]:
-        own = {"decode": self.decode.model_dump(), "tune": self.tune.model_dump()}
+        own = {"decode": self.decode.for_fingerprint(), "tune": self.tune.model_dump()}
         return super().identity() | own | {"seed": self.seed}
 
 

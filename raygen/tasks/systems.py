@@ -4,15 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from raygen.config import Method, System
+from raygen.config import System
+from raygen.decoding.options import Need
+from raygen.decoding.texts import Checker
 from raygen.errors import Failed, Refused, require_extra, suggest
-from raygen.models import OWN_CLASS, restore
+from raygen.methods import METHODS, Method
+from raygen.models import OWN_CLASS, ListSeq2Seq, restore
 from raygen.models.plugins import find_class
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder, ModelManifest
 from raygen.tasks.known import TASKS
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.nli import NLI, open_nli
+from raygen.tasks.requirements import Abilities
+from raygen.tasks.task import Decoding
 from raygen.tasks.writer import Writer, WriterSpec
 
 
@@ -22,6 +27,7 @@ class _Spec:
     task: str
     fingerprint: str
     system: System
+    decoding: Decoding
     check_column: str | None
     classes: tuple[str, ...]
 
@@ -32,10 +38,9 @@ class _Spec:
     def identity(self) -> dict[str, Any]:
         if self.check_column:
             return {"model": self.fingerprint, "text_column": self.check_column}
-        settings = TASKS[self.task].settings
-        used = settings.used(self.system.method, self.system.decode)
-        if self.task == "summary" and not used["verify"]:
-            del used["verify"]  # outputs of format 1 do not record it, and must still match
+        used = TASKS[self.task].abilities.settings_used(
+            self.decoding.method, self.decoding.settings
+        )
         return {"model": self.fingerprint} | used
 
     def load(self, device: str = "cpu") -> Writer:
@@ -56,18 +61,19 @@ class _Spec:
         parts = Parts.to_decode(self.system, lambda name: stored[name].kind, load_part, device)
         if self.check_column and task.checker:
             return task.checker(codec, self.check_column, parts)
-        return task.writer(codec, self.system, parts)
+        return task.writer(codec, parts, self.decoding)
 
 
 def open_system(
     model: str,
     *,
     system: str | None = None,
-    method: Method | None = None,
+    method: str | Method | None = None,
     decode: Mapping[str, Any] | None = None,
     check_column: str | None = None,
     attributes: Sequence[str] | None = None,
     classes: Sequence[str] = (),
+    checkers: Sequence[Checker] = (),
 ) -> WriterSpec:
     """With `check_column`, the writer judges the texts in that column in place of writing any.
 
@@ -89,45 +95,57 @@ def open_system(
         require_extra("pretrained")
         from raygen.tasks.prompted.spec import open_prompted
 
-        return open_prompted(model, method, decode or {})
+        return open_prompted(model, method or "base", decode or {}, checkers)
     folder = ModelFolder.open(Location.of(model))
     task = folder.manifest.task
     if task not in TASKS:
         raise Refused(f"{folder.location} is a model for {task}: upgrade raygen to open it")
     if check_column and not TASKS[task].checker:
         raise Refused(f"the fact check is for records, and this is a model for {task}")
-    chosen, settings = _choose(folder.manifest, system, method), TASKS[task].settings
-    settings.require_effect(method or chosen.method, decode or {})
-    if method is not None and method != chosen.method:
-        chosen = _by_method(chosen, method, folder.manifest)
+    chosen = _choose(folder.manifest, system, method)
+    wanted = type(chosen.decode.method(method or chosen.method))
+    _abilities(folder.manifest, chosen).require(wanted, decode or {})
     # A method that is asked for by name ranks by its own equation.
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
-    chosen = chosen.model_copy(update={"decode": chosen.decode.updated(changes)})
+    settings = chosen.decode.updated(changes)
+    decoding = Decoding(settings, settings.method(method or chosen.method), checkers)
+    chosen = chosen.model_copy(update={"decode": settings, "parts": _parts_for(wanted, chosen)})
     for role, name in chosen.parts.items():
         part = folder.manifest.parts[name]
         if part.kind == OWN_CLASS and (role == "listener" or not check_column):
             find_class(part.config["name"], classes)
     fingerprint = folder.fingerprint(chosen)
-    return _Spec(folder.location, task, fingerprint, chosen, check_column, tuple(classes))
+    return _Spec(folder.location, task, fingerprint, chosen, decoding, check_column, tuple(classes))
 
 
-def _choose(manifest: ModelManifest, name: str | None, method: Method | None) -> System:
+def _choose(manifest: ModelManifest, name: str | None, method: str | Method | None) -> System:
     """A method alone means the system of that name, with its tuned settings, if there is one."""
     if name is not None and name not in manifest.systems:
         raise Refused(f"the model has no system {name!r}; {suggest(name, manifest.systems)}")
-    if name is None and method in manifest.systems:
+    if name is None and isinstance(method, str) and method in manifest.systems:
         name = method
     return manifest.systems[name or manifest.default]
 
 
-def _by_method(system: System, method: Method, manifest: ModelManifest) -> System:
-    parts = {role: name for role, name in system.parts.items() if role != "rescorer"}
-    if "speaker" not in parts:
-        raise Refused(f"this system rewrites nothing, so it has no {method} method")
-    if method == "ensemble":
-        raise Refused("the ensemble needs a second speaker: train with `systems: [ensemble]`")
-    if method == "reconstructor":
-        if "listener" not in manifest.parts:
-            raise Refused("the model has no listener: train with `systems: [reconstructor]`")
-        parts["listener"] = "listener"
-    return system.model_copy(update={"method": method, "parts": parts})
+def _abilities(manifest: ModelManifest, system: System) -> Abilities:
+    """Those of the task, less those for which this system has no part."""
+    speaker = system.parts.get("speaker")
+    lacks = {
+        Need.SPEAKER: speaker is None,
+        Need.LISTENER: "listener" not in manifest.parts,
+        Need.SECOND_SPEAKER: Need.SECOND_SPEAKER not in METHODS[system.method].needs,
+        Need.CONTRAST: speaker and manifest.parts[speaker].kind == ListSeq2Seq.kind,
+    }
+    usual = TASKS[manifest.task].abilities.has
+    return Abilities("this system", frozenset(need for need in usual if not lacks.get(need)))
+
+
+def _parts_for(method: type[Method], system: System) -> dict[str, str]:
+    """A system's own rescorer is kept only for a method with the same needs as its own."""
+    if method.needs == METHODS[system.method].needs:
+        return system.parts
+    keeps_rescorer = Need.SECOND_SPEAKER in method.needs
+    parts = {
+        role: name for role, name in system.parts.items() if role != "rescorer" or keeps_rescorer
+    }
+    return parts | ({"listener": "listener"} if Need.LISTENER in method.needs else {})

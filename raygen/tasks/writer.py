@@ -14,12 +14,6 @@ STATUSES = get_args(Status)[::-1]  # the best first
 SCORES = ("speaker_logprob", "listener_logprob", "score")
 
 
-def candidates_field(*own: pa.Field) -> pa.Field:
-    """The column of other texts, with what a task adds to each."""
-    scores = [pa.field(name, pa.float64()) for name in SCORES]
-    return pa.field("candidates", pa.list_(pa.struct([("text", pa.string()), *own, *scores])))
-
-
 @dataclass(frozen=True)
 class ColumnMapping:
     """How the columns of one input map to what the model was trained on."""

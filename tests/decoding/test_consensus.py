@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from raygen.decoding.choice import Drawn
-from raygen.decoding.consensus import Consensus, consult
+from raygen.decoding.consensus import Consensus
 from raygen.decoding.search import beam_search
 from raygen.models import AttributeSpeaker, Shape
 
@@ -37,10 +37,11 @@ def test_texts_are_drawn_by_their_probability(speaker):
         assert share == pytest.approx(math.exp(hypothesis.logprob), abs=0.015)
 
 
-def test_a_consensus_does_not_depend_on_its_batch(speaker):
-    def agreements(inputs):
-        found = consult(speaker, inputs, draws=8, max_length=9)
-        return [consensus.agreement((1, 2, 2, 1)) for consensus in found]
+def test_drawn_texts_do_not_depend_on_their_batch(speaker):
+    def drawn(inputs):
+        copies = [facts for facts in inputs for _ in range(8)]
+        found = beam_search(speaker, copies, beam_size=1, max_length=9, choose=Drawn(8))
+        return [hypothesis.tokens for [hypothesis] in found]
 
     inputs = [(0, 1), (2, 0), (1, 1)]
-    assert agreements(inputs) == [agreements([facts])[0] for facts in inputs]
+    assert drawn(inputs) == [text for facts in inputs for text in drawn([facts])]

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from raygen.decoding.choice import Sampled
+from raygen.decoding.constraints.token_counts import TokenCounts
 from raygen.decoding.distractor import Contrasting
+from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.decoding.interfaces import Prediction
-from raygen.decoding.quotas import Quota, Rationed
-from raygen.decoding.rescoring import SecondSpeaker
 from raygen.decoding.search import beam_search
 from raygen.models import AttributeSpeaker, Shape, TGenSpeaker
 from raygen.models.shape import END
@@ -65,7 +65,7 @@ def test_stepwise_scores_equal_teacher_forced_ones(speaker, alpha):
     forced = [teacher_forced(speaker, facts, h.tokens) for facts, h in pairs]
     assert len(pairs) > 5
     assert [h.logprob for _, h in pairs] == pytest.approx(forced, abs=1e-4)
-    again = SecondSpeaker(speaker).score([f for f, _ in pairs], [h.tokens for _, h in pairs])
+    again = forced_logprobs(speaker, [f for f, _ in pairs], [h.tokens for _, h in pairs])
     assert again.tolist() == pytest.approx(forced, abs=1e-4)
 
 
@@ -139,10 +139,15 @@ def test_beliefs_equal_a_case_worked_out_on_paper(belief, believed, second):
     assert state.predict().scores.exp().flatten().tolist() == pytest.approx(expected)
 
 
-def test_quotas_hold_around_a_distractor(speaker):
-    quota = Quota(least=[0, 0, 2], most=[0, 0, 2])
-    inputs = [((facts, INPUTS[0]), quota) for facts in INPUTS]
-    found = beam_search(Rationed(Contrasting(speaker, 1.0)), inputs, beam_size=30, max_length=5)
+def test_token_counts_hold_around_a_distractor(speaker):
+    counts = torch.tensor([[0, 0, 2]] * len(INPUTS))
+    found = beam_search(
+        Contrasting(speaker, 1.0),
+        [(facts, INPUTS[0]) for facts in INPUTS],
+        beam_size=30,
+        max_length=5,
+        constraints=[TokenCounts(counts, counts, END)],
+    )
     for hypotheses in found:
         assert any(h.finished for h in hypotheses)
         for h in hypotheses:
@@ -160,11 +165,14 @@ def test_sampling_follows_the_distribution():
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_finds_what_the_cpu_does(speaker):
-    inputs = [((facts, INPUTS[0]), Quota([0, 0], [0, 1])) for facts in INPUTS]
+    def search(device):
+        most = torch.tensor([[0, 1]] * len(INPUTS), device=device)
+        return beam_search(
+            Contrasting(speaker.to(device), 1.0),
+            [(facts, INPUTS[0]) for facts in INPUTS],
+            beam_size=3,
+            max_length=9,
+            constraints=[TokenCounts(0 * most, most, END)],
+        )
 
-    def search():
-        return beam_search(Rationed(Contrasting(speaker, 1.0)), inputs, beam_size=3, max_length=9)
-
-    on_cpu = search()
-    speaker.cuda()
-    assert_same(search(), on_cpu)
+    assert_same(search("cuda"), search("cpu"))

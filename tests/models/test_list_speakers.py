@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from raygen.decoding.rescoring import SecondSpeaker
+from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.models import InjType, ListSeq2Seq, ListShape
 from raygen.models.list_decoder import ENTITY, Entity
 from raygen.models.shape import END, UNKNOWN, padded
@@ -24,7 +24,7 @@ def build(model, **changes):
 @pytest.mark.parametrize("look_ahead", [False, True])
 def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead):
     model = build(InjType, look_ahead=look_ahead, mention_weight=2, nlu_weight=2).eval()
-    alone = [SecondSpeaker(model).score([i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
+    alone = [forced_logprobs(model, [i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
     assert model.loss(INPUTS, TEXTS).item() == pytest.approx(-sum(alone).item(), abs=1e-4)
 
 

@@ -5,8 +5,9 @@ import random
 import pytest
 import torch
 
-from raygen.decoding.rescoring import SecondSpeaker
+from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.decoding.search import beam_search
+from raygen.decoding.texts import Search, Source
 from raygen.tasks.systems import open_system
 from tests.fixtures.pretrained import auto_class, save_tiny, transformers
 
@@ -49,7 +50,9 @@ def test_the_search_gives_the_same_tokens_as_transformers_generate(tmp_path, fam
         own["min_new_tokens"] = own.pop("min_length")  # transformers would count its padding too
     folder, batch = save_tiny(tmp_path, family, **own), prompts(24)
     model = open_system(f"hf:{folder}", decode={"max_new_tokens": 30}).load().speaker
-    ours = [hypotheses[0].tokens for hypotheses in model.search([[each] for each in batch])]
+    model._prompt = lambda tokens: (tokens, False)  # these prompts are tokens already
+    found = model.generate(list(map(Source, batch)), Search(model.options.beam_size))
+    ours = [nbest[0].tokens for nbest in found]
     assert ours == by_transformers(folder, batch)
     assert len(set(ours)) > 5
 
@@ -66,7 +69,7 @@ def test_a_search_and_a_single_pass_agree_on_every_text(tmp_path, family):
     with torch.no_grad():
         whole = model.score(inputs, texts)
         unended = model.network.score(inputs, [tuple(map(model._swapped, t or [0])) for t in texts])
-    assert torch.allclose(whole, SecondSpeaker(model).score(inputs, texts), atol=1e-3)
+    assert torch.allclose(whole, forced_logprobs(model, inputs, texts), atol=1e-3)
     searched = [each for pool in found for each in pool]
     cut = torch.tensor([not each.finished for each in searched])
     assert torch.allclose(

@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import conv1d, pad
 
 from raygen.decoding.distractor import Contrasting
-from raygen.decoding.rescoring import SecondSpeaker
+from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.models import Abstractor, Extractor, TextShape
 from raygen.models.extractor import Document
 from raygen.tasks.summary.codec import Codec
@@ -42,7 +42,7 @@ def test_scoring_in_one_pass_equals_scoring_step_by_step(abstractor):
         CODEC.encode("the Cy", "Cy left"),
     ]
     inputs, texts = zip(*pairs, strict=True)
-    stepwise = SecondSpeaker(abstractor).score(inputs, texts)
+    stepwise = forced_logprobs(abstractor, inputs, texts)
     torch.testing.assert_close(abstractor.score(inputs, texts), stepwise)
 
 

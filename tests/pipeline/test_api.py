@@ -51,7 +51,7 @@ def test_generating_imports_no_ray(tiny_model):
     ("options", "rows", "message"),
     [
         ({"decode": {"beam": 2}}, [], "did you mean 'beam_size'"),
-        ({"method": "reconstructer"}, [], "no reconstructer method"),
+        ({"method": "reconstructer"}, [], "no method 'reconstructer'"),
         ({}, ["a lamp"], "must be a mapping"),
         ({}, [{}, {}], "none of the model's attributes"),
     ],

@@ -58,7 +58,7 @@ def test_a_job_runs_once_from_tables_to_scores(job, cluster, tmp_path):
 
     systems = ModelFolder.open(result.model).manifest.systems
     tuned = systems["reconstructor"].decode
-    assert tuned.lambda_ in (0.25, 0.75)
+    assert tuned.model_dump()["lambda"] in (0.25, 0.75)
     assert systems["base"].decode.beam_size == tuned.beam_size in (2, 3)
     scores = json.loads((output / "scores.json").read_text())
     assert list(scores) == ["base", "reconstructor"]

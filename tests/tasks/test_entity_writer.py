@@ -8,13 +8,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raygen.config import Decode, System
+from raygen.config import Decode
 from raygen.errors import BadRow, Refused
 from raygen.models import InjType, ListShape
 from raygen.tasks.entities.codec import Codec
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.parts import Parts
+from raygen.tasks.task import Decoding
 from tests.fixtures.news import NAMES, SENTENCES, news
 from tests.tasks.test_writer import texts, write
 
@@ -59,10 +60,11 @@ def test_any_speaker_places_every_entity_once_and_in_order(lists, seed, tokenise
     torch.manual_seed(seed)
     model = InjType(ListShape(codec.features, len(codec.vocabulary), 4, look_ahead=True)).eval()
     model.output.bias.data *= 10  # some can hardly stop talking, and some can hardly start
-    system = System(method=method, parts={"speaker": ""}, decode=Decode.parse(decode))
-    writer = EntityWriter(
-        codec, system, Parts({"speaker": ""}, lambda _: model, torch.device("cpu"))
+    settings, parts = (
+        Decode.parse(decode),
+        Parts({"speaker": ""}, lambda _: model, torch.device("cpu")),
     )
+    writer = EntityWriter(codec, parts, Decoding(settings, settings.method(method)))
     requests = [writer.request(listed) for listed in lists]
     outcomes = map(writer.render, requests, writer.decode([request.key for request in requests]))
     for listed, outcome in zip(lists, outcomes, strict=True):
@@ -137,10 +139,10 @@ def test_an_unknown_type_is_an_error_that_lists_the_known_ones(news_model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "reconstructor"}, "choose base or distractor"),
-        ({"decode": {"verify": True}}, "verify has no effect on entities"),
+        ({"method": "reconstructor"}, "it needs a listener"),
+        ({"decode": {"sentences": 2}}, "sentences has no effect"),
         ({"check_column": "text"}, "the fact check is for records"),
-        ({"system": "copynet", "method": "distractor"}, "needs an InjType speaker"),
+        ({"system": "copynet", "method": "distractor"}, "which a baseline's do not"),
     ],
 )
 def test_options_of_other_tasks_are_refused(news_model, options, message):

@@ -13,7 +13,7 @@ from raygen.decoding.search import beam_search
 from raygen.errors import Refused
 from raygen.models import describe, restore
 from raygen.models.shape import END
-from raygen.tasks.finetuning import Dictation, fine_tuning, pinned
+from raygen.tasks.finetuning import ForcedText, fine_tuning, pinned
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.model import train_in_process
 from tests.fixtures.news import news, news_job
@@ -99,7 +99,7 @@ def test_a_tokenizer_that_forgets_spaces_writes_them_as_the_training_texts_do(tm
     texts = [
         [2, "'s hand-woven rug costs 3.25, or 1,000 (with pad). 4 are gone."],
         [" In 1999, some said it's 雨天 here."],
-        [" Down by", 2, Dictation(" 12"), "% this year."],
+        [" Down by", 2, ForcedText(" 12"), "% this year."],
     ] * 3
     base = save_tiny(tmp_path, "bert", tokenizer=word_pieces())
     settings = pinned(PartSettings(pretrained=str(base)))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from raygen.tasks.records.checking.candidate_check import Reading
+from raygen.tasks.records.checking.slots import SlotChecker
 from raygen.tasks.records.checking.wordings import Wordings
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.roles import find_roles
@@ -83,8 +83,8 @@ def test_a_paraphrased_fact_in_two_clauses_is_a_repetition():
         wordings=Wordings.learn("en", [twice], {}),
     )
     facts, _ = codec.encode({"price": "low"})
-    added = [Reading(codec, words, facts, facts, False).verdict.added for words in (once, twice)]
-    assert added == [(), ("(repetition)",)]
+    added = [SlotChecker(codec, {}).verdict(w, facts, facts).faults for w in (once, twice)]
+    assert added == [[], ["(repetition)"]]
 
 
 def test_a_fact_that_the_listener_may_guess_needs_a_keyword_or_its_value():
@@ -95,5 +95,5 @@ def test_a_fact_that_the_listener_may_guess_needs_a_keyword_or_its_value():
     )
     facts, _ = codec.encode({"kind": "table"})
     texts = map(words_of, ["It is a table.", "It is red."])
-    missing = [Reading(codec, words, facts, facts, False).verdict.missing for words in texts]
-    assert missing == [(), ("kind",)]
+    missing = [SlotChecker(codec, {}).verdict(words, facts, facts).faults for words in texts]
+    assert missing == [[], ["kind"]]

@@ -132,7 +132,7 @@ def test_the_baselines_rewrite_nothing(reports_model):
     assert write(reports_model, [document], system="lead3")[0].generated_text == "\n".join(FILLER)
     [extracted] = write(reports_model, [document], system="inputs")
     assert extracted.generated_text == "Officials confirmed that Zzyx won the race this week."
-    with pytest.raises(Refused, match="rewrites nothing"):
+    with pytest.raises(Refused, match="only extracts sentences"):
         open_system(reports_model, system="lead3", method="distractor")
 
 

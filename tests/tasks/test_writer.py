@@ -135,8 +135,8 @@ def test_the_distractors(tiny_model):
         writer = open_system(
             tiny_model, method="distractor", decode={"distractor": distractor}
         ).load()
-        brief = writer.parse({"name": "Zed", "kind": "desk", "price": "low"} | row).key
-        return writer._codec.table.stated(brief.distractor)
+        source = writer.parse({"name": "Zed", "kind": "desk", "price": "low"} | row).key
+        return writer.codec.table.stated(source.distractor)
 
     assert stated("masked") == ["material", "colour", "outdoor", "assembled"]
     assert stated("mask:price") == ["name", "kind"]
@@ -284,7 +284,7 @@ def test_attributes_that_the_job_leaves_out_are_not_made_up(tiny_job, tmp_path):
 
 def test_sharing_a_search_among_like_rows_is_left_to_the_cache(tiny_model, monkeypatch):
     writer, searched = open_system(tiny_model, system="base").load(), []
-    speaker = writer._parts["speaker"]
+    speaker = writer.parts["speaker"]
     start = speaker.start
     monkeypatch.setattr(speaker, "start", lambda inputs: searched.extend(inputs) or start(inputs))
     writer.decode([writer.parse(FULL).key] * 5)

@@ -11,7 +11,7 @@ import optuna
 from optuna import distributions
 
 from raygen.config import Range, Space
-from raygen.config.section import Section
+from raygen.section import Section
 
 Point = dict[str, Any]
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from raygen.decoding.interfaces import Prediction, Speaker, Tokens
-from raygen.decoding.pacing import Paced
-from raygen.decoding.timing import Timed
+from raygen.decoding.constraints.fixed_tokens import FixedTokens
+from raygen.decoding.constraints.minimum_length import MinimumLength
+from raygen.decoding.interfaces import Constraint, Prediction, Tokens
 from raygen.models.pretrained.network import Network, Steps
 from raygen.models.pretrained.settings import GenerationSettings
 
@@ -34,22 +33,17 @@ class Pretrained:
         first = self.settings.tokens("forced_bos_token_id")
         return self.network.score(inputs, [(*first, *text, self.end_token) for text in texts])
 
-    def ruled(
-        self, inner: Speaker[Any], prompts: Sequence[Tokens], no_repeat: int, max_length: int
-    ) -> Speaker[Any]:
-        """`inner`, which may be a contrast of this speaker, for one batch of `prompts`."""
+    def constraints(self, fed: Sequence[Tokens], max_length: int) -> list[Constraint]:
+        """Those of the generation settings, for a batch whose decoder is first fed `fed`."""
         settings = self.settings
-        fed = [(settings.opening,)] * len(prompts) if settings.encoder_decoder else prompts
         first = settings.tokens("forced_bos_token_id") if max(map(len, fed)) == 1 else []
         last = settings.tokens("forced_eos_token_id")[:1]
         forced = dict(enumerate(first)) | dict(enumerate(last, start=max_length - 1))
-        return Timed(
-            Paced(inner, 0, 0.0, no_repeat, openings=fed) if no_repeat else inner,
-            least=[settings.least(len(each)) for each in fed],
-            forced=forced,
-            never=settings.tokens("suppress_tokens"),
-            never_first=settings.tokens("begin_suppress_tokens"),
+        least = torch.tensor(
+            [settings.least(len(each)) for each in fed], device=self.network.device
         )
+        banned = map(settings.tokens, ("suppress_tokens", "begin_suppress_tokens"))
+        return [MinimumLength(least, self.end_token), FixedTokens(forced, *banned)]
 
 
 @dataclass(frozen=True)

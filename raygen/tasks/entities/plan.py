@@ -1,25 +1,22 @@
-"""The steps of an entities job: pairs, and a speaker and a search for each system."""
+"""The steps of an entities job: pairs, and the parts and a search for each system."""
 
 from functools import partial
 from typing import Any
 
 from raygen.config import Data, Job, PartSettings, System, SystemEntry
 from raygen.errors import Refused
-from raygen.models import InjType, ListSeq2Seq, ListShape
+from raygen.models import InjType, ListListener, ListSeq2Seq, ListShape
 from raygen.storage.location import Location
+from raygen.tasks.entities.codec import Codec
 from raygen.tasks.entities.prepare import Corpus, prepare
-from raygen.tasks.entities.scorer import DevelopmentScorer
-from raygen.tasks.entities.voices import MARKERS, spell
+from raygen.tasks.entities.speaker import MARKERS, spell
+from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, model_class, schedule
-from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
+from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
+from raygen.tasks.planning import Planner, Preset, TaskType
+from raygen.tasks.requirements import USUAL, Abilities
 from raygen.tasks.steps import JobPlan, Results
 from raygen.training import Objective, Schedule
-
-_COMMON = SEARCH_KEYS | {"word_bonus", "no_repeat"}
-SETTINGS = Settings(
-    "entities", {"base": _COMMON, "distractor": _COMMON | {"alpha", "belief", "plausible"}}
-)
 
 _PUBLISHED: dict[str, Any] = {"mention_weight": 2.0, "nlu_weight": 2.0}
 # Each part's model, and how its shape differs from the plain one.
@@ -32,13 +29,15 @@ _PARTS: dict[str, tuple[Any, dict[str, Any]]] = {
     "injtype-no-nlu": (InjType, _PUBLISHED | {"nlu_weight": 0.0}),
     "speaker": (InjType, {"look_ahead": True}),
 }
-_PACED = {"beam_size": 4, "no_repeat": 3}
+_SEARCH = {"beam_size": 4, "no_repeat": 3}
 _PRESETS = {
-    "default": Preset("base", decode=_PACED, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 1.75, 2.0]}),
+    "default": Preset(
+        "base", decode=_SEARCH, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 1.75, 2.0]}
+    ),
     "base": Preset("base"),
     "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
     "distractor": Preset(
-        "distractor", decode=_PACED, space={"word_bonus": [0.5, 1.0, 1.5], "alpha": [0.2, 1.0]}
+        "distractor", decode=_SEARCH, space={"word_bonus": [0.5, 1.0, 1.5], "alpha": [0.2, 1.0]}
     ),
 } | {
     # The paper decodes greedily.
@@ -49,27 +48,42 @@ _PRESETS = {
 
 
 def plan(job: Job) -> JobPlan:
-    planner = Planner(job, SETTINGS, _PRESETS, _prepare, "entities", own_metrics=["placed"])
+    planner = Planner(job, TASK, _PRESETS, _prepare, template="default")
     planner.refuse_keys(
         "data", ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"]
     )
     planner.refuse_keys("checker", ["model"])
-    for section in ("listener", "extractor", "actor_critic"):
-        planner.refuse_keys(section)
+    planner.refuse_keys("listener", ["pretrained", *_PUBLISHED])
+    planner.refuse_keys("extractor")
+    planner.refuse_keys("actor_critic")
+    corpus = planner.first
 
     def system(entry: SystemEntry) -> System:
-        part = planner.preset(entry).parts.get("speaker", "speaker")
-        build = partial(_speaker, part, planner.first.name)
-        published = {} if part == "speaker" else {"class": None}
-        name = planner.train_speaker(entry, part, build, planner.first, published)
-        if part != "speaker" and planner.parts[name].settings.pretrained:
-            raise Refused(f"systems: {part} is a model of its own, and cannot be pretrained")
-        return planner.system(entry, {"speaker": name})
+        parts = {"speaker": "speaker"} | planner.preset(entry).parts
+        kind = parts["speaker"]
+        build = partial(_speaker, kind, corpus.name)
+        published = {} if kind == "speaker" else {"class": None}
+        for role in [role for role in parts if role != "listener"]:
+            parts[role] = planner.train_speaker(entry, parts[role], build, corpus, published)
+        if kind != "speaker" and planner.parts[parts["speaker"]].settings.pretrained:
+            raise Refused(f"systems: {kind} is a model of its own, and cannot be pretrained")
+        if "listener" in parts:
+            planner.train("listener", partial(_listener, corpus.name), [corpus], "listener")
+        return planner.system(entry, parts)
 
     systems = {entry.name: system(entry) for entry in job.systems}
-    searches = planner.searches(systems, planner.first, DevelopmentScorer)
-    default = next(name for name in ("default", *systems) if name in systems)
-    return JobPlan(planner.first, planner.parts, systems, default, searches, {})
+    return planner.plan(corpus, systems, defaults=["default"])
+
+
+TASK = TaskType(
+    plan=plan,
+    codec=Codec,
+    corpus=Corpus,
+    writer=EntityWriter,
+    abilities=Abilities("entities", USUAL),
+    protocol="entities",
+    own_metrics=["placed"],
+)
 
 
 def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:
@@ -84,10 +98,7 @@ def _speaker(
     if settings.pretrained:
         spelled = partial(spell, codec)
         return fine_tuning(settings, MARKERS, corpus.training, corpus.validation, spelled)
-    training, validation = (
-        [(codec.encode(listed), tokens) for listed, tokens in pairs]
-        for pairs in (corpus.training, corpus.validation)
-    )
+    training, validation = _encoded(corpus)
     if model is ListSeq2Seq:
         own = own | {"spoken_mentions": codec.spoken_mentions}
     else:
@@ -106,3 +117,23 @@ def _speaker(
         model_class(settings, model)(shape), training, validation, per_token=True
     )
     return objective, schedule(len(training), settings, steps=3000, epochs=6)
+
+
+def _listener(source: str, results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
+    corpus = Corpus.load(results[source])
+    training, validation = _encoded(corpus)
+    shape = ListShape(
+        features=corpus.codec.features[:2],
+        vocabulary=len(corpus.codec.vocabulary),
+        width=settings.width or 64,
+        dropout=0.3 if settings.dropout is None else settings.dropout,
+    )
+    objective = Likelihood(model_class(settings, ListListener)(shape), training, validation)
+    return objective, schedule(len(training), settings, steps=2000, epochs=3)
+
+
+def _encoded(corpus: Corpus) -> list[list[Pair]]:
+    return [
+        [(corpus.codec.encode(listed), tokens) for listed, tokens in pairs]
+        for pairs in (corpus.training, corpus.validation)
+    ]

@@ -52,12 +52,11 @@ class Corpus(SavedCorpus):
     validation: list[Pair]
     references: list[tuple[list[Named], list[str]]]  # each development input's texts
 
-    def development(self) -> list[tuple[dict[str, Any], str]]:
-        return [
-            ({self.codec.input_column: [{"mention": m, "type": kind} for m, kind in listed]}, text)
-            for listed, texts in self.references
-            for text in texts
-        ]
+    def development_references(self) -> list[tuple[list[Named], list[str]]]:
+        return self.references
+
+    def as_row(self, input: list[Named]) -> dict[str, Any]:
+        return {self.codec.input_column: [each._asdict() for each in input]}
 
 
 def prepare(data: Data, seed: int) -> Corpus:

@@ -1,160 +1,120 @@
-"""A system of an entities model, as the bulk path uses it."""
+"""The entities task: a text around a list of entities, each once and in order."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
-from raygen.config import System
-from raygen.decoding.batches import in_batches
-from raygen.decoding.choice import choice_of
-from raygen.decoding.distractor import Contrasting
-from raygen.decoding.interfaces import Hypothesis, Speaker
-from raygen.decoding.pacing import Paced
-from raygen.decoding.search import beam_search
-from raygen.errors import BadRow, Refused
+from raygen.decoding.batches import by_beams, score_pairs
+from raygen.decoding.generator import Text
+from raygen.decoding.texts import NBest, Score, Source
+from raygen.errors import BadRow
 from raygen.models import ListSeq2Seq
-from raygen.tasks.entities.codec import FIRST_WORD, Codec
+from raygen.models.list_decoder import Entity
+from raygen.tasks.entities.codec import ENTITY_WORD, Codec
 from raygen.tasks.entities.lists import COLUMN, Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import spelling
-from raygen.tasks.entities.voices import Piece, voice_of
+from raygen.tasks.entities.order import OrderChecker, differences
+from raygen.tasks.entities.protocol import as_scored, placed
+from raygen.tasks.entities.speaker import FineTunedSpeaker, ListSpeaker, Piece
 from raygen.tasks.parts import Parts
-from raygen.tasks.writer import ColumnMapping, Outcome, Request, Status, candidates_field
+from raygen.tasks.task import Decoding, TrainedWriter
+from raygen.tasks.writer import ColumnMapping, Outcome, Request
 
-
-class _Text(NamedTuple):
-    pieces: tuple[Piece, ...]
-    whole: bool
-    hypothesis: Hypothesis
-
-
-Draft = list[list[_Text]]  # the best texts, each in one part a group
-
-_SPAN = [
-    ("start", pa.int32()),
-    ("end", pa.int32()),
-    ("type", pa.string()),
-    ("mention", pa.string()),
-]
+_SPAN = {"start": pa.int32(), "end": pa.int32(), "type": pa.string(), "mention": pa.string()}
 _SPANS = pa.field("entity_spans", pa.list_(pa.struct(_SPAN)))
-_CANDIDATES = candidates_field(_SPANS)
 
 
-class EntityWriter:
-    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
-        self._codec = codec
-        self._system = system
-        self._parts = parts
-        decode = system.decode
-        self._voice = voice_of(codec, parts, decode)
-        self._wanted = decode.n_best or decode.samples
-        self._beam_size = max(decode.beam_size, self._wanted or 1)
-        self._max_length = decode.max_new_tokens or codec.max_length
+class EntityWriter(TrainedWriter):
+    codec: Codec
+    adapters = (ListSpeaker, FineTunedSpeaker)
+    own_fields = candidate_fields = (_SPANS,)
+
+    def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
+        super().__init__(codec, parts, decoding)
         self.expected_columns = [codec.input_column]
-        self.extra_fields = [_SPANS, _CANDIDATES] if self._wanted else [_SPANS]
+        self.checker = OrderChecker(codec) if parts.kinds["speaker"] == ListSeq2Seq.kind else None
+        # A fine-tuned speaker reads the mentions themselves, and raygen's own read their ids.
+        self._reads_mentions = parts.is_pretrained("speaker")
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        column = find_entities(sample, self._codec.input_column, "the input")
+        column = find_entities(sample, self.codec.input_column, "the input")
         carried = [name for name in sample.column_names if name != column]
         return ColumnMapping({COLUMN: column}, [column], carried, [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        return self.request(read_entities(row[COLUMN], self._codec.types))
+        return self.request(read_entities(row[COLUMN], self.codec.types))
 
-    def request(self, listed: Sequence[Named]) -> Request:
+    def request(self, input: Sequence[Named]) -> Request:
         """A list longer than training's is written a group at a time."""
-        count = math.ceil(len(listed) / min(self._codec.widest, self._max_length))
-        size = math.ceil(len(listed) / count)
-        groups = [listed[start : start + size] for start in range(0, len(listed), size)]
-        return Request(tuple(map(self._voice.key, groups)), groups)
+        longest = self.settings.max_new_tokens or self.codec.max_length
+        count = math.ceil(len(input) / min(self.codec.widest, longest))
+        size = math.ceil(len(input) / count)
+        groups = [input[start : start + size] for start in range(0, len(input), size)]
+        return Request(tuple(map(self._source, groups)), groups)
 
-    def decode(self, keys: Sequence[Any]) -> list[Draft]:
-        groups = [group for key in keys for group in key]
-        if isinstance(self._parts["speaker"], ListSeq2Seq) and self._system.method == "distractor":
-            raise Refused("the distractor method needs an InjType speaker, not a baseline")
-        found = iter(in_batches(self._search, groups, len, self._voice.fit(self._beam_size)))
-        drafts = []
-        for key in keys:
-            pools = [next(found) for _ in key]
-            places = range(min(self._wanted or 1, max(map(len, pools))))
-            drafts.append([[pool[at % len(pool)] for pool in pools] for at in places])
-        return drafts
-
-    def render(self, request: Request, draft: Draft) -> Outcome:
-        distinct: dict[str, dict[str, Any]] = {}  # several runs of tokens can spell one text
-        for texts in draft:
-            candidate = self._candidate(request.content, texts)
-            distinct.setdefault(candidate["text"], candidate)
-        candidates = list(distinct.values())
-        best = candidates[0]
-        listed = [spelling(mention) for group in request.content for mention, _ in group]
-        said = [spelling(span["mention"]) for span in best[_SPANS.name]]
-        status: Status = "ok"
-        detail = None
-        if said != listed:
-            status, detail = "unfaithful", _difference(listed, said)
-        elif not all(text.whole for text in draft[0]):
-            status, detail = "truncated", f"the text reached the limit of {self._max_length} tokens"
-        return Outcome(
-            generated_text=best["text"],
-            status=status,
-            detail=detail,
-            speaker_logprob=best["speaker_logprob"],
-            score=best["score"],
-            extra={_SPANS.name: best[_SPANS.name]}
-            | ({_CANDIDATES.name: candidates} if self._wanted else {}),
-        )
+    def _source(self, group: Sequence[Named]) -> Source:
+        """Its distractor has the same types, and no mentions."""
+        entities = self.codec.encode(group)  # this also refuses an unknown type
+        if self._reads_mentions:
+            return Source(tuple(group), tuple(Named("", kind) for _, kind in group))
+        return Source(entities, tuple(Entity(type=each.type) for each in entities))
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         widths = Counter[int]()
         for row in rows:
             with suppress(BadRow):
-                widths[len(read_entities(row[COLUMN], self._codec.types))] += 1
+                widths[len(read_entities(row[COLUMN], self.codec.types))] += 1
         if not widths:
             return []
-        widest = self._codec.widest
+        widest = self.codec.widest
         longer = sum(count for width, count in widths.items() if width > widest)
         return [
             f"Lists have {min(widths)} to {max(widths)} entities; training's have up to {widest}. "
             f"{longer:,} longer lists will be written in groups."
         ]
 
-    def _search(self, keys: Sequence[Any]) -> list[list[_Text]]:
-        decode, voice = self._system.decode, self._voice
-        speaker: Speaker[Any] = self._parts["speaker"]
-        inputs = list(map(voice.source, keys))
-        if self._system.method == "distractor":
-            speaker = Contrasting(speaker, decode.alpha, decode.belief, decode.plausible)
-            inputs = list(zip(inputs, (voice.source(k, masked=True) for k in keys), strict=True))
-        bound = voice.bind(Paced(speaker, FIRST_WORD, decode.word_bonus, decode.no_repeat), keys)
-        found = beam_search(
-            bound.speaker,
-            list(zip(inputs, bound.rules, strict=True)),
-            beam_size=self._beam_size,
-            max_length=bound.max_length,
-            length_penalty=decode.length_penalty,
-            choose=choice_of(keys, decode.seed if decode.samples else None),
-        )
-        return [
-            [_Text(*voice.read(each, key), each) for each in hypotheses[: self._wanted or 1]]
-            for key, hypotheses in zip(keys, found, strict=True)
+    def facts(self, source: Source) -> list[tuple[str, str]]:
+        types = [
+            each.type if self._reads_mentions else self.codec.types[each.type - 1]
+            for each in source.input
         ]
+        return [(kind, f"<{place}>") for place, kind in enumerate(types)]
 
-    def _candidate(
-        self, groups: Sequence[Sequence[Named]], texts: Sequence[_Text]
-    ) -> dict[str, Any]:
-        parts, hypotheses = zip(texts, groups, strict=True), [each.hypothesis for each in texts]
-        pieces = [_filled(piece, group) for each, group in parts for piece in each.pieces]
-        text, spans = self._codec.text(pieces)
-        return {
-            "text": text,
-            _SPANS.name: spans,
-            "speaker_logprob": sum(h.logprob for h in hypotheses),
-            "score": sum(h.normalised(self._system.decode.length_penalty) for h in hypotheses),
-        }
+    def listener(self, nbests: Sequence[NBest]) -> list[Score]:
+        codec, pairs = self.codec, []
+        for nbest in nbests:
+            listed = nbest[0].source.input
+            entities = codec.encode(listed) if self._reads_mentions else listed
+            for each in nbest:
+                words = [word if isinstance(word, str) else ENTITY_WORD for word in each.words]
+                pairs.append((entities, codec.tokens(words)))
+        logprobs = score_pairs(self.parts["listener"], pairs, by_beams(1, self.parts.device))
+        return list(map(Score, logprobs, logprobs))
+
+    def realise(self, request: Request, text: Text) -> Outcome:
+        segments = zip(text.segments, request.content, strict=True)
+        pieces = [_filled(piece, group) for each, group in segments for piece in each.words]
+        written, spans = self.codec.text(pieces)
+        listed = list(map(spelling, _mentions(request)))
+        faults = differences(listed, [spelling(span["mention"]) for span in spans])
+        return self.outcome(text, written, faults="; ".join(faults), extra={_SPANS.name: spans})
+
+    def as_scored(self, request: Request, text: str) -> str:
+        return as_scored(_mentions(request), text)
+
+    def own_scores(
+        self, requests: Sequence[Request], outcomes: Sequence[Outcome]
+    ) -> dict[str, float]:
+        texts = [each.generated_text or "" for each in outcomes]
+        return {"placed": placed(list(map(_mentions, requests)), texts)}
+
+
+def _mentions(request: Request) -> list[str]:
+    return [mention for group in request.content for mention, _ in group]
 
 
 def _filled(piece: Piece, listed: Sequence[Named]) -> str | Named:
@@ -162,9 +122,3 @@ def _filled(piece: Piece, listed: Sequence[Named]) -> str | Named:
     if isinstance(piece, Named):
         return next((e for e in listed if spelling(e.mention) == spelling(piece.mention)), piece)
     return listed[piece] if isinstance(piece, int) else piece
-
-
-def _difference(listed: Sequence[str], said: Sequence[str]) -> str:
-    faults = {"missing": Counter(listed) - Counter(said), "added": Counter(said) - Counter(listed)}
-    lines = (f"{kind}: {', '.join(names)}" for kind, names in faults.items() if names)
-    return "; ".join(lines) or "the entities are out of order"

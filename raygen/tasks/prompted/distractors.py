@@ -1,10 +1,10 @@
-"""What a prompt is told from: the same prompt, filled in otherwise."""
+"""The distractor of a prompt: the same prompt, filled in otherwise."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
+from raygen.decoding.texts import Source
 from raygen.errors import BadRow, Refused
 from raygen.storage.tables import find_column
 from raygen.tasks.records.table.notation import format_record, parse_record
@@ -13,13 +13,6 @@ from raygen.tasks.summary.sentences import sentences
 Values = tuple[str, ...]  # one for each name in the prompt
 
 _MAX_SENTENCES = 200
-
-
-class Passage(NamedTuple):
-    """What one search writes about."""
-
-    values: Values
-    distractor: Values | None = None
 
 
 class Distractors:
@@ -46,19 +39,19 @@ class Distractors:
         self._names = names
         self.column = self._name if self._kind == "column" else None
 
-    def passages(self, values: Values, rival: str) -> tuple[Passage, ...]:
+    def sources(self, values: Values, rival: str) -> tuple[Source, ...]:
         if self._kind == "previous":
             said: list[Values] = [(sentence,) for sentence in sentences(values[0])] or [values]
             if len(said) > _MAX_SENTENCES:
                 raise BadRow(f"the text is over {_MAX_SENTENCES} sentences")
-            return tuple(map(Passage, said, [said[0], *said]))
+            return tuple(map(Source, said, [said[0], *said]))
         if self._kind == "column":
-            return (Passage(values, (rival,)),)
-        return (Passage(values, tuple(map(self._masked, self._names, values))),)
+            return (Source(values, (rival,)),)
+        return (Source(values, tuple(map(self._masked, self._names, values))),)
 
     def check(self, sample: Sequence[Values]) -> None:
-        """A misspelt name would mask nothing, in silence."""
-        masks = (self.passages(values, "")[0].distractor != values for values in sample)
+        """Refuse a name that masks nothing, as a misspelt one would."""
+        masks = (self.sources(values, "")[0].distractor != values for values in sample)
         if self._kind == "mask" and sample and not any(masks):
             raise Refused(f"mask:{self._name} is neither a column of the prompt nor an attribute")
 

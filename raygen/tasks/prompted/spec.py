@@ -1,85 +1,81 @@
 """Open `hf:NAME`, with the changes that a user asks for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from raygen.config import Decode, Method
+from raygen.config import Decode
+from raygen.decoding.options import Need
+from raygen.decoding.texts import Checker
 from raygen.errors import Refused
+from raygen.methods import Method
 from raygen.models.pretrained.checkpoint import Checkpoint
 from raygen.models.pretrained.network import Masked, family_of
 from raygen.models.pretrained.prompts import Prompter
 from raygen.models.pretrained.settings import GenerationSettings
 from raygen.storage.location import Location
-from raygen.tasks.planning import SEARCH_KEYS, Settings
-from raygen.tasks.prompted.model import Model
 from raygen.tasks.prompted.writer import PromptedWriter
+from raygen.tasks.requirements import Abilities
+from raygen.tasks.task import Decoding
 from raygen.tasks.writer import Writer
 
 PREFIX = "hf:"
 
-_COMMON = SEARCH_KEYS | {"prompt", "no_repeat", "diversity", "ignore_settings"}
-SETTINGS = Settings(
-    "pretrained models that were not fine-tuned",
-    {
-        "base": _COMMON,
-        "reconstructor": _COMMON | {"lambda", "reverse_prompt", "listener"},
-        "distractor": _COMMON | {"alpha", "belief", "distractor", "plausible"},
-    },
-)
-
-# Against the empty input the belief is certain within a word or two, and so is held.
+# Against the empty input, an updated belief is certain within a word or two and the contrast ends.
 _DEFAULTS = {"distractor": "empty", "belief": "uniform", "alpha": 0.5, "plausible": 0.1}
 _BEAM_TO_RERANK = 4
+_PROVIDES = {
+    "listener": Need.LISTENER,
+    "reverse_prompt": Need.LISTENER,
+    "second_speaker": Need.SECOND_SPEAKER,
+}
 
 
 @dataclass(frozen=True)
 class PromptedSpec:
-    speaker: Checkpoint
-    listener: Checkpoint | None
-    method: Method
-    decode: Decode
+    checkpoints: Mapping[str, Checkpoint]  # by role
+    decoding: Decoding
+    abilities: Abilities
 
     @property
     def locations(self) -> list[Location]:
-        models = filter(None, [self.speaker, self.listener])
-        return [Location.of(model.name) for model in models if model.is_local]
+        return [Location.of(each.name) for each in self.checkpoints.values() if each.is_local]
 
     def identity(self) -> dict[str, Any]:
-        used = SETTINGS.used(self.method, self.decode) | {"model": self.speaker.revision}
-        return used | ({"listener": self.listener.revision} if self.listener else {})
+        used = self.abilities.settings_used(self.decoding.method, self.decoding.settings)
+        revisions = {role: each.revision for role, each in self.checkpoints.items()}
+        return used | {"model": revisions.pop("speaker")} | revisions
 
     def load(self, device: str = "cpu") -> Writer:
-        def model(checkpoint: Checkpoint) -> Model:
-            return Model(checkpoint, self.decode, torch.device(device))
-
-        speaker = model(self.speaker)
-        listener = model(self.listener) if self.listener else speaker
-        return PromptedWriter(speaker, listener, self.method, self.decode)
+        return PromptedWriter(self.checkpoints, self.decoding, torch.device(device))
 
 
-def open_prompted(model: str, method: Method | None, changes: Mapping[str, Any]) -> PromptedSpec:
-    method = method or "base"
-    SETTINGS.require_effect(method, changes)
+def open_prompted(
+    model: str, method: str | Method, changes: Mapping[str, Any], checkers: Sequence[Checker]
+) -> PromptedSpec:
+    has = {Need.SPEAKER, Need.CONTRAST, Need.DISTRACTORS, Need.PROMPT}
+    has |= {need for key, need in _PROVIDES.items() if changes.get(key)}
+    abilities = Abilities("a prompted model", frozenset(has))
+    usual = Decode().method(method)
+    abilities.require(type(usual), changes)
+
     speaker = _find(model)
     settings = GenerationSettings(speaker.generation_settings(), speaker.config.is_encoder_decoder)
     settings.refuse_unsupported(changes.get("ignore_settings", ()))
     own = settings.decode()
-    if method == "reconstructor" and own["beam_size"] == 1:
+    if own["beam_size"] == 1 and (usual.reranks or changes.get("consensus")):
         own["beam_size"] = _BEAM_TO_RERANK
     decode = Decode.parse(_DEFAULTS | own | dict(changes))
-    if method == "reconstructor" and not (decode.listener or decode.reverse_prompt):
-        raise Refused(
-            "the reconstructor needs a listener: give --listener hf:NAME, or a --reverse-prompt "
-            'for the model to listen to itself by, such as "{text} That is a summary of:"'
-        )
     prompter, new_tokens = Prompter(speaker.tokenizer(), speaker.config), decode.max_new_tokens or 0
     if prompter.room(new_tokens) < 1 or new_tokens >= prompter.positions:
         raise Refused(f"the model has {prompter.positions} positions: lower --max-new-tokens")
-    listener = _find(decode.listener) if decode.listener else None
-    return PromptedSpec(speaker, listener, method, decode)
+    others = {
+        key: _find(name) for key in ("listener", "second_speaker") if (name := changes.get(key))
+    }
+    decoding = Decoding(decode, decode.method(method), checkers)
+    return PromptedSpec({"speaker": speaker} | others, decoding, abilities)
 
 
 def _find(model: str) -> Checkpoint:

@@ -1,141 +1,198 @@
-"""A system of a records model, as the bulk path uses it."""
+"""The records task: a row's attributes, stated in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from itertools import accumulate
+from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
 
 from raygen.checkers.entailment import download, pin
 from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
-from raygen.config import System
+from raygen.decoding.batches import score_pairs
+from raygen.decoding.generator import Text
+from raygen.decoding.options import Need
+from raygen.decoding.texts import Candidate, NBest, Score, Source
+from raygen.models.shape import Facts
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.checker import TextChecker
-from raygen.tasks.records.checking.unvetted import Text, find_unsupported, values_of
-from raygen.tasks.records.checking.verdict import SlotClassifier
+from raygen.tasks.records.checking.slots import Evidence, SlotChecker, slot_errors
+from raygen.tasks.records.checking.unvetted import find_unsupported, values_of
+from raygen.tasks.records.checking.verdict import LISTENER_BATCH, SlotClassifier
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.column_mapping import RowReader
-from raygen.tasks.records.composer import Composer, Draft, choose
 from raygen.tasks.records.distractors import Distractors
 from raygen.tasks.records.grounding.alignment import align
+from raygen.tasks.records.groups import divide
 from raygen.tasks.records.profile import profile
-from raygen.tasks.records.proposer import Brief, Proposer
-from raygen.tasks.records.table.schema import Values
-from raygen.tasks.writer import SCORES, ColumnMapping, Outcome, Request, Status, candidates_field
+from raygen.tasks.records.speaker import FineTunedSpeaker, RecordSpeaker, as_text, describe
+from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.schema import PLACED, Values
+from raygen.tasks.task import Decoding, TrainedWriter
+from raygen.tasks.writer import ColumnMapping, Outcome, Request
 from raygen.text.words import split
 
 _RIVAL = "(rival)"
 
 
-class RecordWriter:
-    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
-        self._codec = codec
-        self._system = system
-        self._parts = parts
-        self._distractors = Distractors(codec.table, system.decode.distractor)
-        self._contrasts = system.method == "distractor"
-        rival = self._distractors.column if self._contrasts else None
+class RecordWriter(TrainedWriter):
+    codec: Codec
+    adapters = (RecordSpeaker, FineTunedSpeaker)
+    own_fields = FIELDS
+
+    def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
+        super().__init__(codec, parts, decoding)
+        self.checker = SlotChecker(codec, parts)
+        self._distractors = Distractors(codec.table, self.distractor_setting)
+        rival = self._distractors.column
         self._reader = RowReader(codec, {_RIVAL: rival} if rival else {})
-        unvetted = codec.checks_claims and codec.wordings is None
-        self._checker = TextChecker(codec, parts) if unvetted else None
-        self._lists_candidates = bool(system.decode.n_best or system.decode.samples)
-
-    @property
-    def expected_columns(self) -> Sequence[str]:
-        return self._reader.expected_columns
-
-    @property
-    def extra_fields(self) -> Sequence[pa.Field]:
-        return [*FIELDS, candidates_field()] if self._lists_candidates else FIELDS
-
-    @cached_property
-    def composer(self) -> Composer:
-        return Composer(
-            Proposer(self._codec, self._parts, self._system.method), self._system.decode
-        )
+        self.expected_columns = self._reader.expected_columns
+        # A model of format 1 keeps no verdicts on its wordings, so its texts need the full check.
+        needs_entailment = codec.checks_claims and codec.wordings is None
+        self._claim_checker = TextChecker(codec, parts) if needs_entailment else None
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        if self._checker:
-            download(pin(None, english=self._codec.english))
+        if self._claim_checker:
+            download(pin(None, english=self.codec.english))
         return self._reader.map_columns(sample)
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         self._reader.require_constants(row)
-        return self.request(self._reader.read(row), self._reader.read_record(row.get(_RIVAL)))
+        return self._request(self._reader.read(row), self._reader.read_record(row.get(_RIVAL)))
 
-    def request(self, values: Values, rival: Values) -> Request:
-        facts, fillers = self._codec.encode(values)
-        brief = Brief(facts, self._distractors.of(values, rival) if self._contrasts else None)
-        return Request(brief, [brief, sorted(fillers.items())])
+    def request(self, input: Values) -> Request:
+        return self._request(self.codec.to_state(input), {})
 
-    def decode(self, keys: Sequence[Brief]) -> list[list[Draft]]:
-        method, decode = self._system.method, self._system.decode
-        self._parts.load()
-        drafts = [
-            choose(self._codec, brief.facts, outline, method, decode)
-            for brief, outline in zip(keys, self.composer.search(keys), strict=True)
+    def _request(self, values: Values, rival: Values) -> Request:
+        facts, fillers = self.codec.encode(values)
+        source = Source(
+            facts, self._distractors.of(values, rival) if self.method.contrasts else None
+        )
+        return Request(source, [source, sorted(fillers.items())])
+
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        return profile(self.codec, self._reader, rows)
+
+    def sources(self, keys: Sequence[Source]) -> list[list[Source]]:
+        """A record with a gap that training never had is stated plainly; a wide one, in groups."""
+        codec = self.codec
+        return [
+            [key._replace(use_fallback=True)]
+            if codec.gap(codec.table.stated(key.input)) and self.fallback(key, [])
+            else divide(codec, key, codec.widest)
+            for key in keys
         ]
-        if self._checker:
-            texts = [(brief.facts, each[0].words) for brief, each in zip(keys, drafts, strict=True)]
-            found = self._unsupported(texts)
-            for each, unsupported in zip(drafts, found, strict=True):
-                each[0] = replace(each[0], unsupported=unsupported)
+
+    def facts(self, source: Source) -> list[tuple[str, str]]:
+        return describe(self.codec, source.input)
+
+    def listener(self, nbests: Sequence[NBest]) -> list[Score]:
+        # TGen's reranker or the user's own listener ranks, but the verdicts stay with raygen's.
+        has_own = "rescorer" in self.parts and Need.SECOND_SPEAKER not in self.method.needs
+        model, codec = self.parts["rescorer" if has_own else "listener"], self.codec
+        facts = [codec.table.audible(nbest[0].source.input) for nbest in nbests]
+        pairs = [
+            (own, codec.tokens(each.words))
+            for own, nbest in zip(facts, nbests, strict=True)
+            for each in nbest
+        ]
+        logprobs = score_pairs(model, pairs, lambda _: LISTENER_BATCH)
+        return list(map(Score, logprobs, logprobs))
+
+    def retry_distractor(self, failed: NBest) -> Facts:
+        """What the best candidate was predicted to say, so that the retry moves away from it."""
+        table, facts = self.codec.table, failed[0].source.input
+        predicted = _evidence(min(failed, key=lambda each: each.faults)).predicted
+        slots = zip(table.slots, facts, table.audible(facts), predicted, strict=True)
+        return tuple(
+            own if slot.attribute == ACT or said == meant == PLACED else said
+            for slot, own, meant, said in slots
+        )
+
+    def fallback(self, source: Source, failed: NBest) -> Candidate | None:
+        """The facts in plain sentences."""
+        codec = self.codec
+        if codec.plain is None or codec.table.asks(source.input) or self._hit_the_limit(failed):
+            return None
+        opening, rest = codec.plain.sentences(codec.table, source.input)
+        words = (*opening, *rest)
+        return Candidate(source, as_text(words), words, codec.tokens(words), is_fallback=True)
+
+    def split(self, failed: NBest) -> list[Source]:
+        source = failed[0].source
+        halves = divide(self.codec, source, len(self.codec.table.stated(source.input)) - 1)
+        return halves if len(halves) > 1 and not self._hit_the_limit(failed) else []
+
+    def _hit_the_limit(self, failed: NBest) -> bool:
+        """Neither splitting the record nor a fallback can help when max_new_tokens cut the text."""
+        return bool(self.settings.max_new_tokens) and any(each.limits for each in failed)
+
+    def decode(self, keys: Sequence[Source]) -> list[list[Text]]:
+        drafts = super().decode(keys)
+        if self._claim_checker:
+            best = [(key.input, _words(texts[0])) for key, texts in zip(keys, drafts, strict=True)]
+            for texts, claims in zip(drafts, self._unsupported(best), strict=True):
+                texts[0] = replace(texts[0], details=claims)
         return drafts
 
-    def render(self, request: Request, draft: list[Draft]) -> Outcome:
-        fillers, best = dict(request.content[1]), draft[0]
-        texts = [self._codec.text(each.words, fillers) for each in draft]
-        spans = tuple(self._span(best.words, each, fillers) for each in best.unsupported)
-        findings = Findings(*best.verdict, spans)
-        extra: dict[str, Any] = findings.columns()
-        if not self._codec.checks_claims:
-            extra[UNSUPPORTED.name] = None
-        if self._lists_candidates:
-            extra["candidates"] = [
-                {"text": text} | {name: getattr(each, name) for name in SCORES}
-                for text, each in zip(texts, draft, strict=True)
-            ]
-        status: Status = "ok" if best.finished else "truncated"
-        cut = "" if best.finished else "the text reached the limit on its length"
-        return Outcome(
-            generated_text=texts[0],
-            status="unfaithful" if findings.faults else status,
-            detail="; ".join(filter(None, [str(findings), cut])) or None,
-            speaker_logprob=best.speaker_logprob,
-            listener_logprob=best.listener_logprob,
-            score=best.score,
-            extra=extra,
+    def realise(self, request: Request, text: Text) -> Outcome:
+        source, fillers, words = request.content[0], dict(request.content[1]), _words(text)
+        evidence = list(map(_evidence, text.segments))
+        starts = accumulate((len(each.words) for each in text.segments), initial=0)
+        claims = text.details or [
+            range(start + claim.start, start + claim.stop)
+            for own, start in zip(evidence, starts, strict=False)
+            for claim in own.unsupported
+        ]
+        spans = tuple(self._span(words, claim, fillers) for claim in claims)
+        findings = Findings(*slot_errors(self.codec, source.input, evidence), spans)
+        extra = findings.columns() | ({} if self.codec.checks_claims else {UNSUPPORTED.name: None})
+        return self.outcome(
+            text, self.codec.text(words, fillers), faults=str(findings), extra=extra
         )
+
+    def own_scores(
+        self, requests: Sequence[Request], outcomes: Sequence[Outcome]
+    ) -> dict[str, float]:
+        """By the check, in percent: rows with no fault, and facts that are stated."""
+        facts = sum(len(self.codec.table.stated(each.content[0].input)) for each in requests)
+        unstated = sum(len(each.extra["missing"] + each.extra["wrong"]) for each in outcomes)
+        faithful = fmean(each.status != "unfaithful" for each in outcomes)
+        return {"faithful": 100 * faithful, "coverage": 100 * (1 - unstated / facts)}
 
     def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
         """Look for unsupported claims in texts that were written into an output of format 1."""
-        codec, texts, fillers = self._codec, [], []
+        codec, texts, fillers = self.codec, [], []
         for request, outcome in zip(requests, earlier, strict=True):
-            facts = request.content[0].facts
+            facts = request.content[0].input
             values = values_of(codec, facts, dict(request.content[1]))
             aligned = align(codec, values, split(outcome.generated_text or ""), foreign=False)
             texts.append((facts, aligned.words))
             fillers.append(aligned.fillers)
-        outcomes = []
-        found = self._unsupported(texts)
-        for old, (_, words), own, claims in zip(earlier, texts, fillers, found, strict=True):
-            outcomes.append(old.with_unsupported([self._span(words, c, own) for c in claims]))
-        return outcomes
+        found = zip(earlier, texts, fillers, self._unsupported(texts), strict=True)
+        return [
+            old.with_unsupported([self._span(words, claim, own) for claim in claims])
+            for old, (_, words), own, claims in found
+        ]
 
-    def _unsupported(self, texts: Sequence[Text]) -> list[tuple[range, ...]]:
-        assert self._checker, "other models need no entailment model, and wrote no format 1"
-        return find_unsupported(
-            self._checker, SlotClassifier(self._codec, self._parts["listener"]), texts
-        )
+    def _unsupported(self, texts: Sequence[tuple[Facts, Sequence[str]]]) -> list[tuple[range, ...]]:
+        assert self._claim_checker, "other models need no entailment model, and wrote no format 1"
+        classifier = SlotClassifier(self.codec, self.parts["listener"])
+        return find_unsupported(self._claim_checker, classifier, texts)
 
     def _span(self, words: Sequence[str], claim: range, fillers: Mapping[int, str]) -> Span:
-        """Where some of a draft's words are in the text, once the row's values are in it."""
-        before, through = (
-            self._codec.text(words[:at], fillers) for at in (claim.start, claim.stop)
-        )
+        """Where some of a text's words are, once the row's values are in it."""
+        before, through = (self.codec.text(words[:at], fillers) for at in (claim.start, claim.stop))
         text = through[len(before) :].lstrip()
         return Span(len(through) - len(text), len(through), text)
 
-    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
-        return profile(self._codec, self._reader, rows)
+
+def _words(text: Text) -> list[str]:
+    return [word for each in text.segments for word in each.words]
+
+
+def _evidence(candidate: Candidate) -> Evidence:
+    assert candidate.verdict
+    evidence: Evidence = candidate.verdict.details
+    return evidence

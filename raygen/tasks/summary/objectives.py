@@ -2,25 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import starmap
 
 import torch
 
 from raygen.config import Decode, PartSettings
-from raygen.models import Abstractor, Extractor, TextShape
+from raygen.decoding.texts import Search, Source
+from raygen.models import FINE_TUNED, Abstractor, Extractor, TextShape
 from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
 from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.summary.actor_critic import ActorCritic
 from raygen.tasks.summary.prepare import Corpus
-from raygen.tasks.summary.rewriter import Rewriter
-from raygen.tasks.summary.voices import MARKERS, spell, voice_of
+from raygen.tasks.summary.speaker import (
+    MARKERS,
+    Extracted,
+    FineTunedSpeaker,
+    SentenceSpeaker,
+    spell,
+)
 from raygen.training import Objective, Schedule
 
 CORPUS = "pairs"
 LABELLED = "labelled-extractor"
 
 _DOCUMENTS_A_BATCH = 32
-_GREEDY = Decode(beam_size=1, no_repeat=3)
+_GREEDY = Decode(no_repeat=3)
 
 
 def abstractor(
@@ -33,9 +40,12 @@ def abstractor(
     )
     if settings.pretrained:
         return fine_tuning(settings, MARKERS, sentences, held_out, spell)
-    voice = voice_of(model_class(settings, Abstractor)(_shape(corpus, settings)), corpus.codec)
-    training, validation = ([voice.pair(*pair) for pair in each] for each in (sentences, held_out))
-    objective = Likelihood(voice.model, training, validation, per_token=True, length=_words)
+    model = model_class(settings, Abstractor)(_shape(corpus, settings))
+    training, validation = (
+        [(source, tokens) for source, tokens in starmap(corpus.codec.encode, pairs)]
+        for pairs in (sentences, held_out)
+    )
+    objective = Likelihood(model, training, validation, per_token=True, length=_words)
     return objective, schedule(len(training), settings, steps=3000, epochs=3)
 
 
@@ -52,12 +62,16 @@ def extractor(results: Results, settings: PartSettings) -> tuple[Objective, Sche
 
 def actor_critic(results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
     corpus = Corpus.load(results[CORPUS])
-    voice = voice_of(load_trained(results["speaker"]), corpus.codec)
+    abstractor = load_trained(results["speaker"])
+    adapter = (
+        FineTunedSpeaker if getattr(abstractor, "kind", None) == FINE_TUNED else SentenceSpeaker
+    )
 
     def rewrite(extracts: Sequence[Sequence[str]], device: torch.device) -> list[list[str]]:
-        voice.model.to(device)
-        found = Rewriter(voice, None, "base", device).propose(extracts, _GREEDY)
-        return [[pool[0].text for pool in pools] for pools in found]
+        speaker = adapter(abstractor.to(device), _GREEDY, device, corpus.codec)
+        sources = [Source(Extracted(*each)) for extract in extracts for each in enumerate(extract)]
+        found = iter(speaker.generate(sources, Search(beam_size=1)))
+        return [[next(found)[0].text for _ in extract] for extract in extracts]
 
     training, validation = (
         [(corpus.codec.document(each.sentences), each) for each in examples]

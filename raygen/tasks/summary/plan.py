@@ -7,38 +7,26 @@ from typing import Any
 
 from raygen.checkers.entailment import pin
 from raygen.config import Job, System, SystemEntry
-from raygen.tasks.planning import SEARCH_KEYS, Planner, Preset, Settings
+from raygen.decoding.options import Need
+from raygen.tasks.planning import Planner, Preset, TaskType
+from raygen.tasks.requirements import USUAL, Abilities
 from raygen.tasks.steps import Compute, JobPlan, Map
 from raygen.tasks.summary import objectives
+from raygen.tasks.summary.codec import Codec
 from raygen.tasks.summary.objectives import CORPUS, LABELLED
-from raygen.tasks.summary.prepare import align_shard, gather, read_documents
-from raygen.tasks.summary.scorer import DevelopmentScorer
-from raygen.tasks.summary.writer import UNCHECKED
+from raygen.tasks.summary.prepare import Corpus, align_shard, gather, read_documents
+from raygen.tasks.summary.writer import UNCHECKED, SummaryWriter
 
 log = logging.getLogger(__name__)
 
-_OWN = {"sentences", "diversity", "word_bonus", "no_repeat", "verify"}
-_COMMON = SEARCH_KEYS - {"samples", "seed"} | _OWN
-SETTINGS = Settings(
-    "summaries",
-    {
-        "base": _COMMON,
-        "reconstructor": _COMMON | {"lambda"},
-        "ensemble": _COMMON | {"lambda"},
-        "distractor": _COMMON | {"alpha", "belief", "plausible"},
-    },
-    objective="rouge_l",
-)
-
 _EXTRACTS = {"extractor": "extractor"}
 _REWRITES = _EXTRACTS | {"speaker": "speaker"}
-_LISTENS = _REWRITES | {"listener": "listener"}
 _PUBLISHED = {"beam_size": 5, "diversity": 1.0, "no_repeat": 3, "length_penalty": 1.0}
 _BEAMS: dict[str, Any] = {"beam_size": [3, 5]}
 _LAMBDAS: list[Any] = [0.05, 0.1, 0.2, 0.4, 0.8]
 _PRESETS = {
     "default": Preset(
-        "reconstructor", _LISTENS, _PUBLISHED, space=_BEAMS | {"lambda": [0.0, *_LAMBDAS]}
+        "reconstructor", _REWRITES, _PUBLISHED, space=_BEAMS | {"lambda": [0.0, *_LAMBDAS]}
     ),
     "lead3": Preset("base", {}, {"sentences": 3}, tuned=False),
     "inputs": Preset("base", _EXTRACTS, tuned=False),
@@ -47,14 +35,9 @@ _PRESETS = {
     "base-no-rl": Preset(
         "base", _REWRITES | {"extractor": LABELLED}, _PUBLISHED, space={"sentences": [3, 4, 5]}
     ),
-    "ensemble": Preset(
-        "ensemble",
-        _REWRITES | {"rescorer": "second-speaker"},
-        _PUBLISHED,
-        space=_BEAMS | {"lambda": _LAMBDAS},
-    ),
+    "ensemble": Preset("ensemble", _REWRITES, _PUBLISHED, space=_BEAMS | {"lambda": _LAMBDAS}),
     "reconstructor": Preset(
-        "reconstructor", _LISTENS, _PUBLISHED, space=_BEAMS | {"lambda": _LAMBDAS}
+        "reconstructor", _REWRITES, _PUBLISHED, space=_BEAMS | {"lambda": _LAMBDAS}
     ),
     "distractor": Preset(
         "distractor",
@@ -69,7 +52,7 @@ def plan(job: Job) -> JobPlan:
     assert job.data is not None
     default = replace(_PRESETS["default"], decode=_PUBLISHED | {"verify": job.data.grounded})
     presets = _PRESETS | {"default": default}
-    planner = Planner(job, SETTINGS, presets, read_documents, "summary", first="documents")
+    planner = Planner(job, TASK, presets, read_documents, first="documents")
     planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend", "roles"])
     planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
     planner.refuse_keys("actor_critic", ["width", "dropout", "pretrained", "class"])
@@ -112,6 +95,16 @@ def plan(job: Job) -> JobPlan:
         return planner.system(entry, parts)
 
     systems = {entry.name: system(entry) for entry in job.systems}
-    searches = planner.searches(systems, corpus, DevelopmentScorer)
-    chosen = next(n for n in ("default", "reconstructor", "base", *systems) if n in systems)
-    return JobPlan(corpus, planner.parts, systems, chosen, searches, {})
+    return planner.plan(corpus, systems, defaults=["default", "reconstructor", "base"])
+
+
+TASK = TaskType(
+    plan=plan,
+    codec=Codec,
+    corpus=Corpus,
+    writer=SummaryWriter,
+    abilities=Abilities("summaries", USUAL | {Need.EXTRACTOR}),
+    protocol="summary",
+    objective="rouge_l",
+    tunes_with_check=False,  # the entailment model would cost many times what the search does
+)

@@ -59,11 +59,11 @@ class Corpus(SavedCorpus):
     training: list[Example]
     validation: list[Example]
 
-    def development(self) -> list[tuple[dict[str, Any], str]]:
-        return [
-            ({self.codec.input_column: "\n\n".join(each.sentences)}, "\n".join(each.summary))
-            for each in self.validation
-        ]
+    def development_references(self) -> list[tuple[list[str], list[str]]]:
+        return [(each.sentences, ["\n".join(each.summary)]) for each in self.validation]
+
+    def as_row(self, input: list[str]) -> dict[str, Any]:
+        return {self.codec.input_column: "\n\n".join(input)}
 
 
 def read_documents(data: Data, seed: int, results: Results, folder: Location) -> None:

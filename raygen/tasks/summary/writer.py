@@ -1,26 +1,35 @@
-"""A system of a summary model, as the bulk path uses it."""
+"""The summary task: extract some sentences of a document, and rewrite each."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from raygen.checkers.entailment import Entailment, download, pin
-from raygen.checkers.rewrites import are_supported
+from raygen.checkers.rewrites import RewriteChecker, are_supported
 from raygen.checkers.verdict import UNSUPPORTED, Span
-from raygen.config import System
 from raygen.decoding.batches import by_beams, in_batches
+from raygen.decoding.combination import Option, best_combinations, shortlist_size
+from raygen.decoding.generator import Text
+from raygen.decoding.texts import Candidate, NBest, Score, Segments, Source
 from raygen.errors import BadRow, Refused
 from raygen.storage.tables import as_text, find_column, holds_codes, require_text
 from raygen.tasks.parts import Parts
 from raygen.tasks.summary.codec import Codec
-from raygen.tasks.summary.rewriter import Pool, Rewriter, Rewriting, choose
-from raygen.tasks.summary.sentences import MAX_SENTENCES, MAX_WORDS, detokenised, sentences, words
-from raygen.tasks.summary.voices import voice_of
+from raygen.tasks.summary.sentences import (
+    MAX_SENTENCES,
+    MAX_WORDS,
+    detokenised,
+    keys,
+    sentences,
+    words,
+)
+from raygen.tasks.summary.speaker import Extracted, FineTunedSpeaker, SentenceSpeaker
+from raygen.tasks.task import Decoding, TrainedWriter
 from raygen.tasks.treebank import is_tokenised
-from raygen.tasks.writer import SCORES, ColumnMapping, Outcome, Request, candidates_field
+from raygen.tasks.writer import ColumnMapping, Outcome, Request
 
 log = logging.getLogger(__name__)
 
@@ -31,28 +40,25 @@ _SOURCE = pa.struct([("index", pa.int32()), ("text", pa.string())])
 _SOURCES = pa.field("source_sentences", pa.list_(_SOURCE))
 _LEAD = 3  # sentences, without an extractor
 _MAX_CHARACTERS = 200_000  # far more than the extractor reads, and quick to split
-_BEAMS_LIKE_A_DOCUMENT = 40  # in the memory that it takes
+_BEAMS_LIKE_A_DOCUMENT = 40  # extracting from one takes about as much memory as this many beams
 
 
-class Draft(NamedTuple):
-    extract: list[int]
-    summaries: list[list[Rewriting]]  # the best first; none without a speaker
-    unsupported: frozenset[tuple[int, str]] | None = None  # each rewrite with its source's index
+class SummaryWriter(TrainedWriter):
+    codec: Codec
+    adapters = (SentenceSpeaker, FineTunedSpeaker)
+    own_fields = (_SOURCES, UNSUPPORTED)
+    retries = False  # each candidate costs a call of the entailment model, and the fallback none
+    reranks = True
 
-
-class SummaryWriter:
-    def __init__(self, codec: Codec, system: System, parts: Parts) -> None:
-        self._codec = codec
-        self._system = system
-        self._parts = parts
+    def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
+        super().__init__(codec, parts, decoding)
         self.expected_columns = [codec.input_column]
-        self.extra_fields = [_SOURCES, UNSUPPORTED]
-        self.extra_fields += [candidates_field()] if system.decode.n_best else []
-        self._checks = codec.checks_claims or system.decode.verify
         self._entailment = Entailment(codec.checker or pin(None, english=True), str(parts.device))
+        if codec.checks_claims or self.settings.verify or self.settings.samples:
+            self.checker = RewriteChecker(self._entailment)
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        names, wanted = sample.column_names, self._codec.input_column
+        names, wanted = sample.column_names, self.codec.input_column
         alone = len(names) == 1 and not holds_codes(sample[0])
         column = find_column(wanted, names) or (names[0] if alone else None)
         if column is None:
@@ -60,9 +66,9 @@ class SummaryWriter:
                 f"the input has no column {wanted!r}, which the model reads its documents from: "
                 f"rename one of {', '.join(names)}"
             )
-        if "speaker" in self._parts and self._checks:
+        if "speaker" in self.parts and self.checker:
             download(self._entailment.pinned)
-        elif "speaker" in self._parts:
+        elif "speaker" in self.parts:
             log.warning(UNCHECKED)
         return ColumnMapping({DOCUMENT: column}, [column], [n for n in names if n != column], [])
 
@@ -72,144 +78,101 @@ class SummaryWriter:
         found = sentences(text[:_MAX_CHARACTERS])
         if not found:
             raise BadRow("the document is empty")
-        read = tuple(found[:MAX_SENTENCES])
-        return Request(read, [read, len(found) > MAX_SENTENCES or len(text) > _MAX_CHARACTERS])
+        return self.request(found, is_cut=len(text) > _MAX_CHARACTERS)
 
-    def decode(self, keys: Sequence[Sequence[str]]) -> list[Draft]:
-        extracts = self.extract(keys)
-        drafts = list(map(self.draft, extracts, self.propose(keys, extracts)))
-        return self._checked(keys, drafts) if self._checks else drafts
-
-    def extract(self, documents: Sequence[Sequence[str]]) -> list[list[int]]:
-        count, extractor = self._system.decode.sentences, self._parts.get("extractor")
-        if extractor is None:
-            return [list(range(min(count or _LEAD, len(each)))) for each in documents]
-
-        def extract(batch: Sequence[Sequence[str]]) -> Any:
-            return extractor.extract(list(map(self._codec.document, batch)), count)
-
-        return in_batches(
-            extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self._parts.device)
-        )
-
-    def propose(
-        self, documents: Sequence[Sequence[str]], extracts: Sequence[list[int]]
-    ) -> list[list[Pool]]:
-        if "speaker" not in self._parts:
-            return [[] for _ in documents]
-        method, decode = self._system.method, self._system.decode
-        role = {"reconstructor": "listener", "ensemble": "rescorer"}.get(method)
-        rescorer = voice_of(self._parts[role], self._codec) if role else None
-        speaker = voice_of(self._parts["speaker"], self._codec)
-        picked = [[each[at] for at in ats] for each, ats in zip(documents, extracts, strict=True)]
-        return Rewriter(speaker, rescorer, method, self._parts.device).propose(picked, decode)
-
-    def draft(self, extract: list[int], pools: Sequence[Pool]) -> Draft:
-        system = self._system
-        return Draft(extract, choose(pools, system.method, system.decode) if pools else [])
-
-    def render(self, request: Request, draft: Draft) -> Outcome:
-        read, more = request.content
-        tokenised = is_tokenised(read)
-        saids = [self._said(read, draft, each) for each in draft.summaries]
-        saids = saids or [[read[at] for at in draft.extract]]
-        texts = ["\n".join(_lines(said, tokenised)) for said in saids]
-        scores = list(map(self._scores, draft.summaries)) or [{}]
-        places = _lines(saids[0], tokenised).values()
-        kept = [(draft.extract[place], saids[0][place]) for place in places]
-        limits = list(self._limits(read, more, draft))
-        extra: dict[str, Any] = {
-            _SOURCES.name: [{"index": at, "text": read[at]} for at, _ in kept],
-            UNSUPPORTED.name: None,
-        }
-        if self._system.decode.n_best:
-            pairs = zip(texts, scores, strict=True)
-            extra["candidates"] = [{"text": text} | own for text, own in pairs]
-        outcome = Outcome(
-            generated_text=texts[0],
-            status="truncated" if limits else "ok",
-            detail="; ".join(limits) or None,
-            **{name: scores[0].get(name) for name in SCORES},
-            extra=extra,
-        )
-        if draft.unsupported is None:
-            return outcome
-        return _with_verdict(outcome, [each not in draft.unsupported for each in kept])
-
-    def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
-        """The same texts with verdicts, for rows that an older release wrote without an error."""
-        if not self._checks:
-            return list(earlier)
-        pairs = [
-            [
-                (source["text"], line)
-                for source, line in zip(
-                    each.extra[_SOURCES.name], (each.generated_text or "").split("\n"), strict=False
-                )
-            ]
-            for each in earlier
-        ]
-        verdicts = iter(are_supported(self._entailment, [pair for own in pairs for pair in own]))
-        return [
-            _with_verdict(each, [next(verdicts) for _ in own])
-            for each, own in zip(earlier, pairs, strict=True)
-        ]
+    def request(self, input: Sequence[str], *, is_cut: bool = False) -> Request:
+        read = tuple(input[:MAX_SENTENCES])
+        return Request(read, [read, is_cut or len(input) > MAX_SENTENCES])
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         longer = sum(self.parse(row).content[1] for row in rows)
         return [f"{longer:,} documents are over {MAX_SENTENCES} sentences, and will be truncated."]
 
-    def _checked(self, documents: Sequence[Sequence[str]], drafts: Sequence[Draft]) -> list[Draft]:
-        most = None if self._system.decode.verify else 1  # `verify` mends every candidate
-        rewrites = [
-            (number, at, each.text)
-            for number, draft in enumerate(drafts)
-            for summary in draft.summaries[:most]
-            for at, each in zip(draft.extract, summary, strict=True)
+    def sources(self, keys: Sequence[Sequence[str]]) -> list[list[Source]]:
+        """Each extracted sentence, with the one before it as its distractor."""
+        found, as_they_are = [], "speaker" not in self.parts
+        for document, places in zip(keys, self._extract(keys), strict=True):
+            extract = [Extracted(at, document[at]) for at in places]
+            pairs = zip(extract, [None, *extract], strict=False)
+            found.append([Source(own, before, as_they_are) for own, before in pairs])
+        return found
+
+    def _extract(self, documents: Sequence[Sequence[str]]) -> list[list[int]]:
+        count, extractor = self.settings.sentences, self.parts.get("extractor")
+        if extractor is None:
+            return [list(range(min(count or _LEAD, len(each)))) for each in documents]
+
+        def extract(batch: Sequence[Sequence[str]]) -> Any:
+            return extractor.extract(list(map(self.codec.document, batch)), count)
+
+        return in_batches(
+            extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self.parts.device)
+        )
+
+    def facts(self, source: Source) -> list[tuple[str, str]]:
+        return [("sentence", source.input.sentence)]
+
+    def listener(self, nbests: Sequence[NBest]) -> list[Score]:
+        listener = self.adapter("listener")
+        assert isinstance(listener, SentenceSpeaker)
+        return listener.score(nbests, reverse=True)
+
+    def fallback(self, source: Source, failed: NBest) -> Candidate:
+        """The document's own sentence."""
+        return Candidate(source, source.input.sentence, is_fallback=True)
+
+    def combine(
+        self, ranked: Segments, score: Callable[[Candidate], float], count: int
+    ) -> list[list[Candidate]]:
+        """The summaries that repeat themselves least."""
+        size = max(shortlist_size(len(ranked)), count)
+        if self.settings.verify:
+            ranked = [[each for each in nbest if each.flaws == nbest[0].flaws] for nbest in ranked]
+        options = [
+            [Option(keys(each.text), score(each)) for each in nbest[:size]] for nbest in ranked
         ]
-        pairs = [(documents[number][at], text) for number, at, text in rewrites]
-        found: list[set[tuple[int, str]]] = [set() for _ in drafts]
-        verdicts = are_supported(self._entailment, pairs)
-        for (number, at, text), supported in zip(rewrites, verdicts, strict=True):
-            if not supported:
-                found[number].add((at, text))
         return [
-            draft._replace(unsupported=frozenset(own))
-            for draft, own in zip(drafts, found, strict=True)
+            [nbest[at] for nbest, at in zip(ranked, picks, strict=True)]
+            for picks in best_combinations(options, count)
         ]
 
-    def _said(self, read: Sequence[str], draft: Draft, summary: Sequence[Rewriting]) -> list[str]:
-        return [
-            read[at] if self._is_replaced(draft, at, each) else each.text
-            for at, each in zip(draft.extract, summary, strict=True)
-        ]
-
-    def _is_replaced(self, draft: Draft, at: int, rewrite: Rewriting) -> bool:
-        """With `verify`, an unsupported rewrite gives way to its source sentence."""
-        return self._system.decode.verify and (at, rewrite.text) in (draft.unsupported or ())
-
-    def _scores(self, summary: Sequence[Rewriting]) -> dict[str, Any]:
-        heard = [each.listener_logprob for each in summary if each.listener_logprob is not None]
-        scores = [each.score(self._system.method, self._system.decode) for each in summary]
-        return {
-            "speaker_logprob": sum(each.hypothesis.logprob for each in summary),
-            "listener_logprob": sum(heard) if heard else None,
-            "score": fmean(scores, [each.hypothesis.length for each in summary]),
+    def realise(self, request: Request, text: Text) -> Outcome:
+        read, is_cut = request.content
+        tokenised, lines = is_tokenised(read), dict[str, Candidate]()
+        for each in text.segments:  # two sentences that were rewritten alike are said once
+            if line := detokenised(each.text) if tokenised else each.text:
+                lines.setdefault(_capitalised(line), each)
+        extract = [each.source.input for each in lines.values()]
+        extra = {
+            _SOURCES.name: [{"index": at, "text": sentence} for at, sentence in extract],
+            UNSUPPORTED.name: None,
         }
+        limits = list(self._limits(read, is_cut, len(text.segments)))
+        outcome = self.outcome(text, "\n".join(lines), limits=limits, extra=extra)
+        supported = [not (each.verdict and each.verdict.faults) for each in lines.values()]
+        return _with_verdict(outcome, supported) if self.checker else outcome
 
-    def _limits(self, read: Sequence[str], more: bool, draft: Draft) -> Iterable[str]:
-        roles = self._system.parts
-        seen = read if "extractor" in roles else read[: len(draft.extract)] if roles else ()
-        if more and ("extractor" in roles or len(draft.extract) == len(read)):
+    def total_score(self, text: Text) -> float:
+        return fmean(text.scores, [each.length for each in text.segments])
+
+    def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
+        """The same texts with verdicts, for rows that an older release wrote without an error."""
+        if not self.checker:
+            return list(earlier)
+        outcomes = []
+        for each in earlier:
+            sources = (source["text"] for source in each.extra[_SOURCES.name])
+            pairs = list(zip(sources, (each.generated_text or "").split("\n"), strict=False))
+            outcomes.append(_with_verdict(each, are_supported(self._entailment, pairs)))
+        return outcomes
+
+    def _limits(self, read: Sequence[str], is_cut: bool, extracted: int) -> Iterable[str]:
+        has_extractor = "extractor" in self.parts
+        seen = read if has_extractor else read[:extracted] if self.parts else ()
+        if is_cut and (has_extractor or extracted == len(read)):
             yield f"only the first {len(read)} sentences were read"
         if any(len(each) > MAX_WORDS and len(words(each)) > MAX_WORDS for each in seen):
             yield f"only the first {MAX_WORDS} words of a sentence were read"
-        if not all(
-            each.hypothesis.finished or self._is_replaced(draft, at, each)
-            for best in draft.summaries[:1]
-            for at, each in zip(draft.extract, best, strict=True)
-        ):
-            yield "a sentence reached the limit on its length"
 
 
 def _with_verdict(outcome: Outcome, supported: Sequence[bool]) -> Outcome:
@@ -221,15 +184,6 @@ def _with_verdict(outcome: Outcome, supported: Sequence[bool]) -> Outcome:
     return outcome.with_unsupported(spans)
 
 
-def _lines(said: Sequence[str], tokenised: bool) -> dict[str, int]:
-    """Each as it is printed, with its place. Two that were rewritten alike are said once."""
-    lines: dict[str, int] = {}
-    for at, line in enumerate(map(detokenised, said) if tokenised else said):
-        if line:
-            lines.setdefault(_capitalised(line), at)
-    return lines
-
-
 def _capitalised(line: str) -> str:
-    """Not a name with capitals of its own, such as "iPhone"."""
+    """A first word with capitals of its own, such as "iPhone", stays as it is."""
     return line[0].upper() + line[1:] if line.split()[0].islower() else line

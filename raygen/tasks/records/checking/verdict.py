@@ -17,10 +17,10 @@ from raygen.tasks.records.codec import FIRST_PLACEHOLDER, Codec
 from raygen.tasks.records.table.notation import ACT
 from raygen.tasks.records.table.schema import PLACED, Schema
 
-_BATCH = 512
+LISTENER_BATCH = 512
 
 
-class Verdict(NamedTuple):
+class SlotErrors(NamedTuple):
     """Names of attributes."""
 
     missing: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class SlotClassifier:
     def predict(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> list[SlotPrediction]:
         """`inputs` are the facts, as `Schema.audible` gives them, that each text should state."""
         pairs = list(zip(inputs, texts, strict=True))
-        return in_batches(self._predict, pairs, lambda pair: len(pair[1]), lambda _: _BATCH)
+        return in_batches(self._predict, pairs, lambda pair: len(pair[1]), lambda _: LISTENER_BATCH)
 
     def _predict(self, pairs: Sequence[tuple[Facts, Tokens]]) -> list[SlotPrediction]:
         expected, texts = zip(*pairs, strict=True)
@@ -86,7 +86,7 @@ def judge(
     *,
     foreign: Collection[str] = (),
     unplaced: Collection[str] = (),
-) -> Verdict:
+) -> SlotErrors:
     """The verdict on a text whose parts were heard one by one."""
     missing, surplus = set(unplaced), set(foreign)
     for slot, wanted, *classes in zip(table.slots, expected, *heard, strict=True):
@@ -97,8 +97,8 @@ def judge(
             if set(classes) - {ABSENT, wanted} and (wanted != PLACED or wanted in classes):
                 surplus.add(slot.attribute)
     if not missing and not surplus:
-        return Verdict()
+        return SlotErrors()
     held = {*table.stated(expected), *unplaced}
     kinds = (missing - surplus, surplus & held, surplus - held)
     names = [*table.attributes, NUMBER, REPETITION]
-    return Verdict(*(tuple(name for name in names if name in kind) for kind in kinds))
+    return SlotErrors(*(tuple(name for name in names if name in kind) for kind in kinds))

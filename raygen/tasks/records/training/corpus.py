@@ -1,6 +1,7 @@
 """The training data as steps hand it on: a codec, pairs of ids, and the development inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from raygen.decoding.interfaces import Tokens
@@ -30,16 +31,17 @@ class Corpus(SavedCorpus):
         if self.support:
             (folder / SUPPORT_FILE).write_json(self.support.model_dump())
 
-    def development(self) -> list[tuple[dict[str, Any], str]]:
-        listed = {
-            n for values, _ in self.references for n in values if isinstance(values[n], tuple)
-        }
+    def development_references(self) -> list[tuple[dict[str, Value], list[str]]]:
+        return self.references
 
-        def row(values: dict[str, Value]) -> dict[str, Any]:
-            if column := self.codec.input_column:
-                facts = {name: value for name, value in values.items() if name != ACT}
-                return {column: format_record(Record(facts, str(values.get(ACT, ""))))}
-            cells = {each.name: values.get(each.name) for each in self.codec.attributes}
-            return {n: [v] if n in listed and isinstance(v, str) else v for n, v in cells.items()}
+    def as_row(self, input: dict[str, Value]) -> dict[str, Any]:
+        if column := self.codec.input_column:
+            facts = {name: value for name, value in input.items() if name != ACT}
+            return {column: format_record(Record(facts, str(input.get(ACT, ""))))}
+        cells = {each.name: input.get(each.name) for each in self.codec.attributes}
+        return {n: [v] if n in self._lists and isinstance(v, str) else v for n, v in cells.items()}
 
-        return [(row(values), text) for values, texts in self.references for text in texts]
+    @cached_property
+    def _lists(self) -> set[str]:
+        """The attributes that hold a list in some row, and so must in every row of a table."""
+        return {n for values, _ in self.references for n in values if isinstance(values[n], tuple)}

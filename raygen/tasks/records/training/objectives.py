@@ -10,8 +10,8 @@ from raygen.models import Shape
 from raygen.models.shape import ABSENT
 from raygen.tasks.finetuning import fine_tuning
 from raygen.tasks.objectives import Likelihood, model_class, schedule
+from raygen.tasks.records.speaker import markers, spell
 from raygen.tasks.records.training.corpus import Corpus, Pair
-from raygen.tasks.records.voice import markers, spell
 from raygen.tasks.steps import Results
 from raygen.training import Objective, Schedule
 

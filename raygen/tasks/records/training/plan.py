@@ -4,29 +4,56 @@ from functools import partial
 
 from raygen.checkers.entailment import Pinned, pin
 from raygen.config import Data, Job, System, SystemEntry
+from raygen.decoding.options import Need
+from raygen.methods import METHODS
+from raygen.methods.base import Weighted
 from raygen.models import AttributeListener, AttributeSpeaker, TGenListener, TGenSpeaker
 from raygen.storage.location import Location
-from raygen.tasks.planning import Planner
+from raygen.tasks.planning import Planner, Preset, TaskType
+from raygen.tasks.records.checking.checker import RecordChecker
 from raygen.tasks.records.checking.verdict import SlotClassifier
+from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.distractors import parse_setting
-from raygen.tasks.records.scorer import FACT_METRICS, DevelopmentScorer
 from raygen.tasks.records.training import objectives
 from raygen.tasks.records.training.corpus import Corpus
 from raygen.tasks.records.training.mend import mend
 from raygen.tasks.records.training.prepare import prepare
-from raygen.tasks.records.training.presets import PRESETS, SETTINGS
+from raygen.tasks.records.writer import RecordWriter
+from raygen.tasks.requirements import USUAL, Abilities
 from raygen.tasks.steps import Compute, JobPlan, Results, Step, load_trained
 
 _TGEN_WIDTH = 128
 _OURS = {"class": None}
 _FAITHFUL_FLOOR = {"faithful": 99.5}
 
+_PRESETS = {
+    "default": Preset(
+        "reconstructor",
+        decode={"verify": True, "consensus": 16},
+        space={
+            "lambda": [0.0, *Weighted.space["lambda"]],
+            "length_penalty": [0.0, 0.5, 1.0],
+            "consensus": [0, 16],
+            "beam_size": [10, 20],
+        },
+    ),
+    "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
+    "base": Preset("base"),
+    # TGen charges 100 for each disagreement, which is Eq. 1 at this λ.
+    "tgen": Preset(
+        "reconstructor",
+        parts={"speaker": "tgen-speaker", "rescorer": "tgen-listener"},
+        fixed={"lambda": 100 / 101},
+        tuned=False,
+    ),
+}
+
 
 def plan(job: Job) -> JobPlan:
     assert job.data is not None
     checker = pin(job.checker.model, english=True) if job.checker.model else None
     first, recipe = partial(_prepare, checker), [{"checker": checker and checker.model_dump()}]
-    planner = Planner(job, SETTINGS, PRESETS, first, "e2e", own_metrics=FACT_METRICS, recipe=recipe)
+    planner = Planner(job, TASK, _PRESETS, first, recipe=recipe)
     planner.refuse_keys("listener", ["pretrained"])
     planner.refuse_keys("extractor")
     planner.refuse_keys("actor_critic")
@@ -40,30 +67,40 @@ def plan(job: Job) -> JobPlan:
     follows = {"base": "reconstructor"} if {"base", "reconstructor"} <= systems.keys() else {}
     if any(entry.name == "base" and entry.decode.given() for entry in job.systems):
         follows = {}
-    tuned = {name: system for name, system in systems.items() if name not in follows}
-    searches = planner.searches(tuned, corpus, DevelopmentScorer, _floors)
-    default = next(name for name in ("default", "reconstructor", *systems) if name in systems)
-    return JobPlan(corpus, planner.parts, systems, default, searches, follows)
+    return planner.plan(corpus, systems, floors=_floors, follows=follows)
+
+
+TASK = TaskType(
+    plan=plan,
+    codec=Codec,
+    corpus=Corpus,
+    writer=RecordWriter,
+    abilities=Abilities("records", USUAL | {Need.DISTRACTORS}),
+    protocol="e2e",
+    own_metrics=("faithful", "coverage"),
+    checker=RecordChecker,
+)
 
 
 def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> System:
     preset, changes = planner.preset(entry), {}
     parts = {"speaker": "speaker", "listener": "listener"} | preset.parts
+    needs = METHODS[preset.method].needs
     tgen = parts["speaker"] == "tgen-speaker"
     if tgen:
         changes = _OURS | {"width": min(job.speaker.width or _TGEN_WIDTH, _TGEN_WIDTH)}
         reranker = partial(objectives.listener, TGenListener, planner.first.name)
         planner.train(parts["rescorer"], reranker, [planner.first], "listener", _OURS)
-    elif preset.method == "reconstructor" and job.listener.class_:
+    elif Need.LISTENER in needs and job.listener.class_:
         # It ranks the candidates; the verdicts stay with raygen's own listener.
         own = partial(objectives.listener, AttributeListener, planner.first.name)
         parts["rescorer"] = planner.train("own-listener", own, [planner.first], "listener").name
     build = partial(objectives.speaker, TGenSpeaker if tgen else AttributeSpeaker, corpus.name)
     parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
-    if preset.method == "ensemble":
+    if Need.SECOND_SPEAKER in needs:
         parts["rescorer"] = planner.train_speaker(entry, parts["rescorer"], build, corpus)
     system = planner.system(entry, parts)
-    parse_setting(system.decode.distractor)
+    parse_setting(system.decode.model_dump()["distractor"])
     return system
 
 

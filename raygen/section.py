@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from raygen.errors import Refused, suggest
 from raygen.redaction import register_uris
@@ -15,8 +16,9 @@ class Section(BaseModel):
     )
 
     @classmethod
-    def keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+    def fields(cls) -> dict[str, FieldInfo]:
+        """By their keys, as the job file spells them."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @classmethod
     def parse(cls, values: Any, source: str = "") -> Self:
@@ -40,7 +42,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
-        known = cls.keys()
+        known = cls.fields()
         for key in values if isinstance(values, dict) else ():
             if key not in known:
                 raise ValueError(f"unknown key {key!r}; {suggest(str(key), known)}")

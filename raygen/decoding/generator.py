@@ -1,0 +1,202 @@
+"""The one loop from sources to texts: generate, check, retry, score and select.
+
+`search` runs the speaker and the scoring models, and does not depend on λ. `select` only ranks
+and checks, so tuning can try many values of λ on one search.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any
+
+from raygen.decoding.consensus import Consensus
+from raygen.decoding.distractor import Contrasting
+from raygen.decoding.options import MAX_BEAM_SIZE, SearchOptions
+from raygen.decoding.texts import (
+    Candidate,
+    Checker,
+    NBest,
+    Search,
+    Segments,
+    Source,
+    Task,
+    Verdict,
+)
+
+if TYPE_CHECKING:
+    from raygen.methods.base import Method
+
+_RETRY_WIDENING = 3  # times the beam
+_MIN_RETRY_BEAM = 24  # so that a greedy system's retry has candidates to choose from
+_BEAMS_A_SAMPLE = 2  # some samples fail the check, or spell the same text
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """One text for a row, before the row's own values are filled in."""
+
+    segments: list[Candidate]
+    scores: list[float]  # the method's, for each segment
+    details: Any = None  # for the task's own use
+
+
+@dataclass(frozen=True)
+class Generator:
+    task: Task
+    method: "Method"
+    options: SearchOptions
+    other_checkers: Sequence[Checker] = ()  # besides the task's own
+
+    def search(self, rows: Sequence[Sequence[Source]]) -> list[Segments]:
+        """The scored candidates for each row's sources."""
+        # Rows share the segments that they have in common. Sharing whole rows is left to the
+        # caller's cache, which a user can turn off.
+        keyed = [
+            [(each, at if len(row) == 1 else None) for each in row] for at, row in enumerate(rows)
+        ]
+        distinct = list(dict.fromkeys(key for keys in keyed for key in keys))
+        spoken = [key for key in distinct if not key[0].use_fallback]
+        found = dict(zip(spoken, self._search([source for source, _ in spoken]), strict=True))
+        found |= {key: [self._with_fallback(key[0], [])] for key in distinct if key not in found}
+        return [[nbest for key in keys for nbest in found[key]] for keys in keyed]
+
+    def select(self, rows: Sequence[Segments]) -> list[list[Text]]:
+        """Each row's best text, and after it as many others as `n_best` or `samples` asks for."""
+        chosen = self._best(rows, self.options.wanted, self.task.combine)
+        return [
+            [Text(segments, list(map(self.method.score, segments))) for segments in texts]
+            for texts in chosen
+        ]
+
+    def _search(self, sources: Sequence[Source]) -> list[Segments]:
+        if not sources:
+            return []
+        task, options, search = self.task, self.options, self._first_search()
+        nbests = task.speaker.generate(sources, search)
+        if options.verify and task.retries:
+            self._retry(self._short_of(nbests, options.samples or 1), search)
+        self.method.rescore(task, nbests)
+        if options.consensus:
+            samples = task.speaker.sample(sources, options.consensus)
+            for nbest, consensus in zip(nbests, map(Consensus, samples), strict=True):
+                for candidate in nbest:
+                    candidate.agreement = consensus.agreement(candidate.tokens)
+        found = [[nbest] for nbest in nbests]
+        if options.verify:
+            self._rescue(found)
+        return found
+
+    def _first_search(self) -> Search:
+        options, method = self.options, self.method
+        least = _BEAMS_A_SAMPLE * options.samples if options.samples else options.wanted
+        reranks = method.reranks or self.task.reranks or options.verify or options.consensus
+        return Search(
+            beam_size=max(options.beam_size, least),
+            best_only=not reranks and least == 1,
+            steer=method.steer if method.contrasts else None,
+        )
+
+    def _retry(self, failed: Sequence[NBest], first: Search) -> None:
+        """Add the candidates of a wider search, against new distractors if the task gives any."""
+        wider = min(max(_RETRY_WIDENING * first.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
+        search = replace(first, beam_size=wider, is_retry=True)
+        sources = [nbest[0].source for nbest in failed]
+        if any(distractors := list(map(self.task.retry_distractor, failed))):
+            sources = list(map(Source, (source.input for source in sources), distractors))
+            search = replace(search, steer=lambda speaker: Contrasting(speaker, 1.0, "uniform"))
+        for nbest, more in zip(failed, self.task.speaker.generate(sources, search), strict=True):
+            known = {candidate.text for candidate in nbest}
+            for new in more:
+                new.source = nbest[0].source
+                if any(distractors):  # they only steer the search, and have no say in the ranking
+                    new.speaker_score = (
+                        new.speaker_logprob / new.length**self.options.length_penalty
+                    )
+            nbest += [new for new in more if new.text not in known]
+
+    def _rescue(self, found: list[Segments]) -> None:
+        """Where no candidate is flawless, offer the task's fallback, and try smaller sources."""
+        failed = {id(nbest) for nbest in self._short_of([nbest for [nbest] in found], 1)}
+        parts: dict[int, list[Source]] = {}
+        for at, [nbest] in enumerate(found):
+            if id(nbest) not in failed:
+                continue
+            if smaller := self.task.split(nbest):
+                parts[at] = smaller
+            if all(candidate.faults for candidate in nbest):
+                found[at] = [self._with_fallback(nbest[0].source, nbest)]
+        for at, segments in zip(parts, self.search(list(parts.values())), strict=True):
+            found[at] = min(found[at], segments, key=self._total_flaws)
+
+    def _with_fallback(self, source: Source, failed: NBest) -> NBest:
+        fallback = self.task.fallback(source, failed)
+        return [*failed, fallback] if fallback else failed
+
+    def _total_flaws(self, segments: Segments) -> tuple[int, int, int]:
+        """Of two texts that use fallbacks, the one with less of them is the better."""
+        [[best]] = self._best([segments], 1, self._side_by_side)
+        fallback_tokens = sum(len(each.tokens) for each in best if each.is_fallback)
+        return sum(c.faults for c in best), fallback_tokens, sum(c.flaws[2] for c in best)
+
+    def _short_of(self, nbests: Sequence[NBest], wanted: int) -> list[NBest]:
+        """The n-best lists that have fewer flawless candidates than wanted, all of them checked."""
+        best = self._best([[nbest] for nbest in nbests], wanted, self._side_by_side)
+        return [
+            nbest
+            for nbest, texts in zip(nbests, best, strict=True)
+            if sum(not any(candidate.flaws) for [candidate] in texts) < wanted
+        ]
+
+    def _side_by_side(self, *arguments: Any) -> list[list[Candidate]]:
+        return Task.combine(self.task, *arguments)
+
+    def _best(
+        self, rows: Sequence[Segments], wanted: int, combine: Callable[..., list[list[Candidate]]]
+    ) -> list[list[list[Candidate]]]:
+        """Choose texts and check them, until all that are chosen have been checked.
+
+        Most candidates are never chosen, and so cost no check.
+        """
+        chosen: list[list[list[Candidate]]] = [[] for _ in rows]
+        pending: Sequence[int] = range(len(rows))
+        for attempt in count():
+            unchecked: dict[int, list[Candidate]] = {}
+            for at in pending:
+                ranked = list(map(self._ranked, rows[at]))
+                chosen[at] = combine(ranked, self.method.score, wanted)
+                # Each failure checks further down the list, to need fewer and larger batches.
+                unchecked[at] = _to_check(ranked, chosen[at], ahead=attempt**2)
+            self._check(list(dict.fromkeys(c for own in unchecked.values() for c in own)))
+            pending = [at for at, own in unchecked.items() if any(any(c.flaws) for c in own)]
+            if not pending or not (self.options.verify or self.options.samples):
+                break
+        return chosen
+
+    def _ranked(self, nbest: NBest) -> NBest:
+        ranked = sorted(nbest, key=self.method.score, reverse=True)
+        if self.options.verify:
+            ranked.sort(key=lambda candidate: candidate.flaws)
+        if self.options.samples:
+            return [candidate for candidate in ranked if not candidate.faults] or ranked[:1]
+        return ranked
+
+    def _check(self, candidates: Sequence[Candidate]) -> None:
+        if not candidates:
+            return
+        task = self.task
+        own = (
+            task.checker.check(task, candidates) if task.checker else [Verdict()] * len(candidates)
+        )
+        others = [checker.check(task, candidates) for checker in self.other_checkers]
+        for candidate, verdict, *rest in zip(candidates, own, *others, strict=True):
+            candidate.verdict = verdict
+            candidate.other_faults = [fault for each in rest for fault in each.faults]
+
+
+def _to_check(ranked: Segments, texts: Sequence[list[Candidate]], ahead: int) -> list[Candidate]:
+    """The chosen candidates that lack a verdict, and the next few of the same segments."""
+    found: list[Candidate] = []
+    for nbest, chosen in zip(ranked, zip(*texts, strict=True), strict=True):
+        if unchecked := [candidate for candidate in chosen if candidate.verdict is None]:
+            found += [*unchecked, *islice((c for c in nbest if c.verdict is None), ahead)]
+    return found

@@ -1,0 +1,70 @@
+"""The settings of the search, which every task and method shares. Importing this needs no torch."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from raygen.section import Section
+
+Belief = Literal["bayes", "literal", "uniform"]
+
+MAX_BEAM_SIZE = 256
+MAX_NEW_TOKENS = 1024
+
+
+class Need(StrEnum):
+    """What a method or a setting needs of a system. The values complete "it needs ...".
+
+    A setting states its needs in its annotation, as `Annotated[int, Need.EXTRACTOR]`.
+    """
+
+    SPEAKER = "a speaker, which a system that only extracts sentences does not have"
+    LISTENER = (
+        "a listener. Train one with `systems: [reconstructor]`; for hf:, give --listener hf:NAME, "
+        'or a --reverse-prompt such as "{text} That is a summary of:"'
+    )
+    SECOND_SPEAKER = (
+        "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
+    )
+    CONTRAST = "a speaker whose tokens mean the same for every input, which a baseline's do not"
+    DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
+    EXTRACTOR = "a document to extract sentences from"
+    PROMPT = "a prompted model, such as hf:NAME"
+
+
+class SearchOptions(Section):
+    beam_size: int = Field(
+        default=10, ge=1, le=MAX_BEAM_SIZE, description="The width of the search."
+    )
+    length_penalty: float = Field(
+        default=0.0, ge=-5, le=5, description="Above 0 favours longer texts."
+    )
+    max_new_tokens: int | None = Field(
+        default=None, ge=1, le=MAX_NEW_TOKENS, description="The longest text, in tokens."
+    )
+    word_bonus: float = Field(
+        default=0.0, ge=-10, le=10, description="Add this to the score of each word."
+    )
+    no_repeat: int = Field(default=0, ge=0, le=20, description="Say no N words in a row twice.")
+    diversity: float = Field(
+        default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
+    )
+    verify: bool = Field(
+        default=False, description="Prefer texts that pass the check, and try harder if none does."
+    )
+    consensus: int = Field(
+        default=0, ge=0, le=MAX_BEAM_SIZE, description="Prefer the text most like N sampled ones."
+    )
+    n_best: int | None = Field(
+        default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
+    )
+    samples: int | None = Field(
+        default=None, ge=1, le=64, description="Keep N sampled, checked texts in `candidates`."
+    )
+    seed: int = Field(default=1, ge=0, description="The seed of --samples.")
+
+    @property
+    def wanted(self) -> int:
+        """How many texts each row gets."""
+        return self.samples or self.n_best or 1

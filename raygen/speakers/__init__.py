@@ -1,0 +1,1 @@
+"""Speakers that give the generator whole texts."""

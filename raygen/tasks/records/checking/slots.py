@@ -1,0 +1,107 @@
+"""The checker of the speaker's own candidates, which calls no entailment model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from raygen.checkers.verdict import NUMBER, REPETITION
+from raygen.decoding.texts import Candidate, Task, Verdict
+from raygen.models.shape import ABSENT, UNKNOWN, Facts
+from raygen.tasks.parts import Parts
+from raygen.tasks.records.checking.verdict import SlotClassifier, SlotErrors, judge
+from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.table.mentions import Lexicon
+from raygen.tasks.records.table.schema import PLACED
+from raygen.text.words import key
+
+Words = Sequence[str]
+
+
+class Evidence(NamedTuple):
+    """What was found in one candidate."""
+
+    predicted: Facts
+    surplus: frozenset[str] = frozenset()  # attributes with another row's value, and marks
+    unsaid: frozenset[str] = frozenset()  # attributes that the listener may only have guessed
+    unsupported: Sequence[range] = ()  # of the candidate's words
+
+
+def slot_errors(codec: Codec, facts: Facts, evidence: Sequence[Evidence]) -> SlotErrors:
+    """Those of a text for `facts`, given the evidence on each of its segments."""
+    return judge(
+        codec.table,
+        codec.table.audible(facts),
+        [each.predicted for each in evidence],
+        foreign={name for each in evidence for name in each.surplus},
+        unplaced={name for each in evidence for name in each.unsaid},
+    )
+
+
+@dataclass(frozen=True)
+class SlotChecker:
+    codec: Codec
+    parts: Parts
+
+    def check(self, task: Task, candidates: Sequence[Candidate]) -> list[Verdict]:
+        """It also gives each candidate the listener's log-probability, whatever the method."""
+        codec = self.codec
+        expected = [codec.table.audible(each.source.input) for each in candidates]
+        texts = [codec.tokens(each.words) for each in candidates]
+        predictions = SlotClassifier(codec, self.parts["listener"]).predict(expected, texts)
+        verdicts = []
+        for each, facts, found in zip(candidates, expected, predictions, strict=True):
+            each.listener_logprob = found.logprob
+            if each.is_fallback:  # it was made from the facts by rule, and so says just those
+                verdicts.append(Verdict(details=Evidence(facts)))
+            else:
+                verdicts.append(self.verdict(each.words, facts, found.facts))
+        return verdicts
+
+    def verdict(self, words: Words, facts: Facts, predicted: Facts) -> Verdict:
+        codec, table = self.codec, self.codec.table
+        stated, repeated = set(table.stated(facts)), self._repeated(words, facts)
+        if repeated:
+            # A value's own words state it, though the listener may take them for everyday words.
+            predicted = tuple(
+                own if said == ABSENT and slot.attribute in repeated else said
+                for slot, own, said in zip(table.slots, facts, predicted, strict=True)
+            )
+        # A value that is used as an everyday word is doubtful: a reader may take it for a fact.
+        foreign, is_doubtful = codec.finder.spelled_out(words)
+        has_stray_number = UNKNOWN in codec.tokens(words) and codec.has_stray_number(words)
+        marks = [NUMBER] * has_stray_number + [REPETITION] * self._repeats_a_fact(words)
+        unsaid = stated.intersection(codec.guessed) - repeated
+        evidence = Evidence(
+            predicted,
+            surplus=frozenset(foreign).union(marks),
+            unsaid=frozenset(unsaid and unsaid - {codec.keywords.get(key(word)) for word in words}),
+            unsupported=codec.wordings.unsupported(words, stated) if codec.wordings else (),
+        )
+        names = [name for kind in slot_errors(codec, facts, [evidence]) for name in kind]
+        claims = ["".join(words[each.start : each.stop]) for each in evidence.unsupported]
+        return Verdict(names + claims, is_doubtful, evidence)
+
+    def _repeated(self, words: Words, facts: Facts) -> set[str]:
+        """The attributes that the listener may guess, and whose value is in the text as it is."""
+        values = {
+            slot.attribute: [slot.value(own)]
+            for slot, own in zip(self.codec.table.slots, facts, strict=True)
+            if own > PLACED and slot.attribute in self.codec.guessed
+        }
+        return (
+            {mention.attribute for mention in Lexicon(values).matches(words)} if values else set()
+        )
+
+    def _repeats_a_fact(self, words: Words) -> bool:
+        """Whether two clauses state one. The search keeps a copied value from being said twice."""
+        codec = self.codec
+        if codec.wordings is None or not codec.keywords:
+            return False
+        times = Counter(
+            name
+            for clause in codec.wordings.clauses(words)
+            for name in {codec.keywords.get(key(words[at])) for at in clause}
+            if name and codec.table.attributes[name].separator is None
+        )
+        return any(count > 1 for count in times.values())
