@@ -1,6 +1,6 @@
 """The training settings of one part, that is, one trained model of a job."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -31,6 +31,11 @@ class PartSettings(Section):
     revision: str | None = None
     lora: Lora | None = None
     pairs: int | None = Field(default=None, ge=1)  # fine-tune on at most this many pairs
+
+    def sizes(self, *, width: int, dropout: float) -> dict[str, Any]:
+        """The given ones, unless these settings have their own."""
+        own = self.model_dump(include={"width", "dropout"}, exclude_none=True)
+        return {"width": width, "dropout": dropout} | own
 
     @model_validator(mode="after")
     def _refuse_unused_keys(self) -> Self:

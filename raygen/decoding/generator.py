@@ -6,22 +6,14 @@ and checks, so tuning can try many values of λ on one search.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any
 
 from raygen.decoding.consensus import Consensus
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.options import MAX_BEAM_SIZE, SearchOptions
-from raygen.decoding.texts import (
-    Candidate,
-    Checker,
-    NBest,
-    Search,
-    Segments,
-    Source,
-    Task,
-    Verdict,
-)
+from raygen.decoding.texts import Candidate, Checker, NBest, Search, Segments, Source, Task, Verdict
 
 if TYPE_CHECKING:
     from raygen.methods.base import Method
@@ -74,7 +66,7 @@ class Generator:
         task, options, search = self.task, self.options, self._first_search()
         nbests = task.speaker.generate(sources, search)
         if options.verify and task.retries:
-            self._retry(self._short_of(nbests, options.samples or 1), search)
+            self._retry([nbests[at] for at in self._short_of(nbests, options.samples or 1)], search)
         self.method.rescore(task, nbests)
         if options.consensus:
             samples = task.speaker.sample(sources, options.consensus)
@@ -100,7 +92,7 @@ class Generator:
         """Add the candidates of a wider search, against new distractors if the task gives any."""
         wider = min(max(_RETRY_WIDENING * first.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
         search = replace(first, beam_size=wider, is_retry=True)
-        sources = [nbest[0].source for nbest in failed]
+        sources, penalty = [nbest[0].source for nbest in failed], self.options.length_penalty
         if any(distractors := list(map(self.task.retry_distractor, failed))):
             sources = list(map(Source, (source.input for source in sources), distractors))
             search = replace(search, steer=lambda speaker: Contrasting(speaker, 1.0, "uniform"))
@@ -109,46 +101,30 @@ class Generator:
             for new in more:
                 new.source = nbest[0].source
                 if any(distractors):  # they only steer the search, and have no say in the ranking
-                    new.speaker_score = (
-                        new.speaker_logprob / new.length**self.options.length_penalty
-                    )
+                    new.speaker_score = new.speaker_logprob / new.length**penalty
             nbest += [new for new in more if new.text not in known]
 
     def _rescue(self, found: list[Segments]) -> None:
         """Where no candidate is flawless, offer the task's fallback, and try smaller sources."""
-        failed = {id(nbest) for nbest in self._short_of([nbest for [nbest] in found], 1)}
         parts: dict[int, list[Source]] = {}
-        for at, [nbest] in enumerate(found):
-            if id(nbest) not in failed:
-                continue
+        for at in self._short_of([nbest for [nbest] in found], 1):
+            [nbest] = found[at]
             if smaller := self.task.split(nbest):
                 parts[at] = smaller
             if all(candidate.faults for candidate in nbest):
                 found[at] = [self._with_fallback(nbest[0].source, nbest)]
         for at, segments in zip(parts, self.search(list(parts.values())), strict=True):
-            found[at] = min(found[at], segments, key=self._total_flaws)
+            found[at] = min(found[at], segments, key=_total_flaws)
 
     def _with_fallback(self, source: Source, failed: NBest) -> NBest:
         fallback = self.task.fallback(source, failed)
         return [*failed, fallback] if fallback else failed
 
-    def _total_flaws(self, segments: Segments) -> tuple[int, int, int]:
-        """Of two texts that use fallbacks, the one with less of them is the better."""
-        [[best]] = self._best([segments], 1, self._side_by_side)
-        fallback_tokens = sum(len(each.tokens) for each in best if each.is_fallback)
-        return sum(c.faults for c in best), fallback_tokens, sum(c.flaws[2] for c in best)
-
-    def _short_of(self, nbests: Sequence[NBest], wanted: int) -> list[NBest]:
-        """The n-best lists that have fewer flawless candidates than wanted, all of them checked."""
-        best = self._best([[nbest] for nbest in nbests], wanted, self._side_by_side)
-        return [
-            nbest
-            for nbest, texts in zip(nbests, best, strict=True)
-            if sum(not any(candidate.flaws) for [candidate] in texts) < wanted
-        ]
-
-    def _side_by_side(self, *arguments: Any) -> list[list[Candidate]]:
-        return Task.combine(self.task, *arguments)
+    def _short_of(self, nbests: Sequence[NBest], wanted: int) -> list[int]:
+        """Which lists have fewer flawless candidates than wanted. Those are checked whole."""
+        best = self._best([[nbest] for nbest in nbests], wanted, partial(Task.combine, self.task))
+        flawless = (sum(not any(each.flaws) for [each] in texts) for texts in best)
+        return [at for at, number in enumerate(flawless) if number < wanted]
 
     def _best(
         self, rows: Sequence[Segments], wanted: int, combine: Callable[..., list[list[Candidate]]]
@@ -183,14 +159,19 @@ class Generator:
     def _check(self, candidates: Sequence[Candidate]) -> None:
         if not candidates:
             return
-        task = self.task
-        own = (
-            task.checker.check(task, candidates) if task.checker else [Verdict()] * len(candidates)
-        )
+        task, passes = self.task, [Verdict()] * len(candidates)
+        own = task.checker.check(task, candidates) if task.checker else passes
         others = [checker.check(task, candidates) for checker in self.other_checkers]
         for candidate, verdict, *rest in zip(candidates, own, *others, strict=True):
             candidate.verdict = verdict
             candidate.other_faults = [fault for each in rest for fault in each.faults]
+
+
+def _total_flaws(segments: Segments) -> tuple[int, int, int]:
+    """Of two texts that use fallbacks, the one with less of them is the better."""
+    best = [min(nbest, key=lambda candidate: candidate.flaws) for nbest in segments]
+    faults, _, doubts = map(sum, zip(*(each.flaws for each in best), strict=True))
+    return faults, sum(len(each.tokens) for each in best if each.is_fallback), doubts
 
 
 def _to_check(ranked: Segments, texts: Sequence[list[Candidate]], ahead: int) -> list[Candidate]:

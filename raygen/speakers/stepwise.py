@@ -119,11 +119,9 @@ class StepwiseSpeaker(ABC):
 
     def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
         """The constraints that the options ask for. They come first, so a task's can overrule."""
-        options, constraints = self.options, list[Constraint]()
+        options, end, constraints = self.options, self.model.end_token, list[Constraint]()
         if options.word_bonus:
-            constraints.append(
-                WordReward(options.word_bonus, self.first_word, self.model.end_token)
-            )
+            constraints.append(WordReward(options.word_bonus, self.first_word, end))
         if options.no_repeat:
             context = self.context(sources)
             constraints.append(NoRepeatNgram(options.no_repeat, self.first_word, context))

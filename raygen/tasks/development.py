@@ -10,7 +10,7 @@ from raygen.decoding.texts import Segments
 from raygen.errors import BadRow, Failed
 from raygen.metrics import Evaluator
 from raygen.tasks.parts import Parts
-from raygen.tasks.steps import Results
+from raygen.tasks.steps import PART_FILE, Results, load_trained
 from raygen.tasks.task import Decoding, TrainedWriter
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ class DevelopmentScorer:
     ) -> None:
         corpus = task.corpus.load(results[corpus_step])
         self._task, self._codec, self._method = task, corpus.codec, system.method
-        self._parts = Parts.trained(system, results, device)
+        kinds = {n: (results[n] / PART_FILE).read_json()["kind"] for n in system.parts.values()}
+        self._parts = Parts(system, kinds, lambda name: load_trained(results[name]), device)
         writer = self._writer(system.decode)
         self._inputs, references, fault = [], [], ""
         for input, texts in corpus.development_references():

@@ -1,4 +1,4 @@
-"""A pretrained model as the speaker of any task, which need only spell its pairs out."""
+"""A pretrained model as the speaker of any task, which only has to give its pairs as text."""
 
 import logging
 import random
@@ -27,7 +27,7 @@ class ForcedText(str):
 
 
 def pinned(settings: PartSettings) -> PartSettings:
-    """With the revision of today, so that a newer model makes another fingerprint."""
+    """The settings with the model's current revision, so that a newer one is trained again."""
     if settings.pretrained is None:
         return settings
     require_extra("pretrained")

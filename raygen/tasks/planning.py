@@ -1,4 +1,4 @@
-"""What every task's plan is made of: presets, and the steps that a job's settings call for."""
+"""Turn a task's presets and a job's settings into the steps that train and tune its systems."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,9 +26,9 @@ from raygen.tasks.task import TrainedWriter
 from raygen.tasks.writer import Writer
 
 # The role and the name of the part that is trained for a method's need.
-PARTS_FOR = {
-    Need.LISTENER: ("listener", "listener"),
-    Need.SECOND_SPEAKER: ("rescorer", "second-speaker"),
+_PARTS_FOR = {
+    Need.LISTENER: {"listener": "listener"},
+    Need.SECOND_SPEAKER: {"rescorer": "second-speaker"},
 }
 
 
@@ -98,14 +98,14 @@ class Planner:
                 task.abilities.first_method_with(key)
 
     def refuse_keys(self, section: str, keys: Collection[str] = PartSettings.fields()) -> None:
-        """Keys of the job file that belong to another task."""
+        """Refuse keys of the job file that belong to another task."""
         given = [f"{section}.{key}" for key in getattr(self._job, section).given()]
         for name in (*given, *(self._job.tune.space or ())):
             if name in (f"{section}.{key}" for key in keys):
                 raise Refused(f"{name} has no effect on {self._task.abilities.subject}")
 
     def preset(self, entry: SystemEntry) -> Preset:
-        """With the parts that its method needs."""
+        """The entry's preset, with the parts that its method needs."""
         preset = self._presets.get(entry.name)
         if entry.method and not (preset and preset.method == entry.method):
             preset = self._presets[entry.method]
@@ -114,10 +114,9 @@ class Planner:
             raise Refused(
                 f"systems: {entry.name!r} needs a method, or is a misspelt preset; {known}"
             )
-        needed = dict(
-            part for need, part in PARTS_FOR.items() if need in METHODS[preset.method].needs
-        )
-        return replace(preset, parts=preset.parts | needed)
+        for need in sorted(METHODS[preset.method].needs):
+            preset = replace(preset, parts=preset.parts | _PARTS_FOR.get(need, {}))
+        return preset
 
     def system(self, entry: SystemEntry, parts: dict[str, str]) -> System:
         job, preset = self._job, self.preset(entry)
@@ -132,7 +131,7 @@ class Planner:
         source: Step,
         changes: Mapping[str, Any] = {},
     ) -> str:
-        """The part's name. An entry with speaker settings of its own has a speaker of its own."""
+        """Plan a speaker and return its name. An entry with speaker settings gets its own."""
         own = entry.speaker.given() if entry.speaker else {}
         role = "second-speaker" if name == "second-speaker" else "speaker"
         name = f"{role}-of-{entry.name}" if own else name
@@ -180,7 +179,7 @@ class Planner:
         floors: Callable[[System], dict[str, float]] = lambda system: {},
         follows: dict[str, str] | None = None,
     ) -> JobPlan:
-        """With a search for each system that has something to tune."""
+        """The job's plan, with a search for each system that has something to tune."""
         searches = {
             entry.name: search
             for entry, system in zip(self._job.systems, systems.values(), strict=True)
@@ -197,12 +196,8 @@ class Planner:
         space = job.tune.space
         if space is None:
             space = {k: v for k, v in preset.space.items() if k not in job.decode.given()}
-        method, fixed = METHODS[system.method], entry.decode.given()
-        space = {
-            k: v
-            for k, v in space.items()
-            if task.abilities.has_effect(k, method) and k not in fixed
-        }
+        free = {key for key in space if task.abilities.has_effect(key, METHODS[system.method])}
+        space = {k: v for k, v in space.items() if k in free - entry.decode.given().keys()}
         if not space or not preset.tuned:
             return None
         floors = floors if job.tune.floors is None else job.tune.floors

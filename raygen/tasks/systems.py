@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from raygen.config import System
 from raygen.decoding.options import Need
 from raygen.decoding.texts import Checker
@@ -38,10 +40,10 @@ class _Spec:
     def identity(self) -> dict[str, Any]:
         if self.check_column:
             return {"model": self.fingerprint, "text_column": self.check_column}
-        used = TASKS[self.task].abilities.settings_used(
-            self.decoding.method, self.decoding.settings
+        settings, method, _ = self.decoding
+        return {"model": self.fingerprint} | TASKS[self.task].abilities.settings_used(
+            method, settings
         )
-        return {"model": self.fingerprint} | used
 
     def load(self, device: str = "cpu") -> Writer:
         folder = ModelFolder.open(self.location)
@@ -58,7 +60,8 @@ class _Spec:
 
         with folder.reading("its codec"):
             codec = task.codec.model_validate(folder.manifest.codec)
-        parts = Parts.to_decode(self.system, lambda name: stored[name].kind, load_part, device)
+        kinds = {name: part.kind for name, part in stored.items()}
+        parts = Parts(self.system, kinds, load_part, torch.device(device))
         if self.check_column and task.checker:
             return task.checker(codec, self.check_column, parts)
         return task.writer(codec, parts, self.decoding)
@@ -144,8 +147,6 @@ def _parts_for(method: type[Method], system: System) -> dict[str, str]:
     """A system's own rescorer is kept only for a method with the same needs as its own."""
     if method.needs == METHODS[system.method].needs:
         return system.parts
-    keeps_rescorer = Need.SECOND_SPEAKER in method.needs
-    parts = {
-        role: name for role, name in system.parts.items() if role != "rescorer" or keeps_rescorer
-    }
+    dropped = () if Need.SECOND_SPEAKER in method.needs else ("rescorer",)
+    parts = {role: name for role, name in system.parts.items() if role not in dropped}
     return parts | ({"listener": "listener"} if Need.LISTENER in method.needs else {})

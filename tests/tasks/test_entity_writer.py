@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raygen.config import Decode
+from raygen.config import Decode, System
 from raygen.errors import BadRow, Refused
 from raygen.models import InjType, ListShape
 from raygen.tasks.entities.codec import Codec
@@ -60,10 +60,9 @@ def test_any_speaker_places_every_entity_once_and_in_order(lists, seed, tokenise
     torch.manual_seed(seed)
     model = InjType(ListShape(codec.features, len(codec.vocabulary), 4, look_ahead=True)).eval()
     model.output.bias.data *= 10  # some can hardly stop talking, and some can hardly start
-    settings, parts = (
-        Decode.parse(decode),
-        Parts({"speaker": ""}, lambda _: model, torch.device("cpu")),
-    )
+    settings = Decode.parse(decode)
+    system = System(method=method, parts={"speaker": "own"}, decode=settings)
+    parts = Parts(system, {"own": model.kind}, lambda _: model, torch.device("cpu"))
     writer = EntityWriter(codec, parts, Decoding(settings, settings.method(method)))
     requests = [writer.request(listed) for listed in lists]
     outcomes = map(writer.render, requests, writer.decode([request.key for request in requests]))

@@ -105,14 +105,10 @@ def _speaker(
         # A loss that a preset leaves out on purpose stays out.
         weights = settings.model_dump(include=set(_PUBLISHED), exclude_none=True)
         own = own | {key: weight for key, weight in weights.items() if own.get(key) != 0}
-    shape = ListShape(
-        # The paper's systems know only an entity's type and its mention.
-        features=codec.features if own.get("look_ahead") else codec.features[:2],
-        vocabulary=len(codec.vocabulary),
-        width=settings.width or (256 if len(training) >= 3000 else 128),
-        dropout=0.3 if settings.dropout is None else settings.dropout,
-        **own,
-    )
+    # The paper's systems know only an entity's type and its mention.
+    features = codec.features if own.get("look_ahead") else codec.features[:2]
+    sizes = settings.sizes(width=256 if len(training) >= 3000 else 128, dropout=0.3)
+    shape = ListShape(features, len(codec.vocabulary), **sizes, **own)
     objective = Likelihood(
         model_class(settings, model)(shape), training, validation, per_token=True
     )
@@ -122,12 +118,8 @@ def _speaker(
 def _listener(source: str, results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
     corpus = Corpus.load(results[source])
     training, validation = _encoded(corpus)
-    shape = ListShape(
-        features=corpus.codec.features[:2],
-        vocabulary=len(corpus.codec.vocabulary),
-        width=settings.width or 64,
-        dropout=0.3 if settings.dropout is None else settings.dropout,
-    )
+    sizes = settings.sizes(width=64, dropout=0.3)
+    shape = ListShape(corpus.codec.features[:2], len(corpus.codec.vocabulary), **sizes)
     objective = Likelihood(model_class(settings, ListListener)(shape), training, validation)
     return objective, schedule(len(training), settings, steps=2000, epochs=3)
 

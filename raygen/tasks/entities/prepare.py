@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from raygen.config import Data
@@ -13,17 +15,11 @@ from raygen.errors import BadRow, Refused
 from raygen.metrics.text import tidy
 from raygen.storage.location import Location
 from raygen.storage.tables import need_column, read_table
+from raygen.tasks import splits
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
 from raygen.tasks.entities.lists import Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import Span, find_in_order, spelling
-from raygen.tasks.splits import (
-    MAX_DEVELOPMENT_INPUTS,
-    MAX_TEXT_WORDS,
-    MIN_INPUTS,
-    hold_out,
-    read_options,
-)
 from raygen.tasks.treebank import is_tokenised
 from raygen.text.language import ENGLISH, detect_language
 from raygen.text.words import common_words, split
@@ -32,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _MARK = "\ue000"  # a private character, which stands for an entity while a text is split
 _MAX_MENTIONS = 3000
+_LIST = attrgetter("listed")
 
 
 class Example(NamedTuple):
@@ -62,13 +59,12 @@ class Corpus(SavedCorpus):
 def prepare(data: Data, seed: int) -> Corpus:
     rng = random.Random(seed)
     column, training = _read(data.train, data)
-    groups = _by_input(training)
-    if len(groups) < MIN_INPUTS:
-        raise Refused(f"data.train has {len(groups)} usable inputs; training needs {MIN_INPUTS}")
+    groups = splits.grouped(training, _LIST)
+    splits.require_enough(len(groups))
     if data.dev:
         development = _read(data.dev, data)[1]
     else:
-        training, development = ([e for g in part for e in g] for part in hold_out(groups, rng))
+        training, development = (list(chain(*part)) for part in splits.hold_out(groups, rng))
 
     codec = _learn(column, training, data)
     log.info("Entity types: %s", ", ".join(codec.types))
@@ -80,47 +76,29 @@ def prepare(data: Data, seed: int) -> Corpus:
         [Pair(e.listed, codec.tokens(_words(e, codec.tokenised))) for e in examples]
         for examples in (training, development)
     ]
-    references = [(list(g[0].listed), [e.text for e in g]) for g in _by_input(development)]
-    if len(references) > MAX_DEVELOPMENT_INPUTS:
-        references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
+    groups = splits.few_enough(splits.grouped(development, _LIST), rng)
+    references = [(list(group[0].listed), [each.text for each in group]) for group in groups]
     return Corpus(codec, pairs[0], pairs[1], references)
 
 
 def _read(path: str, data: Data) -> tuple[str, list[Example]]:
     """The column of entities, and the rows whose texts have them."""
-    table, file = read_table(path, read_options(data)), str(Location.of(path))
+    table, file = read_table(path, splits.read_options(data)), str(Location.of(path))
     target = need_column(data.target, table, file, "data.target")
     column = data.input and need_column(data.input, table, file, "data.input")
     column = column or find_entities(table.drop_columns(target), None, file)
-    examples, faults = [], []
-    for number, row in enumerate(table.select([column, target]).to_pylist(), start=1):
-        try:
-            examples.append(_example(read_entities(row[column]), str(row[target] or "")))
-        except BadRow as error:
-            faults.append((str(error), number))
-    for cause, count in Counter(cause for cause, _ in faults).most_common(5):
-        first = next(number for each, number in faults if each == cause)
-        log.warning("Left out %d of the rows of %s, such as row %d: %s", count, file, first, cause)
-    if not examples:
-        raise Refused(f"{file} has no usable rows" + "".join(f": {f}" for f, _ in faults[:1]))
-    return column, examples
+    rows = list(zip(table[column].to_pylist(), table[target].to_pylist(), strict=True))
+    return column, splits.usable(rows, _example, file)
 
 
-def _example(listed: Sequence[Named], text: str) -> Example:
-    text = tidy(text.replace(_MARK, " "))
-    if len(text.split()) > MAX_TEXT_WORDS:
-        raise BadRow(f"the text is over {MAX_TEXT_WORDS} words")
+def _example(row: tuple[Any, Any]) -> Example:
+    listed, text = read_entities(row[0]), tidy(str(row[1] or "").replace(_MARK, " "))
+    if len(text.split()) > splits.MAX_TEXT_WORDS:
+        raise BadRow(f"the text is over {splits.MAX_TEXT_WORDS} words")
     spans = find_in_order([mention for mention, _ in listed], text)
     if spans is None:
         raise BadRow("the text does not have all of its entities, in their order")
     return Example(tuple(listed), text, spans)
-
-
-def _by_input(examples: Sequence[Example]) -> list[list[Example]]:
-    groups: dict[tuple[Named, ...], list[Example]] = {}
-    for example in examples:
-        groups.setdefault(example.listed, []).append(example)
-    return list(groups.values())
 
 
 def _words(example: Example, tokenised: bool) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from raygen.checkers.entailment import download, pin
-from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
+from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Span
 from raygen.decoding.batches import score_pairs
 from raygen.decoding.generator import Text
 from raygen.decoding.options import Need
@@ -146,7 +146,7 @@ class RecordWriter(TrainedWriter):
             for claim in own.unsupported
         ]
         spans = tuple(self._span(words, claim, fillers) for claim in claims)
-        findings = Findings(*slot_errors(self.codec, source.input, evidence), spans)
+        findings = slot_errors(self.codec, source.input, evidence)._replace(unsupported=spans)
         extra = findings.columns() | ({} if self.codec.checks_claims else {UNSUPPORTED.name: None})
         return self.outcome(
             text, self.codec.text(words, fillers), faults=str(findings), extra=extra

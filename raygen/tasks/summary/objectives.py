@@ -14,13 +14,8 @@ from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
 from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.summary.actor_critic import ActorCritic
 from raygen.tasks.summary.prepare import Corpus
-from raygen.tasks.summary.speaker import (
-    MARKERS,
-    Extracted,
-    FineTunedSpeaker,
-    SentenceSpeaker,
-    spell,
-)
+from raygen.tasks.summary.speaker import MARKERS, Extracted, spell
+from raygen.tasks.summary.writer import SummaryWriter
 from raygen.training import Objective, Schedule
 
 CORPUS = "pairs"
@@ -63,9 +58,7 @@ def extractor(results: Results, settings: PartSettings) -> tuple[Objective, Sche
 def actor_critic(results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
     corpus = Corpus.load(results[CORPUS])
     abstractor = load_trained(results["speaker"])
-    adapter = (
-        FineTunedSpeaker if getattr(abstractor, "kind", None) == FINE_TUNED else SentenceSpeaker
-    )
+    adapter = SummaryWriter.adapters[getattr(abstractor, "kind", None) == FINE_TUNED]
 
     def rewrite(extracts: Sequence[Sequence[str]], device: torch.device) -> list[list[str]]:
         speaker = adapter(abstractor.to(device), _GREEDY, device, corpus.codec)
@@ -100,8 +93,4 @@ def _by_documents(
 
 def _shape(corpus: Corpus, settings: PartSettings) -> TextShape:
     dropout = 0.1 if len(corpus.training) >= 10000 else 0.3
-    return TextShape(
-        vocabulary=corpus.codec.size,
-        width=settings.width or 128,
-        dropout=dropout if settings.dropout is None else settings.dropout,
-    )
+    return TextShape(corpus.codec.size, **settings.sizes(width=128, dropout=dropout))

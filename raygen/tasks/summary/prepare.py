@@ -1,7 +1,6 @@
 """From a job's tables to a corpus: read the documents, align their sentences, and count words."""
 
 import json
-import logging
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,16 +11,11 @@ from rapidfuzz.distance import LCSseq
 
 from raygen.checkers.entailment import Pinned, pin
 from raygen.config import Data
-from raygen.errors import Refused
+from raygen.errors import BadRow
 from raygen.storage.location import Location
 from raygen.storage.tables import as_text, need_column, read_table
 from raygen.tasks.corpus import SavedCorpus
-from raygen.tasks.splits import (
-    MAX_DEVELOPMENT_INPUTS,
-    MIN_INPUTS,
-    hold_out,
-    read_options,
-)
+from raygen.tasks.splits import few_enough, hold_out, read_options, require_enough, usable
 from raygen.tasks.steps import SHARDS, Results
 from raygen.tasks.summary.codec import Codec
 from raygen.tasks.summary.sentences import (
@@ -35,8 +29,6 @@ from raygen.tasks.summary.sentences import (
 )
 from raygen.text.language import ENGLISH, detect_language
 from raygen.text.words import common_words
-
-log = logging.getLogger(__name__)
 
 _SHARD_ROWS = 1000
 _LANGUAGE_SAMPLE = 200  # documents
@@ -69,11 +61,9 @@ class Corpus(SavedCorpus):
 def read_documents(data: Data, seed: int, results: Results, folder: Location) -> None:
     rng = random.Random(seed)
     training = _read(data.train, data)
-    if len(training) < MIN_INPUTS:
-        raise Refused(f"data.train has {len(training)} usable rows; training needs {MIN_INPUTS}")
+    require_enough(len(training))
     if data.dev:
-        development = _read(data.dev, data)
-        development = rng.sample(development, min(len(development), MAX_DEVELOPMENT_INPUTS))
+        development = few_enough(_read(data.dev, data), rng)
     else:
         held_out = set(hold_out(list(dict(training)), rng)[1])
         development = [row for row in training if row[0] in held_out]
@@ -126,16 +116,14 @@ def _read(path: str, data: Data) -> list[tuple[str, str]]:
         table[need_column(name, table, file, key)].to_pylist()
         for key, name in (("data.input", data.input), ("data.target", data.target))
     ]
-    rows = [
-        (as_text(document, "\n\n"), as_text(summary, "\n"))
-        for document, summary in zip(*columns, strict=True)
-    ]
-    usable = [row for row in rows if all(any(map(str.isalnum, text)) for text in row)]
-    if not usable:
-        raise Refused(f"{file} has no row with both a document and a summary")
-    if empty := len(rows) - len(usable):
-        log.warning("Left out %d of the rows of %s: the document or summary is empty", empty, file)
-    return usable
+    return usable(list(zip(*columns, strict=True)), _texts, file)
+
+
+def _texts(row: tuple[Any, Any]) -> tuple[str, str]:
+    texts = as_text(row[0], "\n\n"), as_text(row[1], "\n")
+    if not all(any(map(str.isalnum, text)) for text in texts):
+        raise BadRow("the document or summary is empty")
+    return texts
 
 
 def _learn(training: Sequence[Example], data: Data) -> Codec:

@@ -98,12 +98,12 @@ class SummaryWriter(TrainedWriter):
         return found
 
     def _extract(self, documents: Sequence[Sequence[str]]) -> list[list[int]]:
-        count, extractor = self.settings.sentences, self.parts.get("extractor")
-        if extractor is None:
+        count = self.settings.sentences
+        if "extractor" not in self.parts:
             return [list(range(min(count or _LEAD, len(each)))) for each in documents]
 
         def extract(batch: Sequence[Sequence[str]]) -> Any:
-            return extractor.extract(list(map(self.codec.document, batch)), count)
+            return self.parts["extractor"].extract(list(map(self.codec.document, batch)), count)
 
         return in_batches(
             extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self.parts.device)
@@ -168,7 +168,7 @@ class SummaryWriter(TrainedWriter):
 
     def _limits(self, read: Sequence[str], is_cut: bool, extracted: int) -> Iterable[str]:
         has_extractor = "extractor" in self.parts
-        seen = read if has_extractor else read[:extracted] if self.parts else ()
+        seen = read if has_extractor else read[:extracted] if self.parts.kinds else ()
         if is_cut and (has_extractor or extracted == len(read)):
             yield f"only the first {len(read)} sentences were read"
         if any(len(each) > MAX_WORDS and len(words(each)) > MAX_WORDS for each in seen):

@@ -20,7 +20,7 @@ _MAX_HELD_OUT = 1000  # pairs, which measures each rate to within a few points
 class AttributeAudit:
     rows_with: int = 0
     rows_without: int = 0
-    faults: Counter[str] = field(default_factory=Counter)  # by the kinds of `SlotErrors`
+    faults: Counter[str] = field(default_factory=Counter)  # by the kinds of `Findings`
     examples: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # record and text
     altered: Counter[str] = field(default_factory=Counter)  # by `ALTERATIONS`
     caught: Counter[str] = field(default_factory=Counter)

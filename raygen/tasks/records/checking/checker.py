@@ -17,7 +17,7 @@ from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.hints import hints_for, row_of
 from raygen.tasks.records.checking.nli import text_of, verdict_outcome
 from raygen.tasks.records.checking.untrained import TEXT
-from raygen.tasks.records.checking.verdict import SlotClassifier, SlotErrors, judge
+from raygen.tasks.records.checking.verdict import SlotClassifier, judge
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.column_mapping import RowReader
 from raygen.tasks.records.grounding.alignment import align
@@ -31,7 +31,7 @@ from raygen.text.words import split
 
 def classify(
     classifier: SlotClassifier, examples: Iterable[tuple[Values, str]]
-) -> dict[int, tuple[SlotErrors, float]]:
+) -> dict[int, tuple[Findings, float]]:
     """The slot classifier's verdict and log L(input | text), by the index of each example.
 
     An example is left out if its text cannot be checked, or its row has an unseen value.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from raygen.checkers.row import Hints, Row
+from raygen.checkers.verdict import Findings
 from raygen.tasks.records.checking.untrained import as_row, find_subject
-from raygen.tasks.records.checking.verdict import SlotErrors
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.grounding.alignment import align
 from raygen.tasks.records.grounding.claims import is_conversation
@@ -32,7 +32,7 @@ def row_of(codec: Codec, values: Values, support: Values) -> Row:
 
 
 def hints_for(
-    codec: Codec, values: Values, support: Values, text: str, verdict: SlotErrors | None
+    codec: Codec, values: Values, support: Values, text: str, verdict: Findings | None
 ) -> Hints:
     """`verdict` is the slot classifier's, or None if the row has a value that it does not know."""
     if verdict is None or _changed(codec, support):
@@ -55,7 +55,7 @@ def _changed(codec: Codec, support: Values) -> list[str]:
 
 
 def _trusted(
-    codec: Codec, values: Values, text: str, verdict: SlotErrors
+    codec: Codec, values: Values, text: str, verdict: Findings
 ) -> Iterator[tuple[int, int]]:
     """Clauses in wording that training found supported, and the small talk of a dialogue."""
     alignment = align(codec, values, split(text), foreign=False)

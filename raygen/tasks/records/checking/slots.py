@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from raygen.checkers.verdict import NUMBER, REPETITION
+from raygen.checkers.verdict import NUMBER, REPETITION, Findings
 from raygen.decoding.texts import Candidate, Task, Verdict
 from raygen.models.shape import ABSENT, UNKNOWN, Facts
 from raygen.tasks.parts import Parts
-from raygen.tasks.records.checking.verdict import SlotClassifier, SlotErrors, judge
+from raygen.tasks.records.checking.verdict import SlotClassifier, judge
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.mentions import Lexicon
 from raygen.tasks.records.table.schema import PLACED
@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
     unsupported: Sequence[range] = ()  # of the candidate's words
 
 
-def slot_errors(codec: Codec, facts: Facts, evidence: Sequence[Evidence]) -> SlotErrors:
+def slot_errors(codec: Codec, facts: Facts, evidence: Sequence[Evidence]) -> Findings:
     """Those of a text for `facts`, given the evidence on each of its segments."""
     return judge(
         codec.table,
@@ -78,9 +78,9 @@ class SlotChecker:
             unsaid=frozenset(unsaid and unsaid - {codec.keywords.get(key(word)) for word in words}),
             unsupported=codec.wordings.unsupported(words, stated) if codec.wordings else (),
         )
-        names = [name for kind in slot_errors(codec, facts, [evidence]) for name in kind]
+        missing, wrong, added, _ = slot_errors(codec, facts, [evidence])
         claims = ["".join(words[each.start : each.stop]) for each in evidence.unsupported]
-        return Verdict(names + claims, is_doubtful, evidence)
+        return Verdict([*missing, *wrong, *added, *claims], is_doubtful, evidence)
 
     def _repeated(self, words: Words, facts: Facts) -> set[str]:
         """The attributes that the listener may guess, and whose value is in the text as it is."""

@@ -1,4 +1,4 @@
-"""The fact check: what a listener hears in a text, against what its record holds."""
+"""The fact check: what the slot classifier predicts from a text, against what its record holds."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raygen.checkers.verdict import NUMBER, REPETITION
+from raygen.checkers.verdict import NUMBER, REPETITION, Findings
 from raygen.decoding.batches import in_batches
 from raygen.decoding.interfaces import Tokens
 from raygen.models import AttributeListener
@@ -18,22 +18,6 @@ from raygen.tasks.records.table.notation import ACT
 from raygen.tasks.records.table.schema import PLACED, Schema
 
 LISTENER_BATCH = 512
-
-
-class SlotErrors(NamedTuple):
-    """Names of attributes."""
-
-    missing: tuple[str, ...] = ()
-    wrong: tuple[str, ...] = ()
-    added: tuple[str, ...] = ()
-
-    @property
-    def faults(self) -> int:
-        return len(self.missing) + len(self.wrong) + len(self.added)
-
-    def __str__(self) -> str:
-        kinds = self._asdict().items()
-        return "; ".join(f"{kind}: {', '.join(names)}" for kind, names in kinds if names)
 
 
 class SlotPrediction(NamedTuple):
@@ -71,34 +55,35 @@ class SlotClassifier:
         placeholders = FIRST_PLACEHOLDER + torch.arange(len(table.placed_slots))
         placed = torch.zeros(reading.shape[:2], dtype=torch.bool)
         placed[:, table.placed_slots] = (tokens.unsqueeze(2) == placeholders).any(dim=1)
-        heard = reading.exp()
-        heard[:, :, ABSENT] += heard[:, :, PLACED]
-        heard[placed] = 0
-        heard[:, :, PLACED] = placed
-        heard[:, [slot.attribute == ACT for slot in table.slots]] = 1  # never in doubt
-        return heard
+        predicted = reading.exp()
+        predicted[:, :, ABSENT] += predicted[:, :, PLACED]
+        predicted[placed] = 0
+        predicted[:, :, PLACED] = placed
+        predicted[:, [slot.attribute == ACT for slot in table.slots]] = 1  # never in doubt
+        return predicted
 
 
 def judge(
     table: Schema,
     expected: Facts,
-    heard: Sequence[Facts],
+    predicted: Sequence[Facts],
     *,
     foreign: Collection[str] = (),
     unplaced: Collection[str] = (),
-) -> SlotErrors:
-    """The verdict on a text whose parts were heard one by one."""
+) -> Findings:
+    """The verdict on a text whose segments were classified one by one."""
     missing, surplus = set(unplaced), set(foreign)
-    for slot, wanted, *classes in zip(table.slots, expected, *heard, strict=True):
+    for slot, wanted, *classes in zip(table.slots, expected, *predicted, strict=True):
         if slot.attribute != ACT and classes != [wanted]:
             if wanted != ABSENT and wanted not in classes:
                 missing.add(slot.attribute)
-            # Other words in place of a placeholder may well mean its value, so only it is missed.
+            # Other words in place of a placeholder may mean its value: it is missing, not wrong.
             if set(classes) - {ABSENT, wanted} and (wanted != PLACED or wanted in classes):
                 surplus.add(slot.attribute)
     if not missing and not surplus:
-        return SlotErrors()
+        return Findings()
     held = {*table.stated(expected), *unplaced}
     kinds = (missing - surplus, surplus & held, surplus - held)
     names = [*table.attributes, NUMBER, REPETITION]
-    return SlotErrors(*(tuple(name for name in names if name in kind) for kind in kinds))
+    omitted, wrong, added = (tuple(name for name in names if name in kind) for kind in kinds)
+    return Findings(omitted, wrong, added)

@@ -18,7 +18,7 @@ from raygen.tasks.records.table.roles import USUALLY, Roles, find_roles, holds_i
 from raygen.tasks.records.table.schema import Attribute
 from raygen.tasks.records.table.splits import Example, Split, by_input
 from raygen.tasks.records.table.usage import learn_usage
-from raygen.tasks.splits import MIN_INPUTS, hold_out
+from raygen.tasks.splits import hold_out, require_enough
 from raygen.text.language import ENGLISH, detect_language
 from raygen.text.markup import visible
 from raygen.text.words import canonical, key, split
@@ -152,10 +152,7 @@ def _decide(table: Split, data: Data, rng: random.Random) -> dict[str, Decision]
     # Of two columns that say the same, the first is taken to be the one expressed.
     names = sorted(table.names, key=lambda name: name not in wanted)
     groups = by_input(table.with_only(names))
-    if len(groups) < MIN_INPUTS:
-        raise Refused(
-            f"{table.file} has {len(groups)} distinct inputs; training needs {MIN_INPUTS}"
-        )
+    require_enough(len(groups))
     sample = rng.sample(groups, min(len(groups), _MAX_SAMPLED_INPUTS))
     decisions = decide(names, [(v, split(rng.choice(texts))) for v, texts in sample], data)
     return {each.name: replace(each, wanted=each.name in wanted) for each in decisions}

@@ -1,19 +1,16 @@
 """Read a job's training, development and test tables as records with their texts."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from raygen.config import Data
-from raygen.errors import BadRow, Refused
+from raygen.errors import BadRow
 from raygen.storage.location import Location
 from raygen.storage.tables import ColumnIndex, find_column, need_column, read_table
 from raygen.tasks.records.table.notation import Value
 from raygen.tasks.records.table.rows import find_notation, read_columns, read_notation
-from raygen.tasks.splits import read_options
-
-log = logging.getLogger(__name__)
+from raygen.tasks.splits import grouped, read_options, usable
 
 Example = tuple[dict[str, Value], str]  # a record and a text for it
 
@@ -37,18 +34,19 @@ class Split:
         elif column and all(find_column(a, others.column_names) for a in data.attributes or [""]):
             column = None  # the job names columns, so they are the input
 
-        def record(row: dict[str, Any]) -> dict[str, Value]:
-            return read_notation(row[column]) if column else read_columns(row, others.column_names)
+        def example(row: dict[str, Any]) -> Example:
+            values = (
+                read_notation(row[column]) if column else read_columns(row, others.column_names)
+            )
+            text = str(row[target] or "").strip()
+            if not values or not text:
+                raise BadRow("it has no text" if values else "it has no facts")
+            return values, text
 
-        examples = _usable(table.to_pylist(), record, target, path)
+        examples = usable(table.to_pylist(), example, path)
         names = dict.fromkeys(name for values, _ in examples for name in values)
-        return cls(
-            path,
-            examples,
-            list(names if column else others.column_names),
-            column,
-            table.column_names,
-        )
+        attributes = list(names if column else others.column_names)
+        return cls(path, examples, attributes, column, table.column_names)
 
     def with_only(self, names: Sequence[str]) -> list[Example]:
         """The examples with just these attributes, spelled as `names` has them."""
@@ -62,29 +60,5 @@ class Split:
 
 def by_input(examples: Sequence[Example]) -> list[tuple[dict[str, Value], list[str]]]:
     """Each distinct record with all its texts, in order of first appearance."""
-    groups: dict[frozenset[tuple[str, Value]], tuple[dict[str, Value], list[str]]] = {}
-    for values, text in examples:
-        groups.setdefault(frozenset(values.items()), (values, []))[1].append(text)
-    return list(groups.values())
-
-
-def _usable(
-    rows: Sequence[dict[str, Any]],
-    record: Callable[[dict[str, Any]], dict[str, Value]],
-    target: str,
-    path: str,
-) -> list[Example]:
-    examples, faults = [], []
-    for number, row in enumerate(rows, start=1):
-        try:
-            values, text = record(row), str(row[target] or "").strip()
-            if not values or not text:
-                raise BadRow("it has no text" if values else "it has no facts")
-            examples.append((values, text))
-        except BadRow as error:
-            faults.append(f"row {number}: {error}")
-    if not examples:
-        raise Refused(f"{path} has no usable rows" + "".join(f"; {f}" for f in faults[:1]))
-    if faults:
-        log.warning("Skipped %d of the rows of %s; the first is %s", len(faults), path, faults[0])
-    return examples
+    groups = grouped(examples, lambda example: frozenset(example[0].items()))
+    return [(group[0][0], [text for _, text in group]) for group in groups]

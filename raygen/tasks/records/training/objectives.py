@@ -40,10 +40,7 @@ def speaker(
 
 
 def listener(
-    model: Callable[[Shape], Any],
-    source: str,
-    results: Results,
-    settings: PartSettings,
+    model: Callable[[Shape], Any], source: str, results: Results, settings: PartSettings
 ) -> tuple[Objective, Schedule]:
     corpus = Corpus.load(results[source])
     table = corpus.codec.table
@@ -57,7 +54,7 @@ def listener(
 
 
 def _rare_repeated(pairs: Sequence[Pair]) -> list[Pair]:
-    """Or a model would never learn a value that only a few texts state."""
+    """Repeat the pairs with a value that few texts state, which a model would else never learn."""
     counts = Counter(fact for pair in pairs for fact in enumerate(pair.facts))
 
     def repeats(pair: Pair) -> int:
@@ -70,8 +67,5 @@ def _rare_repeated(pairs: Sequence[Pair]) -> list[Pair]:
 def _shape(corpus: Corpus, classes: list[int], settings: PartSettings, *, width: int) -> Shape:
     dropout = 0.1 if len(corpus.training) >= 20000 else 0.3
     return Shape(
-        classes=classes,
-        vocabulary=len(corpus.codec.vocabulary),
-        width=settings.width or width,
-        dropout=dropout if settings.dropout is None else settings.dropout,
+        classes, len(corpus.codec.vocabulary), **settings.sizes(width=width, dropout=dropout)
     )

@@ -22,7 +22,7 @@ from raygen.tasks.records.table.notation import ACT, cell_text
 from raygen.tasks.records.table.reading import Examples, read_examples
 from raygen.tasks.records.table.splits import Example, by_input
 from raygen.tasks.records.training.corpus import Corpus, Pair
-from raygen.tasks.splits import MAX_DEVELOPMENT_INPUTS, MAX_TEXT_WORDS
+from raygen.tasks.splits import MAX_TEXT_WORDS, few_enough
 from raygen.text.language import language
 from raygen.text.words import common_words, key, phrase, split
 
@@ -74,8 +74,7 @@ def prepare(data: Data, seed: int, checker: Pinned | None = None) -> Corpus:
     references = by_input(
         [({n: v for n, v in values.items() if n in names}, t) for values, t in examples.development]
     )
-    if len(references) > MAX_DEVELOPMENT_INPUTS:
-        references = rng.sample(references, MAX_DEVELOPMENT_INPUTS)
+    references = few_enough(references, rng)
     return measure_widths(Corpus(codec, ids[0], ids[1], references, support))
 
 
