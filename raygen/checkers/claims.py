@@ -21,7 +21,6 @@ _RESTATED = 0.3  # what adding a fact must gain, for the clause to count as its 
 
 _MAX_PARAPHRASE_WORDS = 3  # for each fact; any more words probably claim something else
 _MAX_COLUMN_WORDS = 2  # more words than this do more than name a column
-_FEW_FACTS = 2  # trying this many facts singly costs no more than trying the whole row first
 _PARTICIPLE = re.compile(r"(?!hand)\w+(?:ed|ing)|born")
 _PREPOSITIONS = frozenset(["in", "at", "on", "by", "for", "to"])
 
@@ -49,16 +48,17 @@ def unsupported_words(
 def _follows(parsed: AnnotatedText, clause: range, paraphrased: Sequence[Fact]) -> Asking[bool]:
     """Whether the relevant facts entail the clause. A long premise would entail too much."""
     row, hypothesis = parsed.row, _without_praise(parsed, parsed.trimmed(clause))
-    own = [*parsed.facts_in(clause), *paraphrased, *_sharing_a_word(parsed, clause)]
+    own = [*parsed.facts_in(clause), *paraphrased]
     nearby = [*own, *parsed.facts_in(parsed.sentence_at(clause.start))]
     for premise in dict.fromkeys(row.premise(each) for each in (own, nearby) if each):
         [judged] = yield [(premise, hypothesis)]
         if judged.entailment >= _SUPPORTED:
             return True
-    others = [fact for fact in row.facts if fact not in nearby]
-    if len(others) > _FEW_FACTS:
-        [judged] = yield [(row.premise(row.facts), hypothesis)]
-        others = others if judged.entailment >= _CONCEIVABLE else []
+    if not (others := [fact for fact in row.facts if fact not in nearby]):
+        return False
+    [judged] = yield [(row.premise(row.facts), hypothesis)]
+    if judged.entailment < _CONCEIVABLE:
+        return False
     judgements = yield [(row.premise([*own, fact]), hypothesis) for fact in others]
     return any(each.entailment >= _SUPPORTED_BY_ANY for each in judgements)
 
@@ -144,15 +144,6 @@ def _are_paraphrases(parsed: ParsedText, claims: Sequence[int], facts: int) -> b
         for last, at in pairwise(claims)
     )
     return phrases <= facts and len(claims) <= _MAX_PARAPHRASE_WORDS * facts
-
-
-def _sharing_a_word(parsed: ParsedText, clause: range) -> list[Fact]:
-    said = {parsed.terms[at].stem for at in clause if at not in parsed.mentioned}
-    return [
-        fact
-        for fact in parsed.row.facts
-        if said & (fact.column_stems | {term.stem for term in content(fact.value)})
-    ]
 
 
 def _without_praise(parsed: AnnotatedText, clause: range) -> str:

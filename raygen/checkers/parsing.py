@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sentencex import get_sentence_boundaries
 
 from raygen.checkers import english
-from raygen.checkers.quantities import is_unit, without_comparison
+from raygen.checkers.quantities import units_of, without_comparison
 from raygen.checkers.row import Fact, Row
 from raygen.checkers.statements import column_words
 from raygen.checkers.terms import NEGATIONS, Term, content, terms
@@ -24,7 +24,6 @@ _GRAMMAR = Language().model_copy(
 _PAUSES = PAUSES | set(":()|•")  # listings set their facts apart with these too
 _JOINTS = {*_PAUSES, *'.!?-"“”', *"and but although though while however yet so".split()}
 _SPLIT_DECIMAL = re.compile(r"(\d+\.) (\d+)")
-_MAX_SKIPPED = 3  # function words and marks within a value; further apart, its words are unrelated
 
 
 class FactMention(NamedTuple):
@@ -110,10 +109,9 @@ class ParsedText:
                 continue
             at = start + 1
             for wanted in form[1:]:
-                ahead = range(at, min(at + _MAX_SKIPPED + 1, len(self.terms)))
-                stops = (
-                    n for n in ahead if same(self.terms[n], wanted) or _is_solid(self.terms[n])
-                )
+                # Function words and punctuation may come between the words of a value.
+                ahead = enumerate(self.terms[at:], start=at)
+                stops = (place for place, term in ahead if same(term, wanted) or _is_solid(term))
                 if (found := next(stops, None)) is None or not same(self.terms[found], wanted):
                     break
                 at = found + 1
@@ -161,7 +159,7 @@ def _forms(fact: Fact) -> list[Sequence[Term]]:
         words = content(without_comparison(fact.core))
         numbers = [term for term in words if term.is_number]
         # The unit of a quantity has many spellings, and is checked by itself.
-        is_quantity = all(term.is_number or is_unit(term) for term in words)
+        is_quantity = all(term.is_number or units_of(term) for term in words)
         whole = [term for term in terms(fact.core) if term.is_word or term.is_number]
         forms = [numbers] if numbers and is_quantity else [whole, words]
         # "Paris" repeats "Paris, France".

@@ -13,12 +13,12 @@ class Unit(NamedTuple):
     name: str
 
 
-def _units_by_stem() -> dict[str, frozenset[Unit]]:
-    found: dict[str, frozenset[Unit]] = {}
+def _units_by_stem() -> dict[str, set[Unit]]:
+    found: dict[str, set[Unit]] = {}
     for measures, units in english.UNITS.items():
         for spellings in map(str.split, units.split(",")):
             for each in map(stem, spellings):
-                found[each] = found.get(each, frozenset()) | {Unit(measures, spellings[0])}
+                found.setdefault(each, set()).add(Unit(measures, spellings[0]))
     return found
 
 
@@ -32,19 +32,15 @@ _COMPARISON_REACH = 24  # characters, enough for the longest comparison and a cu
 _BEFORE_A_UNIT = frozenset(["-", "/", "a", "an", "per", "each", "every", "square", "sq", "°"])
 
 
-def units_of(term: Term) -> frozenset[Unit]:
+def units_of(term: Term) -> set[Unit]:
     """The units that a term may mean: two for "pound", and none for most words."""
-    return _UNITS.get(term.stem, frozenset())
-
-
-def is_unit(term: Term) -> bool:
-    return term.stem in _UNITS
+    return _UNITS.get(term.stem, set())
 
 
 def is_unit_alone(value: str) -> bool:
     """Whether the value is only a unit, such as "EUR" in a column `currency`."""
-    found = [term for term in terms(value) if term.is_content or is_unit(term)]
-    return len(found) == 1 and is_unit(found[0])
+    found = [term for term in terms(value) if term.is_content or units_of(term)]
+    return len(found) == 1 and bool(units_of(found[0]))
 
 
 def units_in(texts: Iterable[str]) -> frozenset[Unit]:
@@ -53,10 +49,10 @@ def units_in(texts: Iterable[str]) -> frozenset[Unit]:
 
 def units_beside(words: Sequence[Term], number: int) -> list[int]:
     """The indices of the units that belong to the number at index `number`."""
-    before = units_of(words[number - 1]) if number else frozenset()
-    found = [number - 1] if any(unit.measures == "money" for unit in before) else []
+    has_currency = number and any(u.measures == "money" for u in units_of(words[number - 1]))
+    found = [number - 1] if has_currency else []
     for at in range(number + 1, len(words)):
-        if is_unit(words[at]):
+        if units_of(words[at]):
             found.append(at)
         elif words[at].word not in _BEFORE_A_UNIT:
             break

@@ -9,8 +9,7 @@ from raygen.checkers.row import Fact
 
 # Probabilities of entailment, chosen on the development half of WebNLG.
 _DOUBTED = 0.6  # a sentence that is likelier than this is right as it stands
-_CLEAR = 0.8  # a sentence with two names exchanged must be this likely,
-_GAIN = 0.4  # and this much likelier than the original, since a small gain is noise
+_CLEAR = 0.8  # with two names exchanged, it must be clearly likelier than that
 _MAX_NAMES = 6  # the queries grow with the square of the number of names
 
 
@@ -22,16 +21,12 @@ def swapped_names(parsed: ParsedText, sentences: Sequence[range]) -> Asking[list
         return []
     named = [each for each in sentences if any(m.where.start in each for m in names)]
     judged = yield [(_premise(parsed, facts, each), parsed.quote(each)) for each in named]
-    doubted = {
-        s: j.entailment for s, j in zip(named, judged, strict=True) if j.entailment < _DOUBTED
-    }
+    doubted = [s for s, each in zip(named, judged, strict=True) if each.entailment < _DOUBTED]
     # Both of two swapped names are out of place, so both are in doubted sentences.
     suspects = [
         m for m in names if m.fact in facts and parsed.sentence_at(m.where.start) in doubted
     ]
-    found = yield from together(
-        [_best_exchange(parsed, facts, suspects, *each) for each in doubted.items()]
-    )
+    found = yield from together([_best_exchange(parsed, facts, suspects, s) for s in doubted])
     return [mention for each in found for mention in each]
 
 
@@ -40,7 +35,6 @@ def _best_exchange(
     facts: list[Fact],
     suspects: list[FactMention],
     sentence: range,
-    before: float,
 ) -> Asking[list[FactMention]]:
     here = sorted((m for m in suspects if m.where.start in sentence), key=lambda m: m.where.start)
     pairs = [
@@ -52,7 +46,7 @@ def _best_exchange(
     judged = yield [(premise, _exchanged(parsed, sentence, here, pair)) for pair in pairs]
     after = {pair: each.entailment for pair, each in zip(pairs, judged, strict=True)}
     best = max(after, key=after.__getitem__, default=None)
-    if best is None or after[best] < max(before + _GAIN, _CLEAR):
+    if best is None or after[best] < _CLEAR:
         return []
     return [mention for mention in here if mention.fact in best]
 

@@ -28,8 +28,6 @@ _SEPARATORS = (";", "|", ",")
 _MIN_LIST_SHARE = 0.05  # of the cells; a separator that is rarer than this is punctuation
 _MIN_KEYWORD_LENGTH = 4  # a shorter word of a header, such as "is" or "has", states nothing
 _MAX_PARAPHRASED_VALUES = 100  # each value is one class of the listener
-_MIN_VALUE_ROWS = 3  # a rarer value would be associated with any rare word of its texts
-_MIN_RECURRING_SHARE = 0.8  # of the cells. With more rare values than that, it is a column of ids
 _MAX_NGRAMS = 3000  # the commonest, which bounds the matrix of texts by n-grams
 _SIGNIFICANT = 16.0  # a G statistic that chance seldom gives any one of that many n-grams
 
@@ -200,11 +198,10 @@ def _ngrams(words: Sequence[str], mentions: Sequence[Mention]) -> set[str]:
 
 
 def _labellings(cells: Sequence[Sequence[str]]) -> list[NDArray[Any]]:
-    """Ways to label the rows: by value, or for a list, by each item. Ids give none."""
+    """Ways to label the rows: by value, or for a list, by each item."""
     cells = [[canonical(item) for item in cell] for cell in cells]
     counts = Counter(item for cell in cells for item in cell)
-    recurring = sum(count for count in counts.values() if count >= _MIN_VALUE_ROWS)
-    if len(counts) > _MAX_PARAPHRASED_VALUES or recurring < _MIN_RECURRING_SHARE * counts.total():
+    if len(counts) > _MAX_PARAPHRASED_VALUES:
         return []
     if any(len(cell) > 1 for cell in cells):
         return [np.array([item in cell for cell in cells]) for item in counts]

@@ -1,6 +1,7 @@
 """The first step: from a job's tables to a codec and pairs of ids."""
 
 import logging
+import math
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ from raygen.text.words import common_words, key, phrase, split
 log = logging.getLogger(__name__)
 
 _SPARE_TOKENS = 10  # beyond the longest training text, as a new row may have more facts
-_OUTLIER_SHARE, _MAX_OUTLIERS = 0.01, 30  # so few texts are too few to learn a text's shape from
+_OUTLIER_SHARE = 0.01  # of the texts. A speaker does not learn a shape of text that is rarer
 _MAX_SUBJECTLESS_SHARE = 0.05  # of the texts, since people sometimes forget even the subject
 _MIN_TEXTS_WITHOUT = 3  # that state one attribute without another, for a speaker to learn to
 _MIN_DISTINCTIVE_LENGTH = 4  # a shorter word of a value, such as "the", is in texts by chance
@@ -104,7 +105,7 @@ def measure_widths(corpus: Corpus, fragments: Sequence[Pair] = ()) -> Corpus:
         apart = sum(count for kind, count in kinds.items() if name in kind and other not in kind)
         return name != ACT and apart < _MIN_TEXTS_WITHOUT
 
-    outliers = min(int(_OUTLIER_SHARE * len(whole)), _MAX_OUTLIERS) or 1
+    outliers = math.ceil(_OUTLIER_SHARE * len(whole))
     subject = in_all_but(_MAX_SUBJECTLESS_SHARE * len(whole), whole)
     if plain := codec.plain:
         subject.sort(key=lambda name: name != plain.subject)
