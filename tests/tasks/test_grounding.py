@@ -156,13 +156,13 @@ def plainly(corpus, row):
 
 
 def test_the_kind_is_stated_plainly_if_the_texts_only_name_the_product(tmp_path):
-    habits = {
+    remarks = {
         "Tents": "It is made in Italy.",
         "Rucksacks": "It has a warranty.",
         "Jackets": "It is wool.",
     }
     rows = [
-        row | {"Body": f"The {row['Title']} is from {row['Vendor']}. {habits[row['Type']]}"}
+        row | {"Body": f"The {row['Title']} is from {row['Vendor']}. {remarks[row['Type']]}"}
         for row in feature_lists(100)
     ]
     assert learned_texts(prepared(tmp_path, rows)) == {

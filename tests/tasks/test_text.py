@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from raygen.errors import BadRow
 from raygen.tasks.records.codec import GLUE, Codec
-from raygen.tasks.records.table.mentions import Finder, Lexicon, learn_habits
+from raygen.tasks.records.table.mentions import Finder, Lexicon, learn_statistics
 from raygen.tasks.records.table.notation import Record, format_record, parse_record
 from raygen.tasks.records.table.rows import read_cell
 from raygen.tasks.records.table.schema import Attribute
@@ -113,11 +113,24 @@ def test_a_value_comes_out_as_typed(words, value, text):
     assert codec.text(words, {0: value}) == text
 
 
+def test_renamed_fields_keep_their_keys_on_disk():
+    stored = {"bending": ["1"], "habits": {"telltale": ["oak"], "generic": ["table"]}}
+    codec = Codec.model_validate({"attributes": [{"name": "x", "copied": True} | stored]})
+    [attribute], [saved] = codec.attributes, codec.model_dump()["attributes"]
+    assert (attribute.context_sensitive, attribute.statistics.ambiguous) == (["1"], ["table"])
+    assert (saved["bending"], saved["habits"]["telltale"]) == (["1"], ["oak"])
+
+
 def test_a_value_that_is_also_an_everyday_word_is_ambiguous():
     rows = [("lamp", "A lamp."), ("lamp", "A lamp for any table."), ("table", "A table.")] * 5
     rows += [("stool", "A stool for any table.")] * 5
-    habits = learn_habits(["kind"], [({"kind": [kind]}, split(text)) for kind, text in rows])
-    assert (habits["kind"].telltale, habits["kind"].generic) == (["lamp", "stool"], ["table"])
+    statistics = learn_statistics(
+        ["kind"], [({"kind": [kind]}, split(text)) for kind, text in rows]
+    )
+    assert (statistics["kind"].unambiguous, statistics["kind"].ambiguous) == (
+        ["lamp", "stool"],
+        ["table"],
+    )
 
 
 def test_a_value_beside_a_word_for_another_attribute_is_not_a_mention():
@@ -125,7 +138,7 @@ def test_a_value_beside_a_word_for_another_attribute_is_not_a_mention():
     rows = [(a, f"It has a {a} rating and a {b} price.") for a in grades for b in grades] * 9
     rows += [(None, f"It has a {b} price.") for b in grades] * 60
     pairs = [({"rating": [grade] if grade else []}, split(text)) for grade, text in rows]
-    finder = Finder(learn_habits(["rating"], pairs))
+    finder = Finder(learn_statistics(["rating"], pairs))
     own, others = finder.find({"rating": ["low"]}, split("A low-price and a low rating."))
     assert ([mention.start for mention in own], others) == ([6], [])
 

@@ -57,7 +57,7 @@ class Codec(BaseModel):
 
     @cached_property
     def finder(self) -> Finder:
-        return Finder({a.name: a.habits for a in self.attributes if a.copied})
+        return Finder({a.name: a.statistics for a in self.attributes if a.copied})
 
     @cached_property
     def vocabulary(self) -> list[str]:

@@ -164,7 +164,8 @@ def _alike(name: str, column: str) -> bool:
 
 
 def _same_values(attribute: Attribute, cells: list[Value]) -> bool:
-    known = {canonical(v) for v in attribute.worded + attribute.habits.telltale + attribute.bending}
+    typical = attribute.worded + attribute.statistics.unambiguous + attribute.context_sensitive
+    known = set(map(canonical, typical))
     items = [canonical(item) for cell in cells for item in attribute.items(cell)]
     items = [i for i in items if len(items) >= _MIN_VALUES or len(i) >= _MIN_VALUE_LENGTH]
     return bool(items) and sum(item in known for item in items) >= _MIN_SIMILARITY * len(items)

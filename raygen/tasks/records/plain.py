@@ -138,10 +138,10 @@ class Plain(BaseModel):
 def _phrases(table: Schema, facts: Facts, grammar: Language) -> dict[str, list[str]]:
     """Each attribute's value as words: its placeholders, and its worded values as they are."""
     said: dict[str, list[str]] = {}
-    for slot, own, audible in zip(table.slots, facts, table.audible(facts), strict=True):
+    for slot, own, seen in zip(table.slots, facts, table.for_listener(facts), strict=True):
         if own == ABSENT or slot.attribute == ACT:
             continue
-        if audible == PLACED:
+        if seen == PLACED:
             assert slot.placeholder is not None
             words = [placeholder_word(slot.placeholder)]
         else:

@@ -49,7 +49,7 @@ class RecordSpeaker(StepwiseSpeaker):
             else self.codec.max_length
             for slot in table.placed_slots
         ]
-        facts = (table.audible(source.input) for source in sources)
+        facts = (table.for_listener(source.input) for source in sources)
         placed = [
             unused + [int(own[slot] == PLACED) for slot in table.placed_slots] for own in facts
         ]

@@ -91,7 +91,7 @@ class RecordWriter(TrainedWriter):
         # TGen's reranker or the user's own listener ranks, but the verdicts stay with raygen's.
         has_own = "rescorer" in self.parts and Need.SECOND_SPEAKER not in self.method.needs
         model, codec = self.parts["rescorer" if has_own else "listener"], self.codec
-        facts = [codec.table.audible(nbest[0].source.input) for nbest in nbests]
+        facts = [codec.table.for_listener(nbest[0].source.input) for nbest in nbests]
         pairs = [
             (own, codec.tokens(each.words))
             for own, nbest in zip(facts, nbests, strict=True)
@@ -104,7 +104,7 @@ class RecordWriter(TrainedWriter):
         """What the best candidate was predicted to say, so that the retry moves away from it."""
         table, facts = self.codec.table, failed[0].source.input
         predicted = _evidence(min(failed, key=lambda each: each.faults)).predicted
-        slots = zip(table.slots, facts, table.audible(facts), predicted, strict=True)
+        slots = zip(table.slots, facts, table.for_listener(facts), predicted, strict=True)
         return tuple(
             own if slot.attribute == ACT or said == meant == PLACED else said
             for slot, own, meant, said in slots

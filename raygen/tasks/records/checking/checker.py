@@ -41,7 +41,7 @@ def classify(
         with suppress(BadRow):
             require_checkable(text)
             aligned[at] = align(codec, values, split(visible(text)))
-    facts = [codec.table.audible(each.facts) for each in aligned.values()]
+    facts = [codec.table.for_listener(each.facts) for each in aligned.values()]
     predictions = classifier.predict(facts, [codec.tokens(each.words) for each in aligned.values()])
     results = {}
     for (at, each), own, predicted in zip(aligned.items(), facts, predictions, strict=True):
@@ -53,7 +53,7 @@ def classify(
     return results
 
 
-class Written(NamedTuple):
+class TextWithRow(NamedTuple):
     """A text with its row's values, in a form that can be a key."""
 
     text: str
@@ -61,7 +61,7 @@ class Written(NamedTuple):
     support: tuple[tuple[str, Any], ...]
 
     @classmethod
-    def of(cls, text: str, values: Values, support: Values) -> "Written":
+    def of(cls, text: str, values: Values, support: Values) -> "TextWithRow":
         return cls(text, tuple(sorted(values.items())), tuple(sorted(support.items())))
 
 
@@ -84,7 +84,7 @@ class TextChecker:
     def support(self, row: Mapping[str, Any]) -> Values:
         return read_columns(row, self._context)
 
-    def judge(self, texts: Sequence[Written]) -> list[tuple[Findings, float | None]]:
+    def judge(self, texts: Sequence[TextWithRow]) -> list[tuple[Findings, float | None]]:
         """The faults of each text, and log L(input | text) if the listener knows its values."""
         codec, cases, logprobs = self._codec, [], []
         classifier = SlotClassifier(codec, self._parts["listener"])
@@ -111,10 +111,12 @@ class RecordChecker:
         return self._checker.map_columns(self._reader.map_columns(sample), sample)
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        written = Written.of(text_of(row[TEXT]), self._reader.read(row), self._checker.support(row))
+        written = TextWithRow.of(
+            text_of(row[TEXT]), self._reader.read(row), self._checker.support(row)
+        )
         return Request(written, list(written))
 
-    def decode(self, keys: Sequence[Written]) -> list[tuple[Findings, float | None]]:
+    def decode(self, keys: Sequence[TextWithRow]) -> list[tuple[Findings, float | None]]:
         return self._checker.judge(keys)
 
     def render(self, request: Request, draft: tuple[Findings, float | None]) -> Outcome:
@@ -122,7 +124,7 @@ class RecordChecker:
 
     def recheck(self, requests: Sequence[Request], earlier: Sequence[Outcome]) -> list[Outcome]:
         """An older release did not look for unsupported claims, so the texts are judged again."""
-        drafts = self.decode([Written(*request.content) for request in requests])
+        drafts = self.decode([TextWithRow(*request.content) for request in requests])
         return list(map(self.render, requests, drafts))
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:

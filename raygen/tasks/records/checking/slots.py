@@ -31,7 +31,7 @@ def slot_errors(codec: Codec, facts: Facts, evidence: Sequence[Evidence]) -> Fin
     """Those of a text for `facts`, given the evidence on each of its segments."""
     return judge(
         codec.table,
-        codec.table.audible(facts),
+        codec.table.for_listener(facts),
         [each.predicted for each in evidence],
         foreign={name for each in evidence for name in each.surplus},
         unplaced={name for each in evidence for name in each.unsaid},
@@ -46,7 +46,7 @@ class SlotChecker:
     def check(self, task: Task, candidates: Sequence[Candidate]) -> list[Verdict]:
         """It also gives each candidate the listener's log-probability, whatever the method."""
         codec = self.codec
-        expected = [codec.table.audible(each.source.input) for each in candidates]
+        expected = [codec.table.for_listener(each.source.input) for each in candidates]
         texts = [codec.tokens(each.words) for each in candidates]
         predictions = SlotClassifier(codec, self.parts["listener"]).predict(expected, texts)
         verdicts = []
@@ -68,7 +68,7 @@ class SlotChecker:
                 for slot, own, said in zip(table.slots, facts, predicted, strict=True)
             )
         # A value that is used as an everyday word is doubtful: a reader may take it for a fact.
-        foreign, is_doubtful = codec.finder.spelled_out(words)
+        foreign, is_doubtful = codec.finder.known_values_in(words)
         has_stray_number = UNKNOWN in codec.tokens(words) and codec.has_stray_number(words)
         marks = [NUMBER] * has_stray_number + [REPETITION] * self._repeats_a_fact(words)
         unsaid = stated.intersection(codec.guessed) - repeated

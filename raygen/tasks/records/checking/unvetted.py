@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from raygen.checkers.verdict import Span
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.checking.checker import TextChecker, Written
+from raygen.tasks.records.checking.checker import TextChecker, TextWithRow
 from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.notation import Value
@@ -32,7 +32,7 @@ def find_unsupported(
     codec = classifier.codec
     fillers = [_stand_ins(codec, facts) for facts, _ in texts]
     written = [
-        Written.of(codec.text(words, own), values_of(codec, facts, own), {})
+        TextWithRow.of(codec.text(words, own), values_of(codec, facts, own), {})
         for (facts, words), own in zip(texts, fillers, strict=True)
     ]
     distinct = list(dict.fromkeys(written))
@@ -55,7 +55,7 @@ def _without_set_phrases(
     The listener must hear that one fact in the clause alone, and in no other clause.
     """
     codec, table = classifier.codec, classifier.codec.table
-    facts, words = table.audible(text[0]), text[1]
+    facts, words = table.for_listener(text[0]), text[1]
     clauses = all_clauses(words, language(ENGLISH if codec.english else OTHER))
     tokens = [codec.tokens(words[clause.start : clause.stop]) for clause in clauses]
     predictions = classifier.predict([(ABSENT,) * len(facts)] * len(clauses), tokens)
@@ -76,7 +76,7 @@ def _without_set_phrases(
 def values_of(codec: Codec, facts: Facts, fillers: dict[int, str]) -> dict[str, Value]:
     """A row that `Codec.encode` would turn into these facts and fillers."""
     table, items = codec.table, defaultdict(list)
-    for slot, own in zip(table.slots, table.audible(facts), strict=True):
+    for slot, own in zip(table.slots, table.for_listener(facts), strict=True):
         if own == PLACED and slot.placeholder is not None:
             items[slot.attribute].append(fillers[slot.placeholder])
         elif own != ABSENT:
@@ -89,11 +89,15 @@ def _stand_ins(codec: Codec, facts: Facts) -> dict[int, str]:
     table, fillers = codec.table, dict[int, str]()
     for placeholder, at in enumerate(table.placed_slots):
         slot, attribute = table.slots[at], table.attributes[table.slots[at].attribute]
-        if facts[at] >= slot.audible_classes:
-            fillers[placeholder] = attribute.bending[facts[at] - slot.audible_classes]
+        if facts[at] >= slot.listener_classes:
+            fillers[placeholder] = attribute.context_sensitive[facts[at] - slot.listener_classes]
         elif facts[at] == PLACED:
-            known = (*attribute.habits.telltale, attribute.commonest, *attribute.habits.shared)
-            unused = (v for v in known if v not in (*attribute.bending, *fillers.values()))
+            statistics, taken = (
+                attribute.statistics,
+                (*attribute.context_sensitive, *fillers.values()),
+            )
+            known = (*statistics.unambiguous, attribute.commonest, *statistics.shared)
+            unused = (value for value in known if value not in taken)
             fillers[placeholder] = next(filter(attribute.is_copied, unused), attribute.commonest)
     return fillers
 

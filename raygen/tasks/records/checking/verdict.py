@@ -35,7 +35,7 @@ class SlotClassifier:
 
     @torch.inference_mode()
     def predict(self, inputs: Sequence[Facts], texts: Sequence[Tokens]) -> list[SlotPrediction]:
-        """`inputs` are the facts, as `Schema.audible` gives them, that each text should state."""
+        """`inputs` are the facts that each text should state, from `Schema.for_listener`."""
         pairs = list(zip(inputs, texts, strict=True))
         return in_batches(self._predict, pairs, lambda pair: len(pair[1]), lambda _: LISTENER_BATCH)
 

@@ -33,7 +33,7 @@ def with_plain_sentences(
                 varied[at] = ABSENT
             elif slot.language and varied[at] != ABSENT and not words:
                 # New rows will have plurals and genders that the training rows did not.
-                varied[at] = slot.audible_classes + rng.randrange(len(slot.bending))
+                varied[at] = slot.listener_classes + rng.randrange(len(slot.context_sensitive))
         opening, rest = plain.sentences(table, tuple(varied))
         if said := [*opening, *words, *rest]:
             joined.append((tuple(map(max, facts, varied)), said))

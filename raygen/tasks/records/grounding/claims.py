@@ -50,7 +50,7 @@ class SplitText(NamedTuple):
 
 def split_text(cues: Cues, grammar: Language, values: Values, alignment: Alignment) -> SplitText:
     table, words = cues.table, alignment.words
-    owners, classes = table.placeholder_owners, table.audible(alignment.facts)
+    owners, classes = table.placeholder_owners, table.for_listener(alignment.facts)
 
     def clause(span: range, sentence: range) -> Clause:
         own = tuple(words[span.start : span.stop])

@@ -37,7 +37,7 @@ class Cues:
         occurrences = np.array([number for each in found for number in each], dtype=np.int64)
         owners = np.repeat(np.arange(len(found)), [len(each) for each in found])
         totals = np.bincount(occurrences, minlength=len(ngrams))
-        labels = np.array([table.audible(facts) for facts, _ in pairs])  # [pairs, slots]
+        labels = np.array([table.for_listener(facts) for facts, _ in pairs])  # [pairs, slots]
 
         strengths = np.zeros((len(table.slots), len(ngrams)))
         is_cue = np.zeros_like(strengths, dtype=np.bool_)
@@ -75,7 +75,7 @@ class Cues:
         """The facts without those that the words omit. The `settled` attributes are all kept."""
         table, cued, kept = self.table, self.cued(words), list(facts)
         for slot in self._judged:
-            is_worded = PLACED < facts[slot] < table.audible_classes[slot]
+            is_worded = PLACED < facts[slot] < table.listener_classes[slot]
             if is_worded and slot not in cued and table.slots[slot].attribute not in settled:
                 kept[slot] = ABSENT
         return tuple(kept)

@@ -58,7 +58,7 @@ def plan_plain(
     slots = {slot: n for slot, n in _slots(examples, title, columns).items() if n in stated}
     for attribute in attributes:
         if opens and grammar.forms and attribute.name in (slots.get("thing"), slots.get("name")):
-            attribute.language, attribute.bending = examples.language, grammar.forms
+            attribute.language, attribute.context_sensitive = examples.language, grammar.forms
         if grammar.people and attribute.name in plainly and attribute.name == slots.get("audience"):
             known = dict.fromkeys(columns[attribute.name])
             attribute.unsaid = [v for v in known if not grammar.names_people(v)]
@@ -129,7 +129,7 @@ def _slots(examples: Examples, title: str | None, columns: dict[str, list[str]])
 def _copied(attribute: Attribute) -> Attribute:
     """The attribute with every value copied as it is typed, and a list as one phrase."""
     kept = attribute.model_dump(
-        include={"name", "commonest", "habits", "whole", "repeated_markers"}
+        include={"name", "commonest", "statistics", "whole", "repeated_markers"}
     )
     asked_about = [value for value in attribute.worded if not value]  # `name[]`, in a dialogue
     return Attribute(**kept, copied=True, placeholders=1, worded=asked_about)

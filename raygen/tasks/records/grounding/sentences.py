@@ -79,5 +79,5 @@ def _numerals(words: Sequence[str]) -> dict[int, tuple[str, str]]:
 
 def _still_placed(table: Schema, facts: Facts, words: Sequence[str]) -> Facts:
     gone = {s for p, s in enumerate(table.placed_slots) if placeholder_word(p) not in words}
-    classes = table.audible(facts)
+    classes = table.for_listener(facts)
     return tuple(ABSENT if s in gone and classes[s] == PLACED else c for s, c in enumerate(facts))

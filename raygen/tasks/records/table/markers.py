@@ -50,5 +50,5 @@ def _read(attribute: Attribute, item: str) -> str | None:
 def _is_stated(attribute: Attribute, marker: str) -> bool:
     """Whether the training texts state the marker, as they may `NA` for a region."""
     reworded = attribute.never_copied if attribute.copied else attribute.worded
-    stated = {*reworded, *attribute.habits.telltale, *attribute.repeated_markers}
+    stated = {*reworded, *attribute.statistics.unambiguous, *attribute.repeated_markers}
     return canonical(marker) in map(canonical, stated.difference(attribute.unsaid))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from raygen.text.words import Phrase, key, match_end, phrase, spellings
 
@@ -19,11 +19,12 @@ _MIN_LOG_ODDS = -2.3  # one in ten. Below it a match is not meant, as the rating
 _SHORT_WORD, _SHORT_NUMBER = 2, 3  # characters. Texts have values this short by chance
 
 
-class Habits(BaseModel):
+class MatchStatistics(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """How reliably a match of one attribute's value in a text is a mention of that value."""
 
-    telltale: list[str] = []  # values that are seldom in a text unless they are its row's
-    generic: list[str] = []  # categories that are also everyday words, as "table" may be
+    # The aliases are the keys in model folders.
+    unambiguous: list[str] = Field([], alias="telltale")  # seldom in another row's text
+    ambiguous: list[str] = Field([], alias="generic")  # also everyday words, as "table" may be
     shared: list[str] = []  # values that another attribute has too
     cues: dict[str, float] = {}  # the log-odds that a match is meant, by a neighbouring word
 
@@ -63,28 +64,28 @@ class Lexicon:
 
 
 class Finder:
-    def __init__(self, habits: Mapping[str, Habits]) -> None:
-        self._habits = habits
-        self._shared = {phrase(value) for habit in habits.values() for value in habit.shared}
-        self._telltale = Lexicon({name: habit.telltale for name, habit in habits.items()})
-        self._generic = Lexicon({name: habit.generic for name, habit in habits.items()})
+    def __init__(self, statistics: Mapping[str, MatchStatistics]) -> None:
+        self._statistics = statistics
+        self._shared = {phrase(value) for each in statistics.values() for value in each.shared}
+        self._unambiguous = Lexicon({name: each.unambiguous for name, each in statistics.items()})
+        self._ambiguous = Lexicon({name: each.ambiguous for name, each in statistics.items()})
 
     def find(self, items: Items, words: Sequence[str]) -> tuple[list[Mention], list[Mention]]:
         """The mentions of the row's values, and of other rows'. No two overlap."""
         taken: set[int] = set()
         own = _longest_first(self._meant(Lexicon(items), words), taken)
-        return own, _longest_first(self._meant(self._telltale, words), taken)
+        return own, _longest_first(self._meant(self._unambiguous, words), taken)
 
-    def spelled_out(self, words: Sequence[str]) -> tuple[set[str], bool]:
+    def known_values_in(self, words: Sequence[str]) -> tuple[set[str], bool]:
         """The attributes whose unambiguous values the text has, and if it has an ambiguous one."""
-        telltale, generic = (self._meant(each, words) for each in (self._telltale, self._generic))
-        return {mention.attribute for mention in telltale}, bool(generic)
+        names = {mention.attribute for mention in self._meant(self._unambiguous, words)}
+        return names, bool(self._meant(self._ambiguous, words))
 
     def _meant(self, lexicon: Lexicon, words: Sequence[str]) -> list[Mention]:
         """The matches that their neighbouring words make likely, the likeliest first."""
         odds = {}
         for mention in lexicon.matches(words):
-            cues = self._habits[mention.attribute].cues
+            cues = self._statistics[mention.attribute].cues
             score = sum(cues.get(word, 0.0) for word in neighbours(mention, words))
             unsure = _is_short(mention.value) or phrase(mention.value) in self._shared
             if score >= (0 if unsure else _MIN_LOG_ODDS):
@@ -104,9 +105,9 @@ def outermost(mentions: Sequence[Mention], within: Sequence[Mention]) -> list[Me
     return [m for m in mentions if not any(m.is_inside(other) for other in within)]
 
 
-def learn_habits(
+def learn_statistics(
     attributes: Sequence[str], pairs: Sequence[tuple[Items, Sequence[str]]]
-) -> dict[str, Habits]:
+) -> dict[str, MatchStatistics]:
     """A match of a value in a text whose row has another value is counted as a chance match."""
     known = {name: _commonest(items.get(name, ()) for items, _ in pairs) for name in attributes}
     owners = Counter(phrase(value) for values in known.values() for value in values)
@@ -126,23 +127,23 @@ def learn_habits(
                 for word in neighbours(mention, words):
                     by_cue[mention.attribute, word][meant] += 1
 
-    habits = {name: Habits() for name in attributes}
+    statistics = {name: MatchStatistics() for name in attributes}
     for name, values in known.items():
         for value in values:
             chance, meant = by_value[name, phrase(value)]
             if owners[phrase(value)] > 1:
-                habits[name].shared.append(value)
+                statistics[name].shared.append(value)
             elif _is_short(value):
                 continue
             elif meant > _MIN_PRECISION * (chance + meant + 1):
-                habits[name].telltale.append(value)
+                statistics[name].unambiguous.append(value)
             elif len(values) <= FEW_VALUES:
-                habits[name].generic.append(value)
+                statistics[name].ambiguous.append(value)
     for (name, word), (chance, meant) in by_cue.items():
         if chance + meant > 1:
             # Chance matches count double, so a word that is as common with both gets under 0.
-            habits[name].cues[word] = round(math.log((meant + 1) / (2 * chance + 1)), 2)
-    return habits
+            statistics[name].cues[word] = round(math.log((meant + 1) / (2 * chance + 1)), 2)
+    return statistics
 
 
 def _commonest(cells: Iterable[Sequence[str]]) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from raygen.errors import BadRow
 from raygen.models.shape import ABSENT, Facts
-from raygen.tasks.records.table.mentions import Habits
+from raygen.tasks.records.table.mentions import MatchStatistics
 from raygen.tasks.records.table.notation import ACT, Value, quoted
 from raygen.text.language import language
 from raygen.text.words import canonical, is_number, key
@@ -25,38 +25,42 @@ def placeholder_word(placeholder: int) -> str:
 
 
 def is_placeholder(word: str) -> bool:
-    """`GLUE` counts as one: it is no word either."""
+    """`GLUE` counts as a placeholder too."""
     return word[0] == "<" and len(word) > 1
 
 
-class Attribute(BaseModel):
+class Attribute(BaseModel, validate_by_name=True, serialize_by_alias=True):
+    """The aliases are the keys in model folders."""
+
     name: str
     copied: bool
     separator: str | None = None  # between the items of a list
-    placeholders: int = 0  # one for a copied value; for a list, one an item
+    placeholders: int = 0  # one for a copied value; for a list, one for each item
     repeats: int = 1  # how often a text usually says a copied value
     worded: list[str] = []  # values that texts paraphrase; all of them, if it is not copied
     never_copied: list[str] = []  # values of a copied attribute that texts hardly ever repeat
     unsaid: list[str] = []  # values that texts do not mention, as they may not "no" or "n/a"
     repeated_markers: list[str] = []  # markers such as "NA" that texts state, and so are values
-    bending: list[str] = []  # copied values that change the words around them, as "1" does
-    language: str | None = None  # if set, `bending` holds its forms of a noun, such as "plural"
+    # Copied values that change the words around them, as "1" does. With a `language`, it holds that
+    # language's forms of a noun instead, such as "plural".
+    context_sensitive: list[str] = Field([], alias="bending")
+    language: str | None = None
     whole: bool = False  # texts write its numbers without decimals, so a cell's "3.0" means 3
     often_empty: bool = False  # in training, so the speaker has learned to do without it
     commonest: str = ""
     keyword: str | None = None  # the word that states a value which never varied in training
-    habits: Habits = Habits()
+    statistics: MatchStatistics = Field(MatchStatistics(), alias="habits")
 
     @property
     def is_graded(self) -> bool:
-        """Whether it has one value a row, which texts paraphrase."""
+        """Whether it has one value in each row, which texts paraphrase."""
         return not self.copied and self.separator is None and self.name != ACT
 
     @property
     def numeric(self) -> bool:
         """Whether it is copied, and training had only numbers in it."""
-        habits = self.habits
-        known = [self.commonest, *habits.telltale, *habits.generic, *habits.shared]
+        found = self.statistics
+        known = [self.commonest, *found.unambiguous, *found.ambiguous, *found.shared]
         return self.copied and all(is_number(key(value)) for value in known)
 
     def items(self, value: Value | None) -> tuple[str, ...]:
@@ -85,11 +89,11 @@ class Slot:
     attribute: str
     placeholder: int | None
     worded: Sequence[str] = ()
-    bending: Sequence[str] = ()
+    context_sensitive: Sequence[str] = ()
     language: str | None = None
 
     @property
-    def audible_classes(self) -> int:
+    def listener_classes(self) -> int:
         """The listener has no context-sensitive classes, since it sees only the placeholder."""
         return _FIRST_WORDED + len(self.worded)
 
@@ -98,15 +102,15 @@ class Slot:
 
     def describe(self, facts_class: int) -> str:
         """For a prompt, where a placed value is only "X"."""
-        if facts_class >= self.audible_classes:
-            return f"X ({self.bending[facts_class - self.audible_classes]})"
+        if facts_class >= self.listener_classes:
+            return f"X ({self.context_sensitive[facts_class - self.listener_classes]})"
         return "X" if facts_class == PLACED else self.value(facts_class) or "?"
 
     def placed_class(self, item: str) -> int:
-        if self.language:
-            return self.audible_classes + self.bending.index(language(self.language).form(item))
-        if self.bending and canonical(item) in self.bending:
-            return self.audible_classes + self.bending.index(canonical(item))
+        if self.context_sensitive:
+            context = language(self.language).form(item) if self.language else canonical(item)
+            if context in self.context_sensitive:
+                return self.listener_classes + self.context_sensitive.index(context)
         return PLACED
 
 
@@ -122,8 +126,8 @@ class Schema:
         self.placeholder_owners = {
             placeholder_word(each): name for name, own in self.placeholders.items() for each in own
         }
-        self.classes = [slot.audible_classes + len(slot.bending) for slot in self.slots]
-        self.audible_classes = [slot.audible_classes for slot in self.slots]
+        self.classes = [slot.listener_classes + len(slot.context_sensitive) for slot in self.slots]
+        self.listener_classes = [slot.listener_classes for slot in self.slots]
 
     def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
         """The facts to state, and the value that each of their placeholders stands for."""
@@ -149,19 +153,19 @@ class Schema:
         known = ", ".join(self.attributes[name].worded[:_MAX_LISTED]) or "none"
         raise BadRow(f"{quoted(name, item)} was never seen in training (known values: {known})")
 
-    def audible(self, facts: Facts) -> Facts:
+    def for_listener(self, facts: Facts) -> Facts:
         """The facts in the listener's classes."""
-        return tuple(PLACED if c >= n else c for c, n in zip(facts, self.audible_classes))  # noqa: B905
+        return tuple(PLACED if c >= n else c for c, n in zip(facts, self.listener_classes))  # noqa: B905
 
     def form(self, name: str, facts: Facts) -> int:
         """Which of its language's forms an attribute's value has: 0 if that is not known."""
         at = self.placed_slots[self.placeholders[name][0]]
         slot = self.slots[at]
-        return max(facts[at] - slot.audible_classes, 0) if slot.language else 0
+        return max(facts[at] - slot.listener_classes, 0) if slot.language else 0
 
     def asks(self, facts: Facts) -> bool:
         """Whether the facts ask about an attribute, as `name[]` does in a dialogue act."""
-        worded = zip(self.slots, self.audible(facts), strict=True)
+        worded = zip(self.slots, self.for_listener(facts), strict=True)
         return any(own > PLACED and not slot.value(own) for slot, own in worded)
 
     def stated(self, facts: Facts) -> list[str]:
@@ -188,9 +192,9 @@ class Schema:
         name, first = attribute.name, len(self.placed_slots)
         self.placeholders[name] = own = list(range(first, first + attribute.placeholders))
         if attribute.separator is None:
-            bending = [canonical(value) for value in attribute.bending]
+            contexts = [canonical(value) for value in attribute.context_sensitive]
             slots = [
-                Slot(name, first if own else None, attribute.worded, bending, attribute.language)
+                Slot(name, first if own else None, attribute.worded, contexts, attribute.language)
             ]
         else:
             slots = [Slot(name, placeholder) for placeholder in own]

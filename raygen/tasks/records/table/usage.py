@@ -11,7 +11,7 @@ from raygen.tasks.records.table.mentions import (
     FEW_VALUES,
     Finder,
     Mention,
-    learn_habits,
+    learn_statistics,
     neighbours,
 )
 from raygen.tasks.records.table.schema import Attribute
@@ -35,8 +35,8 @@ def learn_usage(attributes: Sequence[Attribute], pairs: Sequence[RowWords], *, p
     texts = [words for _, words in pairs]
     names = [attribute.name for attribute in attributes if attribute.copied]
     copied = [{name: row[name] for name in names} for row in rows]
-    habits = learn_habits(names, list(zip(copied, texts, strict=True)))
-    found = [own for own, _ in map(Finder(habits).find, copied, texts)]
+    statistics = learn_statistics(names, list(zip(copied, texts, strict=True)))
+    found = [own for own, _ in map(Finder(statistics).find, copied, texts)]
 
     for attribute in attributes:
         name = attribute.name
@@ -54,12 +54,12 @@ def learn_usage(attributes: Sequence[Attribute], pairs: Sequence[RowWords], *, p
         ]
         said = (words[m.start] for each, words in zip(mentions, texts, strict=True) for m in each)
         attribute.whole = all(map(is_number, counts)) and not any("." in word for word in said)
-        attribute.habits = habits[name]
+        attribute.statistics = statistics[name]
         _learn_copying(attribute, counts, mentions)
         if plain:
             attribute.worded, attribute.never_copied = [""] if "" in counts else [], []
         elif attribute.separator is None:
-            attribute.bending = _context_sensitive(mentions, texts)
+            attribute.context_sensitive = _context_sensitive(mentions, texts)
 
 
 def _learn_copying(

@@ -41,7 +41,7 @@ def mend(corpus: Corpus, classifier: SlotClassifier) -> Corpus:
 def _relabelled(pairs: Sequence[Pair], classifier: SlotClassifier) -> tuple[list[Pair], int]:
     """The pairs whose prediction is confident or equals the row, and how many were changed."""
     table = classifier.codec.table
-    expected = [table.audible(facts) for facts, _ in pairs]
+    expected = [table.for_listener(facts) for facts, _ in pairs]
     predictions = classifier.predict(expected, [tokens for _, tokens in pairs])
     mended, changed = [], 0
     for pair, prediction in zip(pairs, predictions, strict=True):

@@ -27,7 +27,7 @@ def speaker(
     shape = _shape(corpus, table.classes, settings, width=256 if plenty else 128)
     # Some pairs hide which value is placed, so that the speaker is ready for a new one.
     training = [
-        pair if number % 5 else pair._replace(facts=table.audible(pair.facts))
+        pair if number % 5 else pair._replace(facts=table.for_listener(pair.facts))
         for number, pair in enumerate(_rare_repeated(corpus.training))
     ]
     if settings.pretrained:
@@ -45,10 +45,10 @@ def listener(
     corpus = Corpus.load(results[source])
     table = corpus.codec.table
     training, validation = (
-        [pair._replace(facts=table.audible(pair.facts)) for pair in pairs]
+        [pair._replace(facts=table.for_listener(pair.facts)) for pair in pairs]
         for pairs in (_rare_repeated(corpus.training), corpus.validation)
     )
-    shape = _shape(corpus, table.audible_classes, settings, width=64)
+    shape = _shape(corpus, table.listener_classes, settings, width=64)
     objective = Likelihood(model_class(settings, model)(shape), training, validation)
     return objective, schedule(len(training), settings, steps=2000, epochs=_MIN_EPOCHS // 2)
 
