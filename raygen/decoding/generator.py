@@ -23,13 +23,13 @@ _MIN_RETRY_BEAM = 24  # so that a greedy system's retry has candidates to choose
 _BEAMS_A_SAMPLE = 2  # some samples fail the check, or spell the same text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Text:
     """One text for a row, before the row's own values are filled in."""
 
     segments: list[Candidate]
     scores: list[float]  # the method's, for each segment
-    details: Any = None  # for the task's own use
+    details: Any = None  # what the task works out once for all the rows that share it
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from raygen.errors import BadRow
 from raygen.methods import Method
 from raygen.speakers.stepwise import StepwiseSpeaker
 from raygen.tasks.parts import Parts
-from raygen.tasks.writer import SCORES, Outcome, Request, Writer
+from raygen.tasks.writer import SCORES, Outcome, Request, Status, Writer
 
 _CANDIDATES = "candidates"
 
@@ -97,21 +97,14 @@ class TaskWriter(Task, Writer):
         segments = text.segments
         all_faults = [faults] * bool(faults) + [f for each in segments for f in each.other_faults]
         all_limits = [*limits, *(limit for each in segments for limit in each.limits)]
-        outcome = Outcome(
-            generated_text=written,
-            status="unfaithful" if all_faults else "truncated" if all_limits else "ok",
-            detail="; ".join(dict.fromkeys(all_faults + all_limits)) or None,
-            extra=extra,
-        )
+        status: Status = "unfaithful" if all_faults else "truncated" if all_limits else "ok"
+        detail = "; ".join(dict.fromkeys(all_faults + all_limits)) or None
         if any(each.is_fallback for each in segments):
-            return outcome
+            return Outcome(written, status, detail, extra=extra)
+        spoken = sum(each.speaker_logprob for each in segments)
         listened = [each.listener_logprob for each in segments if each.listener_logprob is not None]
-        return replace(
-            outcome,
-            speaker_logprob=sum(each.speaker_logprob for each in segments),
-            listener_logprob=sum(listened) if listened else None,
-            score=self.total_score(text),
-        )
+        scores = spoken, sum(listened) if listened else None, self.total_score(text)
+        return Outcome(written, status, detail, *scores, extra)
 
     def total_score(self, text: Text) -> float:
         return sum(text.scores)

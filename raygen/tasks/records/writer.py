@@ -1,15 +1,14 @@
 """The records task: a row's attributes, stated in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
 
 from raygen.checkers.entailment import download, pin
-from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Span
+from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.decoding.batches import score_pairs
 from raygen.decoding.generator import Text
 from raygen.decoding.options import Need
@@ -131,26 +130,23 @@ class RecordWriter(TrainedWriter):
     def decode(self, keys: Sequence[Source]) -> list[list[Text]]:
         drafts = super().decode(keys)
         if self._claim_checker:
-            best = [(key.input, _words(texts[0])) for key, texts in zip(keys, drafts, strict=True)]
-            for texts, claims in zip(drafts, self._unsupported(best), strict=True):
-                texts[0] = replace(texts[0], details=claims)
+            best = [
+                _judged(self.codec, key, texts[0]) for key, texts in zip(keys, drafts, strict=True)
+            ]
+            found = self._unsupported([(each.facts, each.words) for each in best])
+            for each, claims in zip(best, found, strict=True):
+                each.claims = claims
         return drafts
 
     def realise(self, request: Request, text: Text) -> Outcome:
-        source, fillers, words = request.content[0], dict(request.content[1]), _words(text)
-        evidence = list(map(_evidence, text.segments))
-        starts = accumulate((len(each.words) for each in text.segments), initial=0)
-        claims = text.details or [
-            range(start + claim.start, start + claim.stop)
-            for own, start in zip(evidence, starts, strict=False)
-            for claim in own.unsupported
-        ]
-        spans = tuple(self._span(words, claim, fillers) for claim in claims)
-        findings = slot_errors(self.codec, source.input, evidence)._replace(unsupported=spans)
+        judged, fillers = _judged(self.codec, request.content[0], text), dict(request.content[1])
+        words, findings = judged.words, judged.errors
+        if judged.claims:
+            spans = tuple(self._span(words, claim, fillers) for claim in judged.claims)
+            findings = findings._replace(unsupported=spans)
+        faults = str(findings) if findings.faults else ""
         extra = findings.columns() | ({} if self.codec.checks_claims else {UNSUPPORTED.name: None})
-        return self.outcome(
-            text, self.codec.text(words, fillers), faults=str(findings), extra=extra
-        )
+        return self.outcome(text, self.codec.text(words, fillers), faults=faults, extra=extra)
 
     def own_scores(
         self, requests: Sequence[Request], outcomes: Sequence[Outcome]
@@ -188,8 +184,26 @@ class RecordWriter(TrainedWriter):
         return Span(len(through) - len(text), len(through), text)
 
 
-def _words(text: Text) -> list[str]:
-    return [word for each in text.segments for word in each.words]
+@dataclass
+class _Judged:
+    """A text's segments joined, with the faults of the whole."""
+
+    facts: Facts
+    words: list[str]
+    errors: Findings
+    claims: Sequence[range]  # of `words`, that are unsupported
+
+
+def _judged(codec: Codec, source: Source, text: Text) -> _Judged:
+    if not isinstance(text.details, _Judged):
+        words, claims = list[str](), list[range]()
+        for each in text.segments:
+            own = _evidence(each).unsupported
+            claims += [range(len(words) + claim.start, len(words) + claim.stop) for claim in own]
+            words += each.words
+        errors = slot_errors(codec, source.input, list(map(_evidence, text.segments)))
+        text.details = _Judged(source.input, words, errors, claims)
+    return text.details
 
 
 def _evidence(candidate: Candidate) -> Evidence:
