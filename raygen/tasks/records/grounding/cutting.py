@@ -63,7 +63,7 @@ class Cutter:
         if not after or self._begins_with_verb(after[0]):
             return True
         *_, before, last = ["", *(word for clause in run for word in clause.words)]
-        ending = key(before), key(last)
+        ending = key(before), key(last)  # it will do if most of its uses end a clause
         return is_placeholder(last) or 2 * self._endings[ending] > self._uses[ending]
 
     def _begins_with_verb(self, clause: Clause) -> bool:

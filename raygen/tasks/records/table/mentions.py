@@ -117,7 +117,7 @@ def learn_statistics(
     by_cue: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
     for items, words in pairs:
         own = list(Lexicon(items).matches(words))
-        spans = {mention[:3] for mention in own}
+        spans = {mention[:3] for mention in own}  # the start, the end and the attribute
         others = [m for m in lexicon.matches(words) if m[:3] not in spans]
         # Where two of the row's attributes have one value, neither can be said to be meant.
         claims = Counter(mention[:2] for mention in own)
