@@ -70,7 +70,7 @@ def _summary(folder):
 
 def _prompted(folder):
     """A model that mostly gives the prompt's colour, but whose likeliest text is "blue blue"."""
-    base, rng = save_tiny(folder / "model", "t5", restless=False), random.Random(0)
+    base, rng = save_tiny(folder / "model", "t5", varied=False), random.Random(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(base)
     model = auto_class(transformers.AutoConfig.from_pretrained(base)).from_pretrained(base).eval()
     optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
