@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from raygen.cli.app import app
-from raygen.cli.options import Address, Delimiter, Encoding, Overwrite, WaitTimeout
+from raygen.cli.options import Delimiter, Encoding, Overwrite, cluster_of
 from raygen.cli.signatures import with_options, with_settings
 from raygen.config import GenerateResources
-from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
 from raygen.methods import METHODS
 
 if TYPE_CHECKING:
-    from raygen.pipeline.bulk import Options
+    from raygen.pipeline.bulk import Cluster, Options
 
 _TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
 _MAX_FAILED = "Exit with status 3 if a larger share of the rows is `error` or `unfaithful`."
@@ -66,6 +65,7 @@ def _bulk_options(
 
 @app.command()
 @with_options("options", _bulk_options)
+@with_options("cluster", cluster_of)
 @with_settings("decode")
 def generate(
     model: Annotated[
@@ -89,8 +89,7 @@ def generate(
     ] = False,
     dry_run: DryRun = False,
     options: "Options",
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
+    cluster: "Cluster",
 ) -> None:
     """Write a text for every row of INPUT.
 
@@ -114,12 +113,13 @@ def generate(
     if dry_run:
         print(*bulk.dry_run(spec, input, output, options), sep="\n")
         return
-    with bulk.Cluster(address, wait_timeout) as cluster:
+    with cluster:
         print(bulk.generate(spec, input, output, cluster=cluster, options=options))
 
 
 @app.command()
 @with_options("options", _bulk_options)
+@with_options("cluster", cluster_of)
 def check(
     model: Annotated[
         str,
@@ -144,8 +144,7 @@ def check(
     ] = None,
     dry_run: DryRun = False,
     options: "Options",
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
+    cluster: "Cluster",
 ) -> None:
     """Check that texts written elsewhere state their rows' facts, and claim nothing else.
 
@@ -164,7 +163,7 @@ def check(
     if dry_run:
         print(*bulk.dry_run(spec, file, output, options), sep="\n")
         return
-    with bulk.Cluster(address, wait_timeout) as cluster:
+    with cluster:
         if output is not None:
             print(bulk.generate(spec, file, output, cluster=cluster, options=options))
         elif cluster.joined:

@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from raygen.cli.app import app
-from raygen.cli.options import Address, JobFile, Overrides, Overwrite, WaitTimeout
-from raygen.config.resources import WAIT_TIMEOUT
+from raygen.cli.options import Overwrite, cluster_of, job_of
+from raygen.cli.signatures import Command, with_options
+from raygen.config import Job
 
 if TYPE_CHECKING:
-    from raygen.config import Job
+    from raygen.pipeline.job import Cluster
+
+
+def _job_command(command: Command) -> Command:
+    """The job is loaded first, so that a mistake in it is refused before the slow imports."""
+    return app.command()(with_options("job", job_of)(with_options("cluster", cluster_of)(command)))
 
 
 @app.command()
@@ -30,90 +36,55 @@ def demo(
     tables.print_demo(shown)
 
 
-@app.command()
-def run(
-    job_file: JobFile,
-    overrides: Overrides = None,
-    overwrite: Overwrite = False,
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
-) -> None:
+@_job_command
+def run(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
     """Train, tune, generate and score. Finished steps are skipped.
 
     Example: raygen run job.yaml --set speaker.epochs=10
     """
-    job = _load(job_file, overrides)
     from raygen.cli import tables
-    from raygen.pipeline.job import Cluster, run
+    from raygen.pipeline.job import run
 
-    with Cluster(address, wait_timeout) as cluster:
+    with cluster:
         result = run(job, cluster, overwrite=overwrite)
     tables.print_result(result)
 
 
-@app.command()
-def train(
-    job_file: JobFile,
-    overrides: Overrides = None,
-    overwrite: Overwrite = False,
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
-) -> None:
+@_job_command
+def train(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
     """Train the job's models and write its model folder.
 
     Example: raygen train job.yaml --set resources.train.workers=4
     """
-    job = _load(job_file, overrides)
-    from raygen.pipeline.job import Cluster, ModelBuilder
+    from raygen.pipeline.job import ModelBuilder
 
-    with Cluster(address, wait_timeout) as cluster:
+    with cluster:
         model = ModelBuilder(job, cluster, overwrite=overwrite).train()
     print(f"model: {model.location}")
 
 
-@app.command()
-def tune(
-    job_file: JobFile,
-    overrides: Overrides = None,
-    overwrite: Overwrite = False,
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
-) -> None:
+@_job_command
+def tune(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
     """Search each system's settings on the development set, training first if need be.
 
     Example: raygen tune job.yaml --set 'tune.space={lambda: [0.2, 0.8], beam_size: [5, 10]}'
     """
-    job = _load(job_file, overrides)
-    from raygen.pipeline.job import Cluster, ModelBuilder
+    from raygen.pipeline.job import ModelBuilder
 
-    with Cluster(address, wait_timeout) as cluster:
+    with cluster:
         model = ModelBuilder(job, cluster, overwrite=overwrite).tune()
     print(f"model: {model.location}")
 
 
-@app.command()
-def audit(
-    job_file: JobFile,
-    overrides: Overrides = None,
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
-) -> None:
+@_job_command
+def audit(job: Job, cluster: "Cluster") -> None:
     """Show what the training texts omit, contradict or add, and how many faults the check finds.
 
     Example: raygen audit job.yaml
     """
-    job = _load(job_file, overrides)
     from raygen.cli import tables
     from raygen.pipeline.audit import audit
-    from raygen.pipeline.job import Cluster
 
-    with Cluster(address, wait_timeout) as cluster:
+    with cluster:
         findings = audit(job, cluster)
     tables.print_audit(findings)
-
-
-def _load(job_file: Path, overrides: list[str] | None) -> "Job":
-    """Called before `pipeline` is imported, so that a mistake in the file is refused at once."""
-    from raygen.config import load_job
-
-    return load_job(job_file, overrides or ())

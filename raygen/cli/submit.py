@@ -6,7 +6,9 @@ import typer
 from typer import Argument, Option
 
 from raygen.cli.app import app
-from raygen.cli.options import JobFile, Overrides, Overwrite, WaitTimeout
+from raygen.cli.options import Overwrite, WaitTimeout, job_of
+from raygen.cli.signatures import with_options
+from raygen.config import Job
 from raygen.config.resources import WAIT_TIMEOUT
 
 Url = Annotated[
@@ -19,10 +21,10 @@ app.add_typer(jobs_app, name="jobs", help="List, inspect and stop submitted jobs
 
 
 @app.command()
+@with_options("job", job_of)
 def submit(
-    job_file: JobFile,
+    job: Job,
     address: Url,
-    overrides: Overrides = None,
     key: Annotated[
         str | None,
         Option(
@@ -37,10 +39,6 @@ def submit(
 
     Example: raygen submit job.yaml --address http://127.0.0.1:8265
     """
-    from raygen.config import load_job
-
-    job = load_job(job_file, overrides or ())
-
     from raygen.cluster.submission.submit import submit
 
     job_id = submit(

@@ -15,7 +15,6 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from raygen.decoding.options import Need, SearchOptions
-from raygen.errors import suggest
 from raygen.methods import METHODS, Method, find_method
 from raygen.section import Section
 
@@ -30,13 +29,7 @@ _ALWAYS_FINGERPRINTED = frozenset(
 )
 
 
-def _known_method(name: str) -> str:
-    if name not in METHODS:
-        raise ValueError(f"there is no method {name!r}; {suggest(name, METHODS)}")
-    return name
-
-
-MethodName = Annotated[str, AfterValidator(_known_method)]
+MethodName = Annotated[str, AfterValidator(lambda name: find_method(name).name)]
 
 
 class Decode(SearchOptions):
@@ -63,7 +56,7 @@ class Decode(SearchOptions):
         default=None, description="For hf: models, another to rerank with."
     )
     ignore_settings: Annotated[list[str], Need.PROMPT] = Field(
-        default=[], description="For hf: models, a generation setting to go without."
+        default=[], description="For hf: models, a generation setting of the model to ignore."
     )
 
     @classmethod
@@ -76,9 +69,10 @@ class Decode(SearchOptions):
         return {key: field.default for key, field in cls.fields().items()}
 
     def method(self, method: str | Method) -> Method:
-        """A named method takes its options from these settings. An instance keeps those it has."""
-        instance = find_method(method)() if isinstance(method, str) else method
-        return instance.updated(_own(type(instance), self.model_extra or {}) | instance.given())
+        """A named method takes its options from these settings. The user's own has them already."""
+        if not isinstance(method, str):
+            return method
+        return find_method(method).parse(_own(find_method(method), self.model_extra or {}))
 
     def for_fingerprint(self) -> dict[str, Any]:
         defaults = self.defaults()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _RETRY_WIDENING = 3  # times the beam
 _MIN_RETRY_BEAM = 24  # so that a greedy system's retry has candidates to choose from
-_BEAMS_A_SAMPLE = 2  # some samples fail the check, or spell the same text
+_BEAMS_PER_SAMPLE = 2  # some samples fail the check, or spell the same text
 
 
 @dataclass(slots=True)
@@ -80,7 +80,7 @@ class Generator:
 
     def _first_search(self) -> Search:
         options, method = self.options, self.method
-        least = _BEAMS_A_SAMPLE * options.samples if options.samples else options.wanted
+        least = _BEAMS_PER_SAMPLE * options.samples if options.samples else options.wanted
         reranks = method.reranks or self.task.reranks or options.verify or options.consensus
         return Search(
             beam_size=max(options.beam_size, least),
@@ -121,7 +121,7 @@ class Generator:
         return [*failed, fallback] if fallback else failed
 
     def _short_of(self, nbests: Sequence[NBest], wanted: int) -> list[int]:
-        """Which lists have fewer flawless candidates than wanted. Those are checked whole."""
+        """The lists with too few flawless candidates. All of theirs are then checked."""
         best = self._best([[nbest] for nbest in nbests], wanted, partial(Task.combine, self.task))
         flawless = (sum(not any(each.flaws) for [each] in texts) for texts in best)
         return [at for at, number in enumerate(flawless) if number < wanted]
@@ -163,12 +163,12 @@ class Generator:
         own = task.checker.check(task, candidates) if task.checker else passes
         others = [checker.check(task, candidates) for checker in self.other_checkers]
         for candidate, verdict, *rest in zip(candidates, own, *others, strict=True):
-            candidate.verdict = verdict
+            candidate.verdict = verdict._replace(doubtful=any(v.doubtful for v in (verdict, *rest)))
             candidate.other_faults = [fault for each in rest for fault in each.faults]
 
 
 def _total_flaws(segments: Segments) -> tuple[int, int, int]:
-    """Of two texts that use fallbacks, the one with less of them is the better."""
+    """A sort key: the faults, the tokens of fallbacks, and the doubts."""
     best = [min(nbest, key=lambda candidate: candidate.flaws) for nbest in segments]
     faults, _, doubts = map(sum, zip(*(each.flaws for each in best), strict=True))
     return faults, sum(len(each.tokens) for each in best if each.is_fallback), doubts

@@ -27,7 +27,7 @@ class Need(StrEnum):
     SECOND_SPEAKER = (
         "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
     )
-    CONTRAST = "a speaker whose tokens mean the same for every input, which a baseline's do not"
+    CONTRAST = "a speaker that writes placeholders, which the entity baselines do not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
     PROMPT = "a prompted model, such as hf:NAME"
@@ -46,7 +46,7 @@ class SearchOptions(Section):
     word_bonus: float = Field(
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
     )
-    no_repeat: int = Field(default=0, ge=0, le=20, description="Say no N words in a row twice.")
+    no_repeat: int = Field(default=0, ge=0, le=20, description="Never repeat an n-gram of N words.")
     diversity: float = Field(
         default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
     )
@@ -60,7 +60,7 @@ class SearchOptions(Section):
         default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
     )
     samples: int | None = Field(
-        default=None, ge=1, le=64, description="Keep N sampled, checked texts in `candidates`."
+        default=None, ge=1, le=64, description="Keep N sampled texts in `candidates`."
     )
     seed: int = Field(default=1, ge=0, description="The seed of --samples.")
 

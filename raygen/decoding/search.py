@@ -10,9 +10,10 @@ from typing import NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from raygen.decoding.choice import Choice, top_k
-from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker, by_parent
+from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker, Tokens, by_parent
 from raygen.hardware import flushing_denormals
 
 T = TypeVar("T")
@@ -119,3 +120,19 @@ def _hypotheses(
             text = tuple(tokens[:-1] if ended else tokens)
             found[owner].append(Hypothesis(text, score, logprob, ended))
     return found
+
+
+@torch.inference_mode()
+def forced_logprobs(speaker: Speaker[T], inputs: Sequence[T], texts: Sequence[Tokens]) -> Tensor:
+    """log S0(text | input) for each pair, found by feeding the speaker the text; [pairs]."""
+    ended = [torch.tensor([*text, speaker.end_token]) for text in texts]
+    lengths = torch.tensor([len(text) for text in ended])
+    state = speaker.start(inputs)
+    steps = []
+    for column in pad_sequence(ended).unsqueeze(2):  # [pairs, 1]
+        logprobs = state.predict().logprobs.squeeze(1)
+        tokens = column.to(logprobs.device)
+        steps.append(logprobs.gather(1, tokens))
+        state.advance(torch.zeros_like(tokens), tokens)
+    padding = torch.arange(len(steps)) >= lengths.unsqueeze(1)
+    return torch.cat(steps, dim=1).cpu().masked_fill(padding, 0).sum(dim=1)

@@ -30,7 +30,7 @@ class Candidate:
     text: str  # with placeholders for the values that are copied in later
     words: Any = None  # the same in the task's own units, if it has any
     tokens: Sequence[Hashable] = ()
-    limits: tuple[str, ...] = ()  # any makes the row `truncated`
+    limits: tuple[str, ...] = ()  # that it hit; any makes the row `truncated`
     is_fallback: bool = False  # it was made by rule, so no model has scored it
     length: int = 1  # in tokens, with the end
     speaker_logprob: float = 0.0
@@ -47,7 +47,7 @@ class Candidate:
 
     @property
     def flaws(self) -> tuple[int, bool, bool]:
-        """The gravest first. A candidate that is not checked yet is taken to pass."""
+        """A sort key: faults, then fallback, then doubt. An unchecked candidate seems to pass."""
         return self.faults, self.is_fallback, bool(self.verdict and self.verdict.doubtful)
 
 

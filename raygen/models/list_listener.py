@@ -1,4 +1,4 @@
-"""The listener of entity lists: a BiGRU that names each entity from the words around it.
+"""The listener of entity lists: a BiLSTM that names each entity from the words around it.
 
 It reads the text with `ENTITY` in place of every mention, so it cannot just copy.
 """
@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from raygen.decoding.interfaces import Tokens
 from raygen.models.linear import Linear
 from raygen.models.list_decoder import ENTITY, Entities, Entity, ListShape, at_entity
-from raygen.models.shape import mirrored, padded
+from raygen.models.recurrent import BothWays
+from raygen.models.shape import padded
 
 
 class ListListener(nn.Module):
@@ -22,8 +23,7 @@ class ListListener(nn.Module):
         self.config = config
         width = config.width
         self.words = nn.Embedding(config.vocabulary, width)
-        self.forwards = nn.GRU(width, width, batch_first=True)
-        self.backwards = nn.GRU(width, width, batch_first=True)
+        self.encoder = BothWays(width, width)
         # One classifier for each of the leading fields of `Entity`: its type and its mention.
         self.heads = nn.ModuleList(Linear(2 * width, count) for count in config.features)
         self.dropout = nn.Dropout(config.dropout)
@@ -31,10 +31,8 @@ class ListListener(nn.Module):
     def score(self, inputs: Sequence[Entities], texts: Sequence[Tokens]) -> Tensor:
         """log L(list | text) for each pair, [pairs]."""
         tokens, real = padded(texts, self.words.weight.device)
-        words = self.dropout(self.words(tokens))
-        backwards = mirrored(self.backwards(mirrored(words, real))[0], real)
         is_entity = tokens == ENTITY
-        states = self.dropout(torch.cat([self.forwards(words)[0], backwards], dim=2)[is_entity])
+        states = self.dropout(self.encoder(self.dropout(self.words(tokens)), real)[is_entity])
 
         longest = max(map(len, inputs))
         lists = [[*entities, *[Entity()] * (longest - len(entities))] for entities in inputs]

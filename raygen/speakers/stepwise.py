@@ -13,10 +13,9 @@ from raygen.decoding.batches import BatchSize, by_beams, in_batches
 from raygen.decoding.choice import Choice, Diverse, Drawn, Sampled, seed_of, top_k
 from raygen.decoding.constraints.no_repeat import NoRepeatNgram
 from raygen.decoding.constraints.word_reward import WordReward
-from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker
 from raygen.decoding.options import SearchOptions
-from raygen.decoding.search import beam_search
+from raygen.decoding.search import beam_search, forced_logprobs
 from raygen.decoding.texts import Candidate, NBest, Score, Search, Source, candidates_of
 
 

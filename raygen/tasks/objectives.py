@@ -41,5 +41,6 @@ def schedule(pairs: int, settings: PartSettings, *, steps: int, epochs: int) -> 
     return Schedule(settings.epochs or epochs, batch_size, settings.learning_rate or 0.003)
 
 
-def model_class(settings: PartSettings, usual: Any) -> Any:
-    return import_class(settings.class_) if settings.class_ else usual
+def model_of(settings: PartSettings, usual: Any, shape: Any) -> Any:
+    """A new model of the usual class, or of the user's own if the settings name one."""
+    return (import_class(settings.class_) if settings.class_ else usual)(shape)

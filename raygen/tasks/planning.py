@@ -1,6 +1,6 @@
 """Turn a task's presets and a job's settings into the steps that train and tune its systems."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -52,6 +52,8 @@ class TaskType:
     writer: type[TrainedWriter]
     abilities: Abilities  # of its models, if they have every part
     protocol: str  # by which its systems are scored
+    unused_keys: Mapping[str, Sequence[str]]  # of the job file, by section; none means all
+    template: str = "base"  # the preset from which a method without one gets its settings
     objective: str = "bleu"  # of tuning, unless the job has its own
     own_metrics: Sequence[str] = ()  # those of the writer's `own_scores`
     tunes_with_check: bool = True
@@ -64,23 +66,22 @@ class Planner:
         job: Job,
         task: TaskType,
         presets: Mapping[str, Preset],
-        prepare: Callable[[Data, int, Results, Location], None],
+        prepare: Callable[[Data, int], Any],
         *,
-        template: str = "base",
         first: str = "pairs",
         recipe: Sequence[Any] = (),
     ) -> None:
-        """`prepare` is the step named `first`. It depends on the job's tables, and on `recipe`.
-
-        A method that has no preset of its name gets one like `template`.
-        """
+        """The step named `first` saves what `prepare` makes of the job's tables and `recipe`."""
         assert job.data is not None
         self._job, self._task = job, task
-        usual = presets[template]
+        # Every method is a preset too, and so is greedy decoding.
+        usual = presets.get(task.template, Preset("base"))
         self._presets = {
             name: replace(usual, method=name, space={**usual.space, **method.space})
             for name, method in METHODS.items()
         } | dict(presets)
+        base = self._presets["base"]
+        self._presets["greedy"] = replace(base, fixed={"beam_size": 1}, tuned=False)
         self.parts: dict[str, Train] = {}
         data = job.data
         splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
@@ -90,19 +91,20 @@ class Planner:
         self.first = Compute(
             name=first,
             recipe=[job.task, [split.digest() for split in splits], own, job.seed, *recipe],
-            run=partial(prepare, data, job.seed),
+            run=partial(_save, prepare, data, job.seed),
         )
-        given = [job.decode, *(entry.decode for entry in job.systems)]
-        for key in [*(job.tune.space or ()), *(key for each in given for key in each.given())]:
+        self._refuse_unused_keys()
+
+    def _refuse_unused_keys(self) -> None:
+        job, task, tuned = self._job, self._task, list(self._job.tune.space or ())
+        settings = [job.decode, *(entry.decode for entry in job.systems)]
+        for key in tuned + [key for each in settings for key in each.given()]:
             if "." not in key:
                 task.abilities.first_method_with(key)
-
-    def refuse_keys(self, section: str, keys: Collection[str] = PartSettings.fields()) -> None:
-        """Refuse keys of the job file that belong to another task."""
-        given = [f"{section}.{key}" for key in getattr(self._job, section).given()]
-        for name in (*given, *(self._job.tune.space or ())):
-            if name in (f"{section}.{key}" for key in keys):
-                raise Refused(f"{name} has no effect on {self._task.abilities.subject}")
+        for section, keys in task.unused_keys.items():
+            for key in keys or PartSettings.fields():
+                if key in getattr(job, section).given() or f"{section}.{key}" in tuned:
+                    raise Refused(f"{section}.{key} has no effect on {task.abilities.subject}")
 
     def preset(self, entry: SystemEntry) -> Preset:
         """The entry's preset, with the parts that its method needs."""
@@ -117,11 +119,6 @@ class Planner:
         for need in sorted(METHODS[preset.method].needs):
             preset = replace(preset, parts=preset.parts | _PARTS_FOR.get(need, {}))
         return preset
-
-    def system(self, entry: SystemEntry, parts: dict[str, str]) -> System:
-        job, preset = self._job, self.preset(entry)
-        changes = preset.decode | job.decode.given() | preset.fixed | entry.decode.given()
-        return System(method=preset.method, parts=parts, decode=job.decode.updated(changes))
 
     def train_speaker(
         self,
@@ -165,7 +162,7 @@ class Planner:
         return self.parts.setdefault(name, step)
 
     def _settings_of(self, kind: str, changes: Mapping[str, Any]) -> PartSettings:
-        """A system with a pretrained speaker of its own takes nothing from the job's other one."""
+        """A system's own pretrained speaker does not inherit the job's `speaker` settings."""
         usual: PartSettings = getattr(self._job, kind)
         apart = changes.get("pretrained") and not usual.pretrained
         return PartSettings.parse(changes) if apart else usual.updated(changes)
@@ -173,13 +170,19 @@ class Planner:
     def plan(
         self,
         corpus: Step,
-        systems: dict[str, System],
+        parts_of: Callable[[SystemEntry], dict[str, str]],
         *,
         defaults: Sequence[str] = ("default", "reconstructor"),
         floors: Callable[[System], dict[str, float]] = lambda system: {},
         follows: dict[str, str] | None = None,
     ) -> JobPlan:
-        """The job's plan, with a search for each system that has something to tune."""
+        """`parts_of` plans a system's parts. Each with something to tune gets a search."""
+        job, systems = self._job, {}
+        for entry in job.systems:
+            preset = self.preset(entry)
+            changes = preset.decode | job.decode.given() | preset.fixed | entry.decode.given()
+            decode = job.decode.updated(changes)
+            systems[entry.name] = System(method=preset.method, parts=parts_of(entry), decode=decode)
         searches = {
             entry.name: search
             for entry, system in zip(self._job.systems, systems.values(), strict=True)
@@ -218,3 +221,7 @@ class Planner:
             tune=tune,
             seed=job.seed,
         )
+
+
+def _save(prepare: Callable[..., Any], data: Data, seed: int, _: Results, folder: Location) -> None:
+    prepare(data, seed).save(folder)

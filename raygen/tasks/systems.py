@@ -90,6 +90,8 @@ def open_system(
         raise Refused(f"--attributes is for `check {NLI}`: a trained model has its own")
     if decode and decode.get("n_best") and decode.get("samples"):
         raise Refused("--n-best and --samples both fill `candidates`: give one of them")
+    if isinstance(method, Method) and (own := method.fields().keys() & (decode or {})):
+        raise Refused(f"give {min(own)} to the method itself, and not in `decode`")
     if model.startswith("hf:"):
         if system or check_column:
             raise Refused(
@@ -108,7 +110,7 @@ def open_system(
     chosen = _choose(folder.manifest, system, method)
     wanted = type(chosen.decode.method(method or chosen.method))
     _abilities(folder.manifest, chosen).require(wanted, decode or {})
-    # A method that is asked for by name ranks by its own equation.
+    # Asking for a method turns off the default system's consensus.
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
     settings = chosen.decode.updated(changes)
     decoding = Decoding(settings, settings.method(method or chosen.method), checkers)

@@ -47,7 +47,7 @@ class TaskWriter(Task, Writer):
         """The text with the row's own values in it. `outcome` does what all tasks share."""
 
     def sources(self, keys: Sequence[Any]) -> Sequence[Sequence[Source]]:
-        """The source of each segment of each row's text. By default a key is just that."""
+        """The source of each segment of each row's text. By default that is the key."""
         return keys
 
     @property

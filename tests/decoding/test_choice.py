@@ -60,17 +60,17 @@ def merit(options):
 
 
 @given(st.lists(st.lists(_OPTION, min_size=1, max_size=4), min_size=1, max_size=5))
-def test_reranking_equals_brute_force(pools):
+def test_reranking_equals_brute_force(nbests):
     found = [
-        merit([pool[at] for pool, at in zip(pools, picks, strict=True)])
-        for picks in best_combinations(pools, 3)
+        merit([nbest[at] for nbest, at in zip(nbests, picks, strict=True)])
+        for picks in best_combinations(nbests, 3)
     ]
-    wanted = sorted(map(merit, product(*pools)))[:3]
+    wanted = sorted(map(merit, product(*nbests)))[:3]
     assert found == [pytest.approx(each) for each in wanted]
 
 
 def test_reranking_a_long_extract_still_avoids_repeats():
     """There are 2 ** 60 combinations."""
-    pools = [[Option(("said", "so"), 0), Option((at, "spoke"), -1)] for at in range(60)]
-    [picks] = best_combinations(pools, 1)
+    nbests = [[Option(("said", "so"), 0), Option((at, "spoke"), -1)] for at in range(60)]
+    [picks] = best_combinations(nbests, 1)
     assert sorted(picks) == [0] + [1] * 59

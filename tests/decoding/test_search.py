@@ -7,9 +7,8 @@ import torch
 from raygen.decoding.choice import Sampled
 from raygen.decoding.constraints.token_counts import TokenCounts
 from raygen.decoding.distractor import Contrasting
-from raygen.decoding.forced_scoring import forced_logprobs
 from raygen.decoding.interfaces import Prediction
-from raygen.decoding.search import beam_search
+from raygen.decoding.search import beam_search, forced_logprobs
 from raygen.models import AttributeSpeaker, Shape, TGenSpeaker
 from raygen.models.shape import END
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from raygen.decoding.forced_scoring import forced_logprobs
+from raygen.decoding.search import forced_logprobs
 from raygen.models import InjType, ListSeq2Seq, ListShape
 from raygen.models.list_decoder import ENTITY, Entity
 from raygen.models.shape import END, UNKNOWN, padded

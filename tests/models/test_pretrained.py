@@ -5,8 +5,7 @@ import random
 import pytest
 import torch
 
-from raygen.decoding.forced_scoring import forced_logprobs
-from raygen.decoding.search import beam_search
+from raygen.decoding.search import beam_search, forced_logprobs
 from raygen.decoding.texts import Search, Source
 from raygen.tasks.systems import open_system
 from tests.fixtures.pretrained import auto_class, save_tiny, transformers
@@ -64,13 +63,13 @@ def test_a_search_and_a_single_pass_agree_on_every_text(tmp_path, family):
     ).eval()
     batch = prompts(6)
     found = beam_search(model, batch, beam_size=4, max_length=25)
-    pairs = [(prompt, each.tokens) for prompt, pool in zip(batch, found) for each in pool]  # noqa: B905
+    pairs = [(prompt, each.tokens) for prompt, nbest in zip(batch, found) for each in nbest]  # noqa: B905
     inputs, texts = zip(*pairs, strict=True)
     with torch.no_grad():
         whole = model.score(inputs, texts)
         unended = model.network.score(inputs, [tuple(map(model._swapped, t or [0])) for t in texts])
     assert torch.allclose(whole, forced_logprobs(model, inputs, texts), atol=1e-3)
-    searched = [each for pool in found for each in pool]
+    searched = [each for nbest in found for each in nbest]
     cut = torch.tensor([not each.finished for each in searched])
     assert torch.allclose(
         torch.where(cut, unended, whole), torch.tensor([h.logprob for h in searched]), atol=1e-3

@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import conv1d, pad
 
 from raygen.decoding.distractor import Contrasting
-from raygen.decoding.forced_scoring import forced_logprobs
+from raygen.decoding.search import forced_logprobs
 from raygen.models import Abstractor, Extractor, TextShape
 from raygen.models.extractor import Document
 from raygen.tasks.summary.codec import Codec

@@ -15,8 +15,8 @@ LISTENER = """
 import torch
 from torch import nn
 
-class Brief(nn.Module):
-    "Hears best what is shortest."
+class PrefersShort(nn.Module):
+    "Gives the shortest text the best score."
     def __init__(self, config):
         super().__init__()
         self.config, self.weight = config, nn.Parameter(torch.zeros(()))
@@ -65,7 +65,7 @@ def test_a_user_s_listener_ranks_the_candidates(tiny_job, tmp_path, monkeypatch)
     (tmp_path / "own_listener.py").write_text(LISTENER)
     monkeypatch.syspath_prepend(tmp_path)
     small = {"width": 16, "epochs": 3, "learning_rate": 0.02}
-    changes = {"speaker": small, "listener": small | {"class": "own_listener:Brief"}}
+    changes = {"speaker": small, "listener": small | {"class": "own_listener:PrefersShort"}}
     job = tiny_job.updated(changes | {"systems": ["reconstructor"], "output": str(tmp_path)})
     model = raygen.load(train_in_process(job), decode={"n_best": 4}, classes=job.classes)
     for row in model.generate(catalogue(5, seed=5)):
@@ -90,7 +90,9 @@ def test_a_class_s_code_is_in_the_fingerprint_and_leaves_baselines_alone(
     tiny_job, tmp_path, monkeypatch
 ):
     monkeypatch.syspath_prepend(tmp_path)
-    job = tiny_job.updated({"speaker": {"class": "edited:Brief"}, "systems": ["base", "tgen"]})
+    job = tiny_job.updated(
+        {"speaker": {"class": "edited:PrefersShort"}, "systems": ["base", "tgen"]}
+    )
     plans = []
     for code in (LISTENER, LISTENER.replace("100", "200")):
         (tmp_path / "edited.py").write_text(code)

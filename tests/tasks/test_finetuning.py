@@ -141,7 +141,7 @@ def test_entities_keep_their_guarantee(tmp_path, family, lora):
             assert found == [entity["mention"] for entity in row["entities"]]
 
 
-def test_summaries_are_rewritten_and_heard_by_pretrained_models(tmp_path):
+def test_summaries_are_rewritten_and_scored_by_pretrained_models(tmp_path):
     settings = speaker(tmp_path, "bart", epochs=2)
     job = reports_job(tmp_path, speaker=settings, listener=settings | {"epochs": 1})
     model, rows = train_in_process(job), reports(4, seed=2)

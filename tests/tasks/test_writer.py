@@ -23,8 +23,8 @@ FULL = {
 
 def write(model, rows, **options):
     writer = open_system(model, **options).load()
-    binding = writer.map_columns(pa.Table.from_pylist(rows))
-    requests = [writer.parse({k: row[c] for k, c in binding.columns.items()}) for row in rows]
+    mapping = writer.map_columns(pa.Table.from_pylist(rows))
+    requests = [writer.parse({k: row[c] for k, c in mapping.columns.items()}) for row in rows]
     drafts = writer.decode([request.key for request in requests])
     return [writer.render(*pair) for pair in zip(requests, drafts, strict=True)]
 
@@ -173,14 +173,14 @@ def test_a_likely_rename_is_refused(tiny_model, old, new):
         write(tiny_model, [row])
 
 
-def test_binding_says_what_is_expressed_carried_and_lacking(tiny_model):
+def test_mapping_says_what_is_expressed_carried_and_lacking(tiny_model):
     table = pa.Table.from_pylist([{"sku": "007", "name": "Zed", "kind": "desk", "stock": "4"}])
-    binding = open_system(tiny_model).load().map_columns(table)
-    assert (binding.expressed, binding.carried) == (["name", "kind"], ["sku", "stock"])
-    assert binding.lacking == ["material", "colour", "price", "outdoor", "assembled"]
+    mapping = open_system(tiny_model).load().map_columns(table)
+    assert (mapping.expressed, mapping.carried) == (["name", "kind"], ["sku", "stock"])
+    assert mapping.lacking == ["material", "colour", "price", "outdoor", "assembled"]
 
 
-def test_the_survey_names_unseen_values(tiny_model):
+def test_the_profile_names_unseen_values(tiny_model):
     lines = open_system(tiny_model).load().profile([FULL, FULL | {"price": "free"}])
     assert "7 to 7 attributes" in lines[0]
     assert re.match("price: 1 rows will be errors.*'free'", lines[1])

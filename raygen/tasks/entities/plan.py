@@ -3,16 +3,15 @@
 from functools import partial
 from typing import Any
 
-from raygen.config import Data, Job, PartSettings, System, SystemEntry
+from raygen.config import Job, PartSettings, SystemEntry
 from raygen.errors import Refused
 from raygen.models import InjType, ListListener, ListSeq2Seq, ListShape
-from raygen.storage.location import Location
 from raygen.tasks.entities.codec import Codec
 from raygen.tasks.entities.prepare import Corpus, prepare
 from raygen.tasks.entities.speaker import MARKERS, spell
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
+from raygen.tasks.objectives import Likelihood, Pair, model_of, schedule
 from raygen.tasks.planning import Planner, Preset, TaskType
 from raygen.tasks.requirements import USUAL, Abilities
 from raygen.tasks.steps import JobPlan, Results
@@ -35,7 +34,6 @@ _PRESETS = {
         "base", decode=_SEARCH, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 1.75, 2.0]}
     ),
     "base": Preset("base"),
-    "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
     "distractor": Preset(
         "distractor", decode=_SEARCH, space={"word_bonus": [0.5, 1.0, 1.5], "alpha": [0.2, 1.0]}
     ),
@@ -48,17 +46,10 @@ _PRESETS = {
 
 
 def plan(job: Job) -> JobPlan:
-    planner = Planner(job, TASK, _PRESETS, _prepare, template="default")
-    planner.refuse_keys(
-        "data", ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"]
-    )
-    planner.refuse_keys("checker", ["model"])
-    planner.refuse_keys("listener", ["pretrained", *_PUBLISHED])
-    planner.refuse_keys("extractor")
-    planner.refuse_keys("actor_critic")
+    planner = Planner(job, TASK, _PRESETS, prepare)
     corpus = planner.first
 
-    def system(entry: SystemEntry) -> System:
+    def parts_of(entry: SystemEntry) -> dict[str, str]:
         parts = {"speaker": "speaker"} | planner.preset(entry).parts
         kind = parts["speaker"]
         build = partial(_speaker, kind, corpus.name)
@@ -69,10 +60,9 @@ def plan(job: Job) -> JobPlan:
             raise Refused(f"systems: {kind} is a model of its own, and cannot be pretrained")
         if "listener" in parts:
             planner.train("listener", partial(_listener, corpus.name), [corpus], "listener")
-        return planner.system(entry, parts)
+        return parts
 
-    systems = {entry.name: system(entry) for entry in job.systems}
-    return planner.plan(corpus, systems, defaults=["default"])
+    return planner.plan(corpus, parts_of, defaults=["default"])
 
 
 TASK = TaskType(
@@ -81,13 +71,17 @@ TASK = TaskType(
     corpus=Corpus,
     writer=EntityWriter,
     abilities=Abilities("entities", USUAL),
+    unused_keys={
+        "data": ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"],
+        "listener": ["pretrained", *_PUBLISHED],
+        "checker": ["model"],
+        "extractor": (),
+        "actor_critic": (),
+    },
+    template="default",
     protocol="entities",
     own_metrics=["placed"],
 )
-
-
-def _prepare(data: Data, seed: int, results: Results, folder: Location) -> None:
-    prepare(data, seed).save(folder)
 
 
 def _speaker(
@@ -109,9 +103,7 @@ def _speaker(
     features = codec.features if own.get("look_ahead") else codec.features[:2]
     sizes = settings.sizes(width=256 if len(training) >= 3000 else 128, dropout=0.3)
     shape = ListShape(features, len(codec.vocabulary), **sizes, **own)
-    objective = Likelihood(
-        model_class(settings, model)(shape), training, validation, per_token=True
-    )
+    objective = Likelihood(model_of(settings, model, shape), training, validation, per_token=True)
     return objective, schedule(len(training), settings, steps=3000, epochs=6)
 
 
@@ -120,7 +112,7 @@ def _listener(source: str, results: Results, settings: PartSettings) -> tuple[Ob
     training, validation = _encoded(corpus)
     sizes = settings.sizes(width=64, dropout=0.3)
     shape = ListShape(corpus.codec.features[:2], len(corpus.codec.vocabulary), **sizes)
-    objective = Likelihood(model_class(settings, ListListener)(shape), training, validation)
+    objective = Likelihood(model_of(settings, ListListener, shape), training, validation)
     return objective, schedule(len(training), settings, steps=2000, epochs=3)
 
 

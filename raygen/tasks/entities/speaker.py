@@ -26,7 +26,7 @@ from raygen.text.words import split
 
 MARKERS = ["end", "thing", ":", "-"]  # a word for each of the codec's special tokens
 
-_TOKENS_AN_ENTITY = 6  # in a usual prompt, for sizing a batch
+_TOKENS_PER_ENTITY = 6  # in a usual prompt, for sizing a batch
 
 Piece = str | Named | int  # a word; an entity of the codec's; or one of the list's, by its place
 
@@ -66,7 +66,7 @@ class FineTunedSpeaker(ListSpeaker):
         return max(self._most_words + self._forced_length(source) + 1 for source in sources)
 
     def batch_size(self, beams: int) -> BatchSize:
-        return lambda size: self.model.fitting(_TOKENS_AN_ENTITY * size, beams)
+        return lambda size: self.model.fitting(_TOKENS_PER_ENTITY * size, beams)
 
     def constraints(self, sources: Sequence[Source], search: Search) -> list[Constraint]:
         for source in sources:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from raygen.decoding.texts import Source
 from raygen.errors import BadRow, Refused
 from raygen.storage.tables import find_column
+from raygen.tasks.records.distractors import parse_setting
 from raygen.tasks.records.table.notation import format_record, parse_record
 from raygen.tasks.summary.sentences import sentences
 
@@ -26,14 +27,7 @@ class Distractors:
     """
 
     def __init__(self, setting: str, names: Sequence[str]) -> None:
-        self._kind, _, self._name = setting.partition(":")
-        if self._kind not in (
-            ("mask", "column") if self._name else ("empty", "masked", "previous")
-        ):
-            raise Refused(
-                f"unknown distractor {setting!r}; "
-                "choose empty, previous, masked, mask:NAME or column:NAME"
-            )
+        self._kind, self._name = parse_setting(setting, "previous")
         if self._kind in ("column", "previous") and len(names) > 1:
             raise Refused(f"--distractor {self._kind} needs a prompt with one column in it")
         self._names = names

@@ -47,10 +47,10 @@ class Distractors:
         return self._table.worded(name, item) is not None
 
 
-def parse_setting(setting: str) -> tuple[str, str]:
-    kind, _, name = setting.partition(":")
-    if kind not in (("mask", "column") if name else ("masked", "empty")):
-        raise Refused(
-            f"unknown distractor {setting!r}; choose masked, empty, mask:ATTRIBUTE or column:NAME"
-        )
+def parse_setting(setting: str, *other_kinds: str) -> tuple[str, str]:
+    """The kind of distractor, and the name that follows it, if any."""
+    (kind, _, name), bare = setting.partition(":"), ("masked", "empty", *other_kinds)
+    if kind not in (("mask", "column") if name else bare):
+        choices = f"{', '.join(bare)}, mask:NAME or column:NAME"
+        raise Refused(f"unknown distractor {setting!r}; choose {choices}")
     return kind, name

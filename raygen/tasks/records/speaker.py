@@ -66,9 +66,9 @@ class RecordSpeaker(StepwiseSpeaker):
 
     def generate(self, sources: Sequence[Source], search: Search) -> list[NBest]:
         nbests = super().generate(sources, search)
-        return list(map(self._well_opened, nbests)) if self.options.verify else nbests
+        return list(map(self._with_expected_opening, nbests)) if self.options.verify else nbests
 
-    def _well_opened(self, nbest: NBest) -> NBest:
+    def _with_expected_opening(self, nbest: NBest) -> NBest:
         """A plain opening follows a known rule, so a slip such as "The Gloves is" is dropped."""
         plain = self.codec.plain
         if plain is None or not plain.opens:

@@ -17,7 +17,7 @@ from raygen.models.shape import Facts
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.checker import TextChecker
 from raygen.tasks.records.checking.slots import Evidence, SlotChecker, slot_errors
-from raygen.tasks.records.checking.unvetted import find_unsupported, values_of
+from raygen.tasks.records.checking.stand_ins import find_unsupported, values_of
 from raygen.tasks.records.checking.verdict import LISTENER_BATCH, SlotClassifier
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.column_mapping import RowReader
@@ -74,7 +74,7 @@ class RecordWriter(TrainedWriter):
         return profile(self.codec, self._reader, rows)
 
     def sources(self, keys: Sequence[Source]) -> list[list[Source]]:
-        """A record with a gap that training never had is stated plainly; a wide one, in groups."""
+        """State a record plainly if it lacks what training always had, and split a wide one."""
         codec = self.codec
         return [
             [key._replace(use_fallback=True)]

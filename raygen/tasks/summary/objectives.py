@@ -10,7 +10,7 @@ from raygen.config import Decode, PartSettings
 from raygen.decoding.texts import Search, Source
 from raygen.models import FINE_TUNED, Abstractor, Extractor, TextShape
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, Pair, model_class, schedule
+from raygen.tasks.objectives import Likelihood, Pair, model_of, schedule
 from raygen.tasks.steps import Results, load_trained
 from raygen.tasks.summary.actor_critic import ActorCritic
 from raygen.tasks.summary.prepare import Corpus
@@ -21,7 +21,7 @@ from raygen.training import Objective, Schedule
 CORPUS = "pairs"
 LABELLED = "labelled-extractor"
 
-_DOCUMENTS_A_BATCH = 32
+_DOCUMENTS_PER_BATCH = 32
 _GREEDY = Decode(no_repeat=3)
 
 
@@ -35,7 +35,7 @@ def abstractor(
     )
     if settings.pretrained:
         return fine_tuning(settings, MARKERS, sentences, held_out, spell)
-    model = model_class(settings, Abstractor)(_shape(corpus, settings))
+    model = model_of(settings, Abstractor, _shape(corpus, settings))
     training, validation = (
         [(source, tokens) for source, tokens in starmap(corpus.codec.encode, pairs)]
         for pairs in (sentences, held_out)
@@ -85,7 +85,7 @@ def _sentences(pair: Pair) -> int:
 def _by_documents(
     corpus: Corpus, settings: PartSettings, *, epochs: int, learning_rate: float
 ) -> Schedule:
-    batch_size = settings.batch_size or min(_DOCUMENTS_A_BATCH, len(corpus.training) // 8 + 1)
+    batch_size = settings.batch_size or min(_DOCUMENTS_PER_BATCH, len(corpus.training) // 8 + 1)
     sized = settings.updated({"batch_size": batch_size})
     usual = schedule(len(corpus.training), sized, steps=500, epochs=epochs)
     return replace(usual, learning_rate=settings.learning_rate or learning_rate)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from raygen.checkers.entailment import pin
-from raygen.config import Job, System, SystemEntry
+from raygen.config import Job, SystemEntry
 from raygen.decoding.options import Need
 from raygen.tasks.planning import Planner, Preset, TaskType
 from raygen.tasks.requirements import USUAL, Abilities
@@ -30,7 +30,6 @@ _PRESETS = {
     ),
     "lead3": Preset("base", {}, {"sentences": 3}, tuned=False),
     "inputs": Preset("base", _EXTRACTS, tuned=False),
-    "greedy": Preset("base", _REWRITES, _PUBLISHED, fixed={"beam_size": 1}, tuned=False),
     "base": Preset("base", _REWRITES, _PUBLISHED, space=_BEAMS),
     "base-no-rl": Preset(
         "base", _REWRITES | {"extractor": LABELLED}, _PUBLISHED, space={"sentences": [3, 4, 5]}
@@ -53,10 +52,6 @@ def plan(job: Job) -> JobPlan:
     default = replace(_PRESETS["default"], decode=_PUBLISHED | {"verify": job.data.grounded})
     presets = _PRESETS | {"default": default}
     planner = Planner(job, TASK, presets, read_documents, first="documents")
-    planner.refuse_keys("data", ["attributes", "copied", "paraphrased", "mend", "roles"])
-    planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
-    planner.refuse_keys("actor_critic", ["width", "dropout", "pretrained", "class"])
-    planner.refuse_keys("extractor", ["pretrained", "class"])
     if not job.data.grounded:
         log.warning(UNCHECKED)
     checker = pin(job.checker.model, english=True) if job.checker.model else None
@@ -81,21 +76,18 @@ def plan(job: Job) -> JobPlan:
         else:
             planner.train(name, objectives.abstractor, [corpus], "speaker")
 
-    def system(entry: SystemEntry) -> System:
+    def parts_of(entry: SystemEntry) -> dict[str, str]:
         parts = dict(planner.preset(entry).parts)
         if parts and not any("speaker" in planner.preset(each).parts for each in job.systems):
             parts["extractor"] = LABELLED  # actor-critic would need an abstractor
-        if "speaker" in parts:
-            parts["speaker"] = planner.train_speaker(
-                entry, "speaker", objectives.abstractor, corpus
-            )
-        for role, name in parts.items():
-            if role != "speaker":
-                train(name)
-        return planner.system(entry, parts)
+        for role in sorted(parts, key=lambda role: role != "speaker"):
+            if role == "speaker":
+                parts[role] = planner.train_speaker(entry, role, objectives.abstractor, corpus)
+            else:
+                train(parts[role])
+        return parts
 
-    systems = {entry.name: system(entry) for entry in job.systems}
-    return planner.plan(corpus, systems, defaults=["default", "reconstructor", "base"])
+    return planner.plan(corpus, parts_of, defaults=["default", "reconstructor", "base"])
 
 
 TASK = TaskType(
@@ -104,6 +96,12 @@ TASK = TaskType(
     corpus=Corpus,
     writer=SummaryWriter,
     abilities=Abilities("summaries", USUAL | {Need.EXTRACTOR}),
+    unused_keys={
+        "data": ["attributes", "copied", "paraphrased", "mend", "roles"],
+        "speaker": ["mention_weight", "nlu_weight"],
+        "actor_critic": ["width", "dropout", "pretrained", "class"],
+        "extractor": ["pretrained", "class"],
+    },
     protocol="summary",
     objective="rouge_l",
     tunes_with_check=False,  # the entailment model would cost many times what the search does

@@ -58,7 +58,20 @@ class Corpus(SavedCorpus):
         return {self.codec.input_column: "\n\n".join(input)}
 
 
-def read_documents(data: Data, seed: int, results: Results, folder: Location) -> None:
+class Documents(NamedTuple):
+    """Each with its summary."""
+
+    train: list[tuple[str, str]]
+    dev: list[tuple[str, str]]
+
+    def save(self, folder: Location) -> None:
+        for split, rows in self._asdict().items():
+            for start in range(0, len(rows), _SHARD_ROWS):
+                shard = json.dumps(rows[start : start + _SHARD_ROWS])
+                (folder / SHARDS / f"{split}-{start:09}.json").write_bytes(shard.encode())
+
+
+def read_documents(data: Data, seed: int) -> Documents:
     rng = random.Random(seed)
     training = _read(data.train, data)
     require_enough(len(training))
@@ -68,10 +81,7 @@ def read_documents(data: Data, seed: int, results: Results, folder: Location) ->
         held_out = set(hold_out(list(dict(training)), rng)[1])
         development = [row for row in training if row[0] in held_out]
         training = [row for row in training if row[0] not in held_out]
-    for split, rows in (("train", training), ("dev", development)):
-        for start in range(0, len(rows), _SHARD_ROWS):
-            shard = json.dumps(rows[start : start + _SHARD_ROWS])
-            (folder / SHARDS / f"{split}-{start:09}.json").write_bytes(shard.encode())
+    return Documents(training, development)
 
 
 def align_shard(shard: bytes) -> bytes:

@@ -22,13 +22,13 @@ class Evidence(NamedTuple):
     """What was found in one candidate."""
 
     predicted: Facts
-    surplus: frozenset[str] = frozenset()  # attributes with another row's value, and marks
+    surplus: frozenset[str] = frozenset()  # another row's values, stray numbers and repetitions
     unsaid: frozenset[str] = frozenset()  # attributes that the listener may only have guessed
     unsupported: Sequence[range] = ()  # of the candidate's words
 
 
 def slot_errors(codec: Codec, facts: Facts, evidence: Sequence[Evidence]) -> Findings:
-    """Those of a text for `facts`, given the evidence on each of its segments."""
+    """The missing, wrong and added slots of a text, given the evidence on its segments."""
     return judge(
         codec.table,
         codec.table.for_listener(facts),
@@ -60,7 +60,7 @@ class SlotChecker:
 
     def verdict(self, words: Words, facts: Facts, predicted: Facts) -> Verdict:
         codec, table = self.codec, self.codec.table
-        stated, repeated = set(table.stated(facts)), self._repeated(words, facts)
+        stated, repeated = set(table.stated(facts)), self._stated_verbatim(words, facts)
         if repeated:
             # A value's own words state it, though the listener may take them for everyday words.
             predicted = tuple(
@@ -82,7 +82,7 @@ class SlotChecker:
         claims = ["".join(words[each.start : each.stop]) for each in evidence.unsupported]
         return Verdict([*missing, *wrong, *added, *claims], is_doubtful, evidence)
 
-    def _repeated(self, words: Words, facts: Facts) -> set[str]:
+    def _stated_verbatim(self, words: Words, facts: Facts) -> set[str]:
         """The attributes that the listener may guess, and whose value is in the text as it is."""
         values = {
             slot.attribute: [slot.value(own)]

@@ -9,7 +9,7 @@ from raygen.config import PartSettings
 from raygen.models import Shape
 from raygen.models.shape import ABSENT
 from raygen.tasks.finetuning import fine_tuning
-from raygen.tasks.objectives import Likelihood, model_class, schedule
+from raygen.tasks.objectives import Likelihood, model_of, schedule
 from raygen.tasks.records.speaker import markers, spell
 from raygen.tasks.records.training.corpus import Corpus, Pair
 from raygen.tasks.steps import Results
@@ -33,9 +33,7 @@ def speaker(
     if settings.pretrained:
         spelled = partial(spell, corpus.codec)
         return fine_tuning(settings, markers(corpus.codec), training, corpus.validation, spelled)
-    objective = Likelihood(
-        model_class(settings, model)(shape), training, corpus.validation, per_token=True
-    )
+    objective = Likelihood(model_of(settings, model, shape), training, corpus.validation, True)
     return objective, schedule(len(training), settings, steps=2500, epochs=_MIN_EPOCHS)
 
 
@@ -49,7 +47,7 @@ def listener(
         for pairs in (_rare_repeated(corpus.training), corpus.validation)
     )
     shape = _shape(corpus, table.listener_classes, settings, width=64)
-    objective = Likelihood(model_class(settings, model)(shape), training, validation)
+    objective = Likelihood(model_of(settings, model, shape), training, validation)
     return objective, schedule(len(training), settings, steps=2000, epochs=_MIN_EPOCHS // 2)
 
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from raygen.checkers.entailment import Pinned, pin
-from raygen.config import Data, Job, System, SystemEntry
+from raygen.checkers.entailment import pin
+from raygen.config import Job, System, SystemEntry
 from raygen.decoding.options import Need
 from raygen.methods import METHODS
 from raygen.methods.base import Weighted
@@ -37,8 +37,6 @@ _PRESETS = {
             "beam_size": [10, 20],
         },
     ),
-    "greedy": Preset("base", fixed={"beam_size": 1}, tuned=False),
-    "base": Preset("base"),
     # TGen charges 100 for each disagreement, which is Eq. 1 at this λ.
     "tgen": Preset(
         "reconstructor",
@@ -52,22 +50,18 @@ _PRESETS = {
 def plan(job: Job) -> JobPlan:
     assert job.data is not None
     checker = pin(job.checker.model, english=True) if job.checker.model else None
-    first, recipe = partial(_prepare, checker), [{"checker": checker and checker.model_dump()}]
-    planner = Planner(job, TASK, _PRESETS, first, recipe=recipe)
-    planner.refuse_keys("listener", ["pretrained"])
-    planner.refuse_keys("extractor")
-    planner.refuse_keys("actor_critic")
-    planner.refuse_keys("speaker", ["mention_weight", "nlu_weight"])
+    recipe = [{"checker": checker and checker.model_dump()}]
+    planner = Planner(job, TASK, _PRESETS, partial(prepare, checker=checker), recipe=recipe)
     build = partial(objectives.listener, AttributeListener, planner.first.name)
     listener = planner.train("listener", build, [planner.first], "listener", _OURS)
     mended = Compute(name="mended", needs=(planner.first, listener), run=_mend)
     corpus = mended if job.data.mend else planner.first
 
-    systems = {entry.name: _system(job, planner, entry, corpus) for entry in job.systems}
-    follows = {"base": "reconstructor"} if {"base", "reconstructor"} <= systems.keys() else {}
-    if any(entry.name == "base" and entry.decode.given() for entry in job.systems):
-        follows = {}
-    return planner.plan(corpus, systems, floors=_floors, follows=follows)
+    # The base speaker is compared with the reconstructor at that one's beam, unless it has its own.
+    own = {entry.name: entry.decode.given() for entry in job.systems}
+    follows = {"base": "reconstructor"} if own.get("base") == {} and "reconstructor" in own else {}
+    parts = partial(_parts, job, planner, corpus)
+    return planner.plan(corpus, parts, floors=_floors, follows=follows)
 
 
 TASK = TaskType(
@@ -76,13 +70,15 @@ TASK = TaskType(
     corpus=Corpus,
     writer=RecordWriter,
     abilities=Abilities("records", USUAL | {Need.DISTRACTORS}),
+    unused_keys={"listener": ["pretrained"], "speaker": ["mention_weight", "nlu_weight"]}
+    | dict.fromkeys(["extractor", "actor_critic"], ()),
     protocol="e2e",
     own_metrics=("faithful", "coverage"),
     checker=RecordChecker,
 )
 
 
-def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> System:
+def _parts(job: Job, planner: Planner, corpus: Step, entry: SystemEntry) -> dict[str, str]:
     preset, changes = planner.preset(entry), {}
     parts = {"speaker": "speaker", "listener": "listener"} | preset.parts
     needs = METHODS[preset.method].needs
@@ -99,19 +95,12 @@ def _system(job: Job, planner: Planner, entry: SystemEntry, corpus: Step) -> Sys
     parts["speaker"] = planner.train_speaker(entry, parts["speaker"], build, corpus, changes)
     if Need.SECOND_SPEAKER in needs:
         parts["rescorer"] = planner.train_speaker(entry, parts["rescorer"], build, corpus)
-    system = planner.system(entry, parts)
-    parse_setting(system.decode.model_dump()["distractor"])
-    return system
+    parse_setting(job.decode.updated(entry.decode.given()).model_dump()["distractor"])
+    return parts
 
 
 def _floors(system: System) -> dict[str, float]:
     return _FAITHFUL_FLOOR if system.decode.verify else {}
-
-
-def _prepare(
-    checker: Pinned | None, data: Data, seed: int, results: Results, folder: Location
-) -> None:
-    prepare(data, seed, checker).save(folder)
 
 
 def _mend(results: Results, folder: Location) -> None:

@@ -1,4 +1,4 @@
-"""Check the claims of a speaker whose wordings were never vetted, as those of format 1 were not.
+"""Check the claims of a model of format 1, which keeps no verdicts on its wordings.
 
 A text is judged with stand-ins for its copied values. Rows that share a clause then share the
 question that is put to the entailment model, which answers it once.
@@ -21,8 +21,8 @@ from raygen.text.words import is_numeral
 
 Text = tuple[Facts, Sequence[str]]  # its words have placeholders
 
-_MOST_GRADES = 5
-_SURE = 0.8
+_MOST_GRADES = 5  # a column with more values is not a scale
+_SURE = 0.8  # how certain the listener must be to overrule the entailment model
 
 
 def find_unsupported(
@@ -52,21 +52,20 @@ def _without_set_phrases(
 ) -> tuple[range, ...]:
     """Pass a clause that is how the texts state a grade, as "needs no assembly" may be.
 
-    The listener must hear that one fact in the clause alone, and in no other clause.
+    The listener must predict that one fact from the clause alone, and from no other clause.
     """
     codec, table = classifier.codec, classifier.codec.table
     facts, words = table.for_listener(text[0]), text[1]
     clauses = all_clauses(words, language(ENGLISH if codec.english else OTHER))
     tokens = [codec.tokens(words[clause.start : clause.stop]) for clause in clauses]
     predictions = classifier.predict([(ABSENT,) * len(facts)] * len(clauses), tokens)
-    heard = [[at for at, own in enumerate(each.facts) if own != ABSENT] for each in predictions]
+    stated = [[at for at, own in enumerate(each.facts) if own != ABSENT] for each in predictions]
     passed: set[int] = set()
-    for clause, prediction, (at, *others) in zip(
-        clauses, predictions, (h or [0] for h in heard), strict=True
-    ):
+    for clause, prediction, slots in zip(clauses, predictions, stated, strict=True):
+        at, *others = slots or [0]
         slot = table.slots[at]
         is_grade = table.attributes[slot.attribute].is_graded and len(slot.worded) <= _MOST_GRADES
-        alone = not others and sum(at in each for each in heard) == 1
+        alone = not others and sum(at in each for each in stated) == 1
         sure = prediction.facts[at] == facts[at] != ABSENT and prediction.confidence >= _SURE
         if is_grade and alone and sure and not any(is_numeral(words[each]) for each in clause):
             passed.update(clause)
@@ -92,10 +91,8 @@ def _stand_ins(codec: Codec, facts: Facts) -> dict[int, str]:
         if facts[at] >= slot.listener_classes:
             fillers[placeholder] = attribute.context_sensitive[facts[at] - slot.listener_classes]
         elif facts[at] == PLACED:
-            statistics, taken = (
-                attribute.statistics,
-                (*attribute.context_sensitive, *fillers.values()),
-            )
+            statistics = attribute.statistics
+            taken = (*attribute.context_sensitive, *fillers.values())
             known = (*statistics.unambiguous, attribute.commonest, *statistics.shared)
             unused = (value for value in known if value not in taken)
             fillers[placeholder] = next(filter(attribute.is_copied, unused), attribute.commonest)
