@@ -54,8 +54,11 @@ def local_ray() -> Iterator[None]:
             num_gpus=torch.cuda.device_count(),
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
-            # Workers import what the driver does, not what lies in the current folder.
-            job_config=JobConfig(_py_driver_sys_path=[str(Path(p).absolute()) for p in sys.path]),
+            # Workers import what the driver does, not what lies in the current folder. They put
+            # each entry at the front of their own path, so the entries are given last to first.
+            job_config=JobConfig(
+                _py_driver_sys_path=[str(Path(p).absolute()) for p in reversed(sys.path)]
+            ),
             _temp_dir=str(folder),
         ),
     ):
