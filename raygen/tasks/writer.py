@@ -43,6 +43,7 @@ class Outcome:
     listener_logprob: float | None = None
     score: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # values for `Writer.extra_fields`
+    wording: str | None = None  # equal for texts that differ only in their copied values
 
     def with_unsupported(self, spans: Sequence[Span]) -> Self:
         """With the verdict on its claims: any that is unsupported makes it `unfaithful`."""
