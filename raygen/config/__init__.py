@@ -4,6 +4,7 @@ from raygen.config.job import Data, Generate, Job, Role, SystemEntry
 from raygen.config.load import job_from, load_job
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
+from raygen.config.shape import TableShape, Variants
 from raygen.config.system import Decode, System
 from raygen.config.tune import Range, Space, Tune
 
@@ -21,8 +22,10 @@ __all__ = [
     "Space",
     "System",
     "SystemEntry",
+    "TableShape",
     "TrainResources",
     "Tune",
+    "Variants",
     "job_from",
     "load_job",
 ]

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import Resources
+from raygen.config.shape import TableShape, Variants
 from raygen.config.system import Decode, MethodName
 from raygen.config.tune import Tune
 from raygen.section import Section
@@ -30,6 +31,12 @@ class Data(Section):
     vocabulary: int = Field(default=8000, ge=1)  # the most words that a speaker knows
     encoding: str = "utf-8"
     delimiter: str | None = None
+    variants: Variants | None = None
+    pairs: dict[str, str] = Field(default={})
+
+    @property
+    def shape(self) -> TableShape:
+        return TableShape(variants=self.variants, pairs=self.pairs)
 
 
 class Checker(Section):
@@ -57,6 +64,7 @@ class Generate(Section):
     system: str | None = None
     method: MethodName | None = None
     decode: Decode = Decode()
+    keep_column: str | None = None
     reuse: str | None = None
     retry_errors: bool = False
     limit: int | None = Field(default=None, ge=1)
@@ -109,6 +117,8 @@ class Job(Section):
     def _have_work(self) -> Self:
         if self.data is not None and self.output is None:
             raise ValueError("a job with `data` needs `output`, the folder for its results")
+        if self.data is not None and self.task != "records" and not self.data.shape.is_flat:
+            raise ValueError("data.variants and data.pairs are for the records task")
         if self.data is None and (self.generate is None or self.generate.model is None):
             raise ValueError("a job needs `data` to train on, or `generate` with a `model`")
         return self
