@@ -11,7 +11,9 @@ import raygen
 
 # What workers import, besides Ray: each module, and the name to install it by.
 _NEEDED = {
+    "ijson": "ijson",
     "numpy": "numpy",
+    "openpyxl": "openpyxl",
     "psutil": "psutil",
     "py3langid": "py3langid",
     "pyarrow": "pyarrow",
@@ -27,6 +29,7 @@ _NEEDED = {
     "snowballstemmer": "snowballstemmer",
     "torch": "torch",
     "transformers": "transformers",
+    "xlfmt": "xlfmt",
     "yaml": "pyyaml",
 }
 
