@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +11,13 @@ from statistics import fmean
 
 import pyarrow as pa
 
-from raygen.config import Role
+from raygen.config import Role, TableShape
 from raygen.errors import BadRow, Refused
 from raygen.pipeline.evaluate.columns import find_text, texts_of
+from raygen.pipeline.shapes import find_shape
+from raygen.progress import printable
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, longest_column, need_column, read_table
+from raygen.storage.tables import ReadOptions, as_products, longest_column, need_column, read_table
 from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.entities.mentions import find_in_order
 from raygen.tasks.records.table.roles import is_header_of
@@ -54,17 +57,19 @@ _SPLITS = {
 
 
 def write_job(train: str, job_file: Path, target: str | None, options: ReadOptions) -> str:
-    """Write the job file, and return a line that says what was detected."""
+    """Write the job file, and return lines that say what was detected."""
     if job_file.exists():
         raise Refused(f"{job_file} exists already: remove it, or name another with --output")
     source = Location.of(train)
-    table = read_table(train, replace(options, expected=(target,) if target else ())).slice(
-        0, _SAMPLE_ROWS
-    )
+    table = read_table(train, replace(options, expected=(target,) if target else ()))
     if not table.num_rows or table.num_columns < 2:
         raise Refused(f"{source} needs rows with an input and its text, in separate columns")
     target = target and need_column(target, table, str(source))
-    task, column, target = _kind(table, target, str(source))
+    shape = find_shape(table)
+    products = as_products(table, shape)
+    task, column, target = _kind(products.slice(0, _SAMPLE_ROWS), target, shape, str(source))
+    if task != "records":
+        shape = TableShape()
 
     def path(location: Location) -> str:
         local = os.path.relpath(location.path, job_file.absolute().parent)
@@ -75,17 +80,17 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
         lines.append(f"input: {_quoted(column)}")
     for split, (names, meaning) in _SPLITS.items():
         others = (source.parent / source.name.replace("train", name) for name in names)
-        found = next((other for other in others if other != source and other.exists()), None)
-        line = f"{split}: {path(found)}" if found else f"# {split}: {split}.csv"
+        beside = next((other for other in others if other != source and other.exists()), None)
+        line = f"{split}: {path(beside)}" if beside else f"# {split}: {split}.csv"
         lines.append(f"{line}  # {meaning}")
     if options.encoding != ReadOptions().encoding:
         lines.append(f"encoding: {_quoted(options.encoding)}")
     if options.delimiter:
         lines.append(f"delimiter: {_quoted(options.delimiter)}")
-    if task == "records" and not find_notation(table):
-        others_listed = ", ".join(_quoted(name) for name in table.column_names if name != target)
+    lines += _shape_lines(shape)
+    if task == "records" and not find_notation(products):
         lines.append("# The facts to state are those that the texts express, unless you choose:")
-        lines.append(f"# attributes: [{others_listed}]")
+        lines.append(f"# attributes: {_listed(n for n in products.column_names if n != target)}")
 
     content = _JOB.format(
         task=task,
@@ -94,10 +99,33 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
         options=_OPTIONS[task],
     )
     Location.of(job_file).write_bytes(content.encode())
-    return f"wrote {job_file}: task {task}, with the texts in {target!r}"
+    found = [f"wrote {job_file}: task {task}, with the texts in {target!r}"]
+    if shape.variants:
+        found.append(f"{table.num_rows:,} rows are {products.num_rows:,} products (data.variants)")
+    if named := [name for name in products.column_names if name not in table.column_names]:
+        found.append(f"pairs of columns hold {printable(', '.join(named))} (data.pairs)")
+    return "\n".join(found)
 
 
-def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | None, str]:
+def _shape_lines(shape: TableShape) -> Iterator[str]:
+    if variants := shape.variants:
+        yield "variants:  # a product has several rows, and gets one text"
+        if key := variants.key:
+            yield f"  key: {_listed(key) if key[1:] else _quoted(key[0])}  # identifies a product"
+        if variants.parent:
+            yield f"  parent: {_quoted(variants.parent)}  # the key of the row's product"
+        product = "its product" if key else "the product above it"
+        yield f"  # A row that leaves all of these columns empty continues {product}:"
+        yield f"  product_columns: {_listed(variants.product_columns)}"
+        yield f"  options: {_listed(variants.options)}  # columns to list over a product's rows"
+    if shape.pairs:
+        yield "pairs:  # one column names an attribute, and the other holds its value"
+        yield from (f"  {_quoted(name)}: {_quoted(value)}" for name, value in shape.pairs.items())
+
+
+def _kind(
+    table: pa.Table, target: str | None, shape: TableShape, file: str
+) -> tuple[str, str | None, str]:
     """The task, its input column if it has just one, and the column of texts."""
     rest = table.drop_columns([target] if target else [])
     with suppress(Refused):
@@ -108,8 +136,11 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
     longest = longest_column(rest)
     # A shop's titles and keywords are prose too, and could be mistaken for summaries.
     is_shop = any(is_header_of(role, name) for name in table.column_names for role in _OF_PRODUCTS)
-    if not target and is_shop and _DESCRIPTION.search(longest):
-        return "records", None, longest
+    if not target and (not shape.is_flat or is_shop):
+        described = [name for name in table.column_names if _DESCRIPTION.search(name)]
+        # Where few products have a text yet, tags or addresses can add up to more than the texts.
+        if described and (longest in described or not shape.is_flat):
+            return "records", None, longest_column(table.select(described))
     with suppress(Refused):
         summary = target or find_text(table, [longest], file, "--target")
         length = _words(table, summary)
@@ -127,6 +158,10 @@ def _has_entities(cell: object, text: str) -> bool:
 
 def _words(table: pa.Table, column: str) -> float:
     return fmean(len(text.split()) for text in texts_of(table, column))
+
+
+def _listed(names: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, names))}]"
 
 
 def _quoted(text: str) -> str:

@@ -2,6 +2,8 @@ import pytest
 
 from raygen.config import load_job
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from raygen.tasks.records.table.splits import Split
+from tests.fixtures.exports import WITH_VARIANTS, products, write_export
 from tests.fixtures.news import news, write_jsonl
 from tests.fixtures.reports import reports
 from tests.fixtures.shops import long_titles
@@ -67,3 +69,16 @@ def test_a_shops_descriptions_are_found_beside_its_long_titles(raygen, tmp_path)
     assert raygen("init", write_csv(rows, tmp_path / "t.csv"))[0] == 0
     job = load_job(tmp_path / "job.yaml")
     assert (job.task, job.data.target) == ("records", "Body")
+
+
+@pytest.mark.parametrize("export", WITH_VARIANTS)
+def test_an_export_with_variants_trains_on_its_products_that_have_a_text(raygen, tmp_path, export):
+    made = products(30)
+    made[2]["text"] = ""
+    status, out, _ = raygen("init", write_export(tmp_path / "t.csv", export(made)))
+    assert (status, "are 30 products" in out) == (0, True)
+    data = load_job(tmp_path / "job.yaml").data
+    split = Split.read(data.train, data)
+    assert "Handle" not in split.names
+    learned = {text: set(values["Colour"].split(", ")) for values, text in split.examples}
+    assert learned == {each["text"]: set(each["colours"]) for each in made if each["text"]}

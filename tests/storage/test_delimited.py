@@ -214,7 +214,7 @@ def test_quoted_newlines_survive_in_a_large_file(save):
     assert outcomes(path) == [[f"{n:07}", f"a\r\n\n{n}"] for n in range(20_000)]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_is_refused_until_it_is_named(save, encoding):
     path = save(CLEAN, encoding=encoding)
     with pytest.raises(Refused, match=r"--encoding \(data.encoding"):

@@ -85,13 +85,34 @@ def test_a_malformed_line_costs_one_row(save, bad, cause, at):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_array_is_refused(save, indent):
-    with pytest.raises(Refused, match="JSON array"):
-        Source.open(save(json.dumps([{"a": 1}, {"a": 2}], indent=indent), name="in.json"))
+def test_an_array_gives_the_rows_of_json_lines(save, indent):
+    rows = [{"a": "007", "b": 1.5, "c": [2**70]}, {"a": "é" * 600_000, "d": {"x": None}}] * 2
+    array = save("\ufeff" + json.dumps(rows, indent=indent, ensure_ascii=False), name="in.json")
+    lines = save(*(json.dumps(row, ensure_ascii=False) for row in rows))
+    assert read_table(array).equals(read_table(lines))
+
+
+def test_a_bad_item_of_an_array_costs_one_row(save):
+    [chunk] = Source.open(save('[{"a": 1},', '{"a": 2, "a": 3}, 7,', '{"a": 4}]')).chunks()
+    assert chunk.table["a"].to_pylist() == [1, None, None, 4]
+    assert chunk.errors[1].startswith("in.jsonl, item 2: a key is given twice")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[{"a": 1}, {"a"', "not valid JSON after item 1"),
+        ('[{"a": NaN}]', "invalid.*NaN"),
+        ('{\n"rows": []\n}', "one JSON object"),
+    ],
+)
+def test_a_cut_array_or_a_whole_object_is_refused(save, text, message):
+    with pytest.raises(Refused, match=message):
+        Source.open(save(text, name="in.json"))
 
 
 def test_a_file_with_no_object_is_refused(save):
-    with pytest.raises(Refused, match="no line that is a JSON object"):
+    with pytest.raises(Refused, match="no row that is a JSON object"):
         Source.open(save("a,b", "1,2"))
 
 

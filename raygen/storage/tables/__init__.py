@@ -1,4 +1,4 @@
-"""The one place that reads users' tables: CSV, TSV, JSON Lines and Parquet."""
+"""The one place that reads users' tables: CSV, TSV, Excel, JSON and Parquet."""
 
 from raygen.storage.tables.columns import (
     ColumnIndex,
@@ -10,6 +10,7 @@ from raygen.storage.tables.columns import (
     require_text,
 )
 from raygen.storage.tables.pandas_types import PandasTypes, pandas_metadata
+from raygen.storage.tables.products import Products, as_products, fit_shape, require_shape
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
 from raygen.storage.tables.source import Source, read_table
 
@@ -18,14 +19,18 @@ __all__ = [
     "Chunk",
     "ColumnIndex",
     "PandasTypes",
+    "Products",
     "ReadOptions",
     "Source",
+    "as_products",
     "as_text",
     "find_column",
+    "fit_shape",
     "holds_codes",
     "longest_column",
     "need_column",
     "pandas_metadata",
     "read_table",
+    "require_shape",
     "require_text",
 ]

@@ -1,4 +1,4 @@
-"""CSV and TSV. Every cell is a string.
+"""CSV, TSV and Excel sheets. Every cell is a string.
 
 Python's reader is used because its strict mode notices a stray quote and says on which line;
 Arrow's would join the following rows into one cell.
@@ -7,7 +7,7 @@ Arrow's would join the following rows into one cell.
 import csv
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
 from typing import Self
@@ -43,6 +43,8 @@ class Delimited:
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
+        if file.format == "xlsx":
+            options = replace(options, delimiter=",")
         return cls(file, options.encoding, find_header(file, options))
 
     @cached_property

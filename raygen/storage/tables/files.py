@@ -1,12 +1,13 @@
 """From a file, folder or glob to the files to read, in order, and their bytes and lines."""
 
+import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal
@@ -17,9 +18,10 @@ from pyarrow import fs
 
 from raygen.errors import Refused
 from raygen.storage.location import Location
+from raygen.storage.tables.excel import Sheet
 from raygen.storage.tables.reader import MAX_ROW_SIZE
 
-Format = Literal["csv", "tsv", "txt", "jsonl", "parquet", "parallel"]
+Format = Literal["csv", "tsv", "txt", "jsonl", "parquet", "parallel", "xlsx"]
 
 MENTIONS_MARK = "mention_src"  # in the name of the first of InjType's parallel files
 
@@ -33,12 +35,15 @@ _FORMATS: dict[str, Format] = {
     ".json": "jsonl",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".xlsx": "xlsx",
 }
 _GZIP = (".gz", ".gzip")
-_BOOKKEEPING = ("_", ".")
+_BOOKKEEPING = ("_", ".", "~$")  # the last is Excel's lock on a workbook that is open
+_SHEET = re.compile(r"(.*?\.xlsx)#(.+)", re.IGNORECASE)
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _NOTES = re.compile(r"(readme|licen[cs]e)(\.(md|txt|rst))?", re.IGNORECASE)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_ACCEPTED = "raygen reads .csv, .tsv, .jsonl and .parquet files, and gzipped text (.csv.gz)"
+_ACCEPTED = "raygen reads .csv, .tsv, .xlsx, .json, .jsonl and .parquet files, and gzipped text"
 ENCODING_OPTION = "--encoding (data.encoding in a job)"
 
 
@@ -47,6 +52,7 @@ class File:
     location: Location
     format: Format
     name: str  # its path below the folder that was asked for
+    sheet: str | None = None  # of a workbook, if one was named
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -55,7 +61,7 @@ class File:
         return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
 
     @contextmanager
-    def open(self) -> Iterator[io.BufferedIOBase]:
+    def open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         """The file's bytes, decompressed."""
         location = self.location
         with (
@@ -67,10 +73,20 @@ class File:
             zipped = self.format != "parquet" and location.name.lower().endswith(_GZIP)
             yield gzip.GzipFile(fileobj=stream) if zipped else stream
 
+    @contextmanager
+    def text(self, encoding: str) -> Iterator[io.TextIOWrapper]:
+        """A UTF-16 byte-order mark, as in Excel's "Unicode text", overrides `encoding`."""
+        with self.open() as stream:
+            encoding = "utf-16" if stream.peek(2).startswith(_UTF16_MARKS) else encoding
+            yield io.TextIOWrapper(stream, encoding, newline="")
+
     def lines(self, encoding: str) -> Iterator[tuple[int, str]]:
         """Numbered lines with their ends. One over the limit is cut just past it."""
-        with self.open() as stream:
-            text = io.TextIOWrapper(stream, encoding, newline="")  # type: ignore[type-var]
+        if self.format == "xlsx":
+            with reading(self.location):
+                yield from Sheet(self.location, self.sheet).lines()
+            return
+        with self.text(encoding) as text:
             number = 0
             try:
                 while line := text.readline(MAX_ROW_SIZE + 2):
@@ -80,10 +96,13 @@ class File:
                         rest = text.readline(MAX_ROW_SIZE + 2)
                     yield number, line.removeprefix("\ufeff") if number == 1 else line
             except UnicodeError as error:
-                raise Refused(
-                    f"{self.location} is not {encoding} text{_where(error, number)}: save it as "
-                    f"UTF-8, or name its encoding, such as cp1252 or utf-16, with {ENCODING_OPTION}"
-                ) from None
+                raise self.undecodable(text.encoding, _where(error, number)) from None
+
+    def undecodable(self, encoding: str, where: str = "") -> Refused:
+        return Refused(
+            f"{self.location} is not {encoding} text{where}: save it as UTF-8, or name its "
+            f"encoding, such as cp1252 or utf-16, with {ENCODING_OPTION}"
+        )
 
 
 def _where(error: UnicodeError, lines_read: int) -> str:
@@ -107,6 +126,10 @@ def reading(location: Location) -> Iterator[None]:
 def find_files(location: Location) -> list[File]:
     with reading(location):
         kind = location.info().type
+        if kind == fs.FileType.NotFound and (named := _SHEET.fullmatch(location.name)):
+            return [
+                replace(file, sheet=named[2]) for file in find_files(location.parent / named[1])
+            ]
         if kind == fs.FileType.File:
             return [File(location, _format(location, "export it as one of those"), location.name)]
         if kind == fs.FileType.Unknown:

@@ -1,22 +1,28 @@
-"""JSON Lines. A first pass finds every key and its type, since either can change on any line."""
+"""JSON Lines, or one JSON array of objects.
+
+A first pass finds every key and its type, since either can change in any row.
+"""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import Any, Self
 
+import ijson
 import pyarrow as pa
 
 from raygen.errors import Refused
 from raygen.storage.tables.columns import refuse_too_wide
 from raygen.storage.tables.files import File
 from raygen.storage.tables.json_types import Shape, arrow_type, as_string, widen
-from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, Malformed, gather
+from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, Malformed, excerpt, gather
 
 _MOST_LATE_ROWS = 100
+_BLOCK = 2**16  # characters
+_REPEATED = "\0repeated key"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Object = dict[str, Any]
@@ -35,7 +41,6 @@ class JsonLines:
         shapes: dict[str, Shape] = {}
         late: list[Object] = []
         for file in files:
-            _check_not_one_document(file, encoding)
             known = set(shapes)
             keys = _scan(file, encoding, shapes, late)
             if known and keys and known.isdisjoint(keys):
@@ -90,32 +95,58 @@ def _scan(file: File, encoding: str, shapes: dict[str, Shape], late: list[Object
         refuse_too_wide(len(shapes), file.location)
     if record is not None and not shapes:
         example = f" ({record})" if isinstance(record, Malformed) else ""
-        raise Refused(f"{file.location} has no line that is a JSON object with keys{example}")
+        raise Refused(f"{file.location} has no row that is a JSON object with keys{example}")
     return keys
 
 
-def _check_not_one_document(file: File, encoding: str) -> None:
+def _is_array(file: File, encoding: str) -> bool:
+    """JSON Lines may begin with an array too, which is then a malformed row."""
     lines = (line.strip() for _, line in file.lines(encoding) if line.strip())
     first, second, *_ = *islice(lines, 2), "", ""
-    if first in ("[", "{") or (first.startswith("[") and not _is_one_object(second)):
+    if first == "{":
         raise Refused(
-            f"{file.location} is a JSON array or document, not JSON Lines: write one object a "
-            "line, as `jq -c '.[]'` does for an array"
+            f"{file.location} is one JSON object, not a table: give an array of objects, or one "
+            "object a line, as `jq '.KEY'` takes from it"
         )
+    return first.startswith("[") and not (first.endswith("]") and second.startswith("{"))
 
 
-def _is_one_object(line: str) -> bool:
-    return line.startswith("{") and line.endswith("}")
+class _Members(dict[str, Any]):
+    """An object in an array. A repeated key is noted, so that it fails its own row alone."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(_REPEATED if key in self else key, value)
+
+
+def _items(file: File, encoding: str) -> Iterator[tuple[int, str]]:
+    """The numbered items of an array, each as the line that JSON Lines would have for it."""
+    number = 0
+    with file.text(encoding) as text:
+        try:
+            first = text.read(_BLOCK).removeprefix("\ufeff")
+            blocks = map(str.encode, chain([first], iter(partial(text.read, _BLOCK), "")))
+            for item in ijson.items(ijson.from_iter(blocks), "item", map_type=_Members):
+                number += 1
+                yield number, json.dumps(item, ensure_ascii=False, default=float)
+        except UnicodeError:
+            raise file.undecodable(text.encoding) from None
+        except (ijson.JSONError, RecursionError) as error:
+            cause, near, *_ = *str(error).splitlines(), ""
+            raise Refused(
+                f"{file.location} is not valid JSON after item {number} of its array: {cause} "
+                f"{excerpt(near.strip())}"
+            ) from None
 
 
 def _records(file: File, encoding: str) -> Iterator[tuple[Object | Malformed, int]]:
-    for number, line in file.lines(encoding):
+    is_array = _is_array(file, encoding)
+    for number, line in _items(file, encoding) if is_array else file.lines(encoding):
         if not line.strip():
             continue
         try:
             yield _parse(line), len(line)
         except ValueError as error:
-            yield Malformed(number, str(error), line), len(line)
+            yield Malformed(number, str(error), line, "item" if is_array else "line"), len(line)
 
 
 def _parse(line: str) -> Object:
@@ -138,7 +169,7 @@ def _parse(line: str) -> Object:
 
 def _unique(pairs: list[tuple[str, Any]]) -> Object:
     value = dict(pairs)
-    if len(value) < len(pairs):
+    if len(value) < len(pairs) or _REPEATED in value:
         raise ValueError("a key is given twice")
     return value
 

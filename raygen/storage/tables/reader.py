@@ -53,6 +53,13 @@ class Chunk:
 
     table: pa.Table
     errors: dict[int, str] = field(default_factory=dict)  # by offset in `table`
+    continues: dict[int, int] = field(default_factory=dict)  # a continuation row's product's row
+
+    def usable_rows(self) -> pa.Table:
+        """Without the malformed rows and the continuation rows."""
+        unusable = self.errors.keys() | self.continues.keys()
+        usable = (at not in unusable for at in range(self.table.num_rows))
+        return self.table.filter(pa.array(usable, pa.bool_()))
 
 
 class Reader(Protocol):
@@ -69,9 +76,10 @@ class Malformed:
     line: int
     cause: str
     text: str
+    unit: str = "line"  # what `line` counts
 
     def __str__(self) -> str:
-        return f"line {self.line}: {self.cause}: {excerpt(self.text)}"
+        return f"{self.unit} {self.line}: {self.cause}: {excerpt(self.text)}"
 
 
 def excerpt(text: str) -> str:

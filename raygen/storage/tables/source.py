@@ -86,6 +86,21 @@ class Source:
     def pandas_types(self) -> PandasTypes:
         return pandas_types(self.schema, [each.reader.schema for each in self._members])
 
+    def csv_style(self) -> tuple[str, bool]:
+        """The delimiter of a CSV file like the first one, and whether it has a byte-order mark.
+
+        Without the mark, Excel would misread the UTF-8 file that replaces one in another encoding.
+        """
+        file, reader = self._members[0].file, self._members[0].reader
+        if not isinstance(reader, Delimited) or reader.header is None:
+            return ",", False
+        if file.format == "xlsx":
+            return ",", True
+        with file.text(self._options.encoding) as text:
+            is_marked = text.encoding != "utf-8" or text.read(1) == "\ufeff"
+        delimiter = reader.header.dialect.delimiter
+        return "," if delimiter == "\t" else delimiter, is_marked
+
     def chunks(self) -> Iterator[Chunk]:
         """Every row, in the order of the files' paths. No chunk is empty or spans two files."""
         for member in self._members:
@@ -105,7 +120,7 @@ class Source:
             for file in member.files:
                 with file.open() as stream:
                     content = hashlib.file_digest(stream, "sha256").hexdigest()
-                contents.append([content, member.partition])
+                contents.append([content, member.partition, *filter(None, [file.sheet])])
         options = self._options
         return fingerprint([contents, self.schema.names, options.encoding, options.delimiter])
 

@@ -7,8 +7,16 @@ from typing import Any, Self
 from raygen.config import Data
 from raygen.errors import BadRow
 from raygen.storage.location import Location
-from raygen.storage.tables import ColumnIndex, find_column, need_column, read_table
+from raygen.storage.tables import (
+    ColumnIndex,
+    as_products,
+    find_column,
+    need_column,
+    read_table,
+    require_shape,
+)
 from raygen.tasks.records.table.notation import Value
+from raygen.tasks.records.table.roles import is_header_of
 from raygen.tasks.records.table.rows import find_notation, read_columns, read_notation
 from raygen.tasks.splits import grouped, read_options, usable
 
@@ -25,9 +33,13 @@ class Split:
 
     @classmethod
     def read(cls, path: str, data: Data) -> Self:
+        is_training = path == data.train
         table, path = read_table(path, read_options(data)), str(Location.of(path))
+        if is_training:
+            require_shape(data.shape, table, path)
+        table = as_products(table, data.shape)
         target = need_column(data.target, table, path, "data.target")
-        others = table.drop_columns(target)
+        others = table.drop_columns(list({target, *_bare_keys(data, table.column_names)}))
         column = find_notation(others)
         if data.input:
             column = need_column(data.input, table, path, "data.input")
@@ -62,3 +74,17 @@ def by_input(examples: Sequence[Example]) -> list[tuple[dict[str, Value], list[s
     """Each distinct record with all its texts, in order of first appearance."""
     groups = grouped(examples, lambda example: frozenset(example[0].items()))
     return [(group[0][0], [text for _, text in group]) for group in groups]
+
+
+def _bare_keys(data: Data, columns: Sequence[str]) -> list[str]:
+    """The columns that only link a product's rows.
+
+    A key such as `alder-jumper` would otherwise be taken for what the texts say in "Alder Jumper".
+    """
+    if data.variants is None:
+        return []
+    stated = [*(data.attributes or ()), *data.copied, *data.paraphrased, *data.roles.values()]
+    asked_for = ColumnIndex(filter(None, stated))
+    keys = filter(None, [*data.variants.key, data.variants.parent])
+    found = filter(None, (find_column(key, columns) for key in keys))
+    return [key for key in found if not asked_for.find(key) and not is_header_of("name", key)]
