@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from raygen.pipeline import bulk
-from raygen.storage.model_folder import FORMAT_VERSION
+from raygen.storage.manifest import NEWEST_FORMAT
+from raygen.storage.tables import read_table
 from tests.fixtures.writer import read_rows
 
 KEPT = sorted((Path(__file__).parent / "kept").glob("v*/*"))
@@ -28,10 +29,15 @@ def records(tmp_path):
     return tmp_path
 
 
+def products(rows):
+    return [row for row in rows if row["status"] != "continuation"]
+
+
 def test_every_task_is_kept():
-    tasks, versions = ("records", "entities", "summary"), range(1, FORMAT_VERSION + 1)
+    tasks, versions = ("records", "entities", "summary"), range(1, NEWEST_FORMAT + 1)
     kept = {(folder.parent.name, folder.name) for folder in KEPT}
-    assert kept == {(f"v{version}", task) for version in versions for task in tasks}
+    unused = {("v3", "entities"), ("v3", "summary")}  # format 3 is for tables with variants
+    assert kept == {(f"v{version}", task) for version in versions for task in tasks} - unused
 
 
 def test_a_kept_model_writes_what_it_wrote_and_unpickles_nothing(raygen, kept, monkeypatch):
@@ -43,7 +49,7 @@ def test_a_kept_model_writes_what_it_wrote_and_unpickles_nothing(raygen, kept, m
             assert now[name] == (pytest.approx(value, abs=1e-3) if type(value) is float else value)
     for system in json.loads((kept / "model/systems.json").read_text())["systems"]:
         raygen("generate", "model", "input.jsonl", system, "--system", system)
-        assert all(row["generated_text"] for row in read_rows(system))
+        assert all(row["generated_text"] for row in products(read_rows(system)))
 
 
 def test_a_kept_output_is_shown_reused_and_continued(raygen, kept):
@@ -51,9 +57,17 @@ def test_a_kept_output_is_shown_reused_and_continued(raygen, kept):
     assert rows[0]["generated_text"].splitlines()[0] in raygen("show", "output")[1]
     assert raygen("report", "output")[0] == 0
     raygen(*command, "reused", "--reuse", "output")
-    assert json.loads((kept / "reused/_summary.json").read_text())["reused"] == len(rows)
+    assert json.loads((kept / "reused/_summary.json").read_text())["reused"] == len(products(rows))
     assert raygen(*command, "output", "--max-failed", 1)[0] == 0
     assert read_rows("output") == rows
+
+
+def test_a_kept_output_is_exported_into_its_input(raygen, kept):
+    assert raygen("export", "output", "all.jsonl", "--into", "new text")[0] == 0
+    texts = [
+        row["generated_text"] if row["status"] == "ok" else None for row in read_rows("output")
+    ]
+    assert read_table("all.jsonl") == read_table("input.jsonl").append_column("new text", [texts])
 
 
 def test_an_unfinished_output_of_format_1_is_completed_as_one_table(records, cluster, monkeypatch):

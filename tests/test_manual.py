@@ -1,17 +1,20 @@
 """What the manual tells a user to do, done as they would."""
 
+import html
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow.dataset
 import pytest
 
 from raygen.cli.app import app
 from raygen.config import Job
+from raygen.storage.tables import read_table
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from tests.fixtures.exports import read_csv
 from tests.fixtures.manual import ROOT, blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,21 +38,35 @@ def tables(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tutorial(tables):
+def test_the_tutorial(tmp_path):
+    shutil.copy(ROOT / "examples/shop-export.csv", tmp_path)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     script = "".join(blocks("tutorial.md", "sh"))
     done = subprocess.run(
         ["bash", "-ec", script],
-        cwd=tables,
+        cwd=tmp_path,
         env=os.environ | {"PATH": path},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "texts: 40 rows (40 ok)" in done.stdout
-    first, second = (pyarrow.dataset.dataset(tables / n).to_table() for n in ("texts", "texts-2"))
-    assert first == second
-    assert "Coverage by attribute" in (tables / "runs/job/report.html").read_text(encoding="utf-8")
+    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    assert "\n".join(done.stdout.splitlines()[:3]) in page
+    assert "texts: 124 rows (48 ok, 76 continuation)" in done.stdout
+    assert "[[Free repairs for two years" in done.stdout
+    assert read_table(tmp_path / "review.xlsx").num_rows == 48
+    assert "Coverage by attribute" in (tmp_path / "runs/job/report.html").read_text("utf-8")
+
+    body, files = "Body (HTML)", ("shop-export.csv", "upload.csv", "upload-gaps.csv")
+    for old, new, filled in zip(*(read_csv(tmp_path / name) for name in files), strict=True):
+        assert old | {body: ""} == new | {body: ""} == filled | {body: ""}
+        assert filled[body] == (old[body] or new[body])
+        if old["Title"]:
+            assert new[body] != old[body]
+            for name in ("Title", "Vendor", "Option1 Value"):
+                assert html.escape(old[name]) in new[body]
+        else:
+            assert new[body] == ""
 
 
 @pytest.mark.slow

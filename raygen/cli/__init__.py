@@ -15,7 +15,7 @@ from raygen.errors import Failed, plain
 from raygen.redaction import RedactedStream, for_display, register_environment, register_uris
 
 # Each module adds its commands to `app`; this is their order in the help.
-for _module in ("setup", "job", "generate", "evaluate", "folders", "submit"):
+for _module in ("setup", "job", "generate", "evaluate", "folders", "export", "submit"):
     import_module(f"raygen.cli.{_module}")
 
 

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from raygen.cli.app import app
 
+Status = Literal["ok", "truncated", "unfaithful", "error", "continuation"]
 Folder = Annotated[str, Argument(metavar="DIR", help="An output folder, or a run's folder.")]
 
 
@@ -13,12 +14,9 @@ Folder = Annotated[str, Argument(metavar="DIR", help="An output folder, or a run
 def show(
     folder: Folder,
     rows: Annotated[int, Option(min=0, metavar="N", help="How many rows to print.")] = 5,
-    status: Annotated[
-        Literal["ok", "truncated", "unfaithful", "error"] | None,
-        Option(help="Only rows with this status."),
-    ] = None,
+    status: Annotated[Status | None, Option(help="Only rows with this status.")] = None,
 ) -> None:
-    """Print the counts by status, and some rows.
+    """Print the counts by status, the causes of failed rows with their fixes, and some rows.
 
     Example: raygen show texts/ --status unfaithful
     """

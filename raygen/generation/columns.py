@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from raygen.checkers.verdict import UNSUPPORTED
 from raygen.errors import Failed, Refused, plain
-from raygen.storage.output_folder import as_parquet
+from raygen.generation.wordings import WORDING, digest
+from raygen.storage.output_folder import CONTINUATION, KEPT, PRODUCT_ROW, as_parquet
 from raygen.storage.tables import PandasTypes, pandas_metadata
 from raygen.tasks.writer import Outcome, Request, Writer
 
@@ -36,21 +37,26 @@ class Layout:
     metadata: dict[str, str] | None = None  # of a part's schema
 
     @classmethod
-    def of(cls, schema: pa.Schema, reads: Mapping[str, str], writer: Writer) -> Self:
-        results = pa.schema([*_RESULT_FIELDS, *writer.extra_fields])
+    def of(
+        cls, schema: pa.Schema, reads: Mapping[str, str], writer: Writer, *, variants: bool = False
+    ) -> Self:
+        links = [pa.field(PRODUCT_ROW, ROW_INDEX.type)] if variants else []
+        results = pa.schema([*_RESULT_FIELDS, *writer.extra_fields, *links])
         names = _carried_names(schema.names, [ROW_INDEX.name, *results.names])
         carried = pa.schema(zip(names, schema.types, strict=True))
-        for kind, name in dict(zip(schema.types, schema.names, strict=True)).items():
+        renamed = dict(zip(schema.names, names, strict=True))
+        return cls(carried, results, {key: renamed[name] for key, name in reads.items()})
+
+    def require_storable(self) -> None:
+        for kind, name in dict(zip(self.carried.types, self.carried.names, strict=True)).items():
             try:
                 as_parquet(pa.schema([(name, kind)]).empty_table(), {})
             except pa.ArrowException as error:
                 raise Refused(f"Parquet cannot hold the column {name!r} ({kind})") from error
-        renamed = dict(zip(schema.names, names, strict=True))
-        return cls(carried, results, {key: renamed[name] for key, name in reads.items()})
 
     def with_pandas_types(self, types: PandasTypes) -> Self:
-        """`types` has one entry for each of the input's columns."""
-        return replace(self, metadata=pandas_metadata(self.carried.names, types))
+        """`types` has one entry for each of the input's own columns, which come first."""
+        return replace(self, metadata=pandas_metadata(self.carried.names[: len(types)], types))
 
     def results_in(self, format_version: int) -> list[str]:
         """The names of the results that a part of this format has."""
@@ -59,7 +65,7 @@ class Layout:
     def lacks_verdict(self, known: Result) -> bool:
         """Whether a text was kept from a part of format 1, and so its claims were never checked."""
         is_checked = UNSUPPORTED.name in self.results.names
-        return is_checked and known["status"] != "error" and UNSUPPORTED.name not in known
+        return is_checked and is_written(known) and UNSUPPORTED.name not in known
 
     def carry(self, table: pa.Table) -> pa.Table:
         return pa.Table.from_arrays(table.columns, schema=self.carried)
@@ -106,12 +112,21 @@ def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
 
 def result(outcome: Outcome) -> Result:
     common = {field.name: getattr(outcome, field.name) for field in _RESULT_FIELDS}
-    return {**common, **outcome.extra}
+    wording = None if outcome.extra.get(KEPT) else outcome.wording or outcome.generated_text
+    return {**common, **outcome.extra, WORDING: digest(wording)}
 
 
 def outcome(result: Result) -> Outcome:
     common = {field.name: result[field.name] for field in _RESULT_FIELDS}
     return Outcome(**common, extra={k: value for k, value in result.items() if k not in common})
+
+
+def is_written(result: Result) -> bool:
+    return result["status"] not in ("error", CONTINUATION)
+
+
+def continuation(product_row: int) -> Result:
+    return {"status": CONTINUATION, PRODUCT_ROW: product_row}
 
 
 def failure(detail: str) -> Result:

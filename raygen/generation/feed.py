@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterable, Iterator
 
-import pyarrow as pa
-
+from raygen.config import TableShape
 from raygen.errors import Failed, Refused
-from raygen.generation.columns import Layout, cells, parse
+from raygen.generation.columns import cells, parse
 from raygen.generation.shards import Shard, cut
+from raygen.generation.view import ProductView
 from raygen.progress import printable
 from raygen.storage.location import Location
+from raygen.storage.output_folder import InputLayout, path_digest
 from raygen.storage.tables import Chunk, ReadOptions, Source
-from raygen.tasks.writer import ColumnMapping, Request, Writer
+from raygen.tasks.writer import Request, Writer
 
 log = logging.getLogger(__name__)
 
@@ -19,24 +20,37 @@ _SAMPLE_ROWS = 1000
 
 
 class Feed:
-    def __init__(self, path: str, read: ReadOptions, limit: int | None, writer: Writer) -> None:
-        self.location, self.limit, self.writer = Location.of(path), limit, writer
+    def __init__(
+        self, path: str, read: ReadOptions, limit: int | None, writer: Writer, shape: TableShape
+    ) -> None:
+        self.location, self.limit, self.writer, self.shape = Location.of(path), limit, writer, shape
         self._read = ReadOptions(read.encoding, read.delimiter, tuple(writer.expected_columns))
         self.source = Source.open(path, self._read)
         self._stamp = self.source.stamp()
         self.digest = self.source.digest()
+        self._view = ProductView(shape, self.source.schema, self.source.chunks())
         sample = list(_first(self.source.chunks(), _SAMPLE_ROWS))
         self._sampled = sum(chunk.table.num_rows for chunk in sample)
-        self._mapping = self._map_columns(sample)
-        layout = Layout.of(self.source.schema, self._mapping.columns, writer)
-        self.layout = layout.with_pandas_types(self.source.pandas_types)
+        self._mapping = self._view.map_columns(writer, sample, self.source.late_rows())
+        self.layout = self._view.layout(writer).with_pandas_types(self.source.pandas_types)
+        self.layout.require_storable()
 
     def has_at_most(self, rows: int) -> bool:
         return min(self._sampled, self.limit or self._sampled) <= rows < _SAMPLE_ROWS
 
     def shards(self, sizes: Iterable[int] = ()) -> Iterator[Shard]:
         chunks = self.source.chunks()
-        return cut(_first(chunks, self.limit) if self.limit else chunks, self.layout, sizes)
+        chunks = _first(chunks, self.limit) if self.limit else chunks
+        return cut(self._view.extend(chunks), self.layout, sizes)
+
+    def input_layout(self) -> InputLayout:
+        delimiter, is_marked = self.source.csv_style()
+        return InputLayout(
+            columns=dict(zip(self.layout.carried.names, self.source.schema.names, strict=False)),
+            files=list(map(path_digest, self.source.locations)),
+            delimiter=delimiter,
+            byte_order_mark=is_marked,
+        )
 
     def why_empty(self) -> str | None:
         """Why no row can be given to the model, or None if some row can."""
@@ -45,7 +59,7 @@ class Feed:
             for row, known in zip(cells(shard.rows, self.layout.reads), shard.known, strict=True):
                 if isinstance(parsed := known or parse(self.writer, row), Request):
                     return None
-                first = first or parsed["detail"]
+                first = first or parsed.get("detail")
         return f"has only rows that are errors (the first: {first})" if first else "has no rows"
 
     def log_columns(self) -> None:
@@ -67,13 +81,6 @@ class Feed:
             f"{self.location} changed during the run: put it back and run the same command again, "
             "or write the new one to another folder, with --reuse to keep what is done"
         )
-
-    def _map_columns(self, sample: list[Chunk]) -> ColumnMapping:
-        tables = [self.source.schema.empty_table()]
-        for chunk in [*sample, *self.source.late_rows()]:
-            readable = pa.array(at not in chunk.errors for at in range(chunk.table.num_rows))
-            tables.append(chunk.table.filter(readable))
-        return self.writer.map_columns(pa.concat_tables(tables))
 
 
 def _first(chunks: Iterable[Chunk], rows: int) -> Iterator[Chunk]:

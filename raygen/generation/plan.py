@@ -7,16 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from raygen.config import Decode, GenerateResources
+from raygen.config import Decode, GenerateResources, TableShape
 from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
 from raygen.generation.reuse import EarlierResults, keep_good_rows
 from raygen.generation.shards import Shard, is_staged, shard_file
 from raygen.generation.summary import Summary, has_texts, read_summaries
+from raygen.generation.wordings import count_wordings
 from raygen.progress import Progress, printable
 from raygen.redaction import redact
-from raygen.storage.location import Location
-from raygen.storage.output_folder import FORMAT_VERSION, Origin, OutputFolder, OutputManifest
+from raygen.storage.location import Location, fingerprint
+from raygen.storage.manifest import format_for
+from raygen.storage.output_folder import Origin, OutputFolder, OutputManifest
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.writer import WriterSpec
 
@@ -34,6 +36,7 @@ class Options:
     reuse: str | None = None
     limit: int | None = None
     cache: bool = True
+    shape: TableShape | None = None  # of the input; by default, that of the model's training table
 
 
 class RunPlan:
@@ -42,6 +45,10 @@ class RunPlan:
     def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
         self.spec, self.feed, self.folder, self._options = spec, feed, folder, options
         identity = json.loads(json.dumps(redact(spec.identity())))  # as read from a manifest
+        if not feed.shape.is_flat:
+            identity["data.variants or data.pairs"] = fingerprint(
+                feed.shape.model_dump(exclude_defaults=True)
+            )
         self.origin = Origin(input=self.feed.digest, limit=options.limit, writer=identity)
         self.manifest = self._resumable()
         if self.manifest is None:
@@ -90,7 +97,9 @@ class RunPlan:
         if len(written) < len(self.pending):
             raise Failed("a part was damaged as it was stored: run the same command again")
         parts = self._intact | written
-        return Summary.total([parts[index] for index in sorted(parts)])
+        summary = Summary.total([parts[index] for index in sorted(parts)])
+        summary.wordings, summary.commonest_share = count_wordings(self.folder)
+        return summary
 
     def _stage_all(self) -> OutputManifest:
         """An earlier output is deleted only after all of the new input has been read."""
@@ -106,7 +115,13 @@ class RunPlan:
         return self._begin(sizes)
 
     def _begin(self, sizes: list[int]) -> OutputManifest:
-        manifest = OutputManifest(origin=self.origin, columns=self.feed.layout.reads, shards=sizes)
+        manifest = OutputManifest(
+            format_version=format_for(self.feed.shape),
+            origin=self.origin,
+            columns=self.feed.layout.reads,
+            shards=sizes,
+            input=self.feed.input_layout(),
+        )
         self.folder.begin(manifest)
         return manifest
 
@@ -117,7 +132,10 @@ class RunPlan:
         wanted = {
             index
             for index in self.pending
-            if self._is_older or self._earlier or index in published or not is_staged(staged, index)
+            if self._is_format_1
+            or self._earlier
+            or index in published
+            or not is_staged(staged, index)
         }
         if wanted:
             try:
@@ -128,7 +146,7 @@ class RunPlan:
                 for index in wanted:
                     shard_file(staged, index).delete()
                 raise
-        if self._is_older:
+        if self._is_format_1:
             self.manifest = self._begin(self.sizes)
         self.folder.reopen()
         for index in wanted & published:
@@ -160,19 +178,19 @@ class RunPlan:
         good = {
             index for index, part in self._intact.items() if not (retry and part.status["error"])
         }
-        if self._is_older and len(good) < len(self.sizes):
+        if self._is_format_1 and len(good) < len(self.sizes):
             good = set()  # their texts are kept, but all parts must have the same columns
         return [index for index in range(len(self.sizes)) if index not in good]
 
     @property
-    def _is_older(self) -> bool:
-        return self.manifest is not None and self.manifest.format_version < FORMAT_VERSION
+    def _is_format_1(self) -> bool:
+        return self.manifest is not None and self.manifest.format_version == 1
 
     def _reusable(self) -> tuple[OutputFolder, OutputManifest] | None:
         if self._options.reuse is None:
             return None
         earlier = OutputFolder(Location.of(self._options.reuse))
-        if earlier.path == self.folder.path:
+        if earlier.location.resolved == self.folder.location.resolved:
             raise Refused("--reuse writes a new folder: give an output other than the one to reuse")
         if (manifest := earlier.manifest()) is None:
             raise Refused(f"cannot reuse {earlier.location}: it is not an output folder of raygen")

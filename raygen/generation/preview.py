@@ -7,12 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from raygen.generation.columns import Result, cells, parse, values
+from raygen.generation.columns import Result, cells, is_written, parse, values
 from raygen.generation.decoder import Cache, Decoder
 from raygen.generation.plan import RunPlan
 from raygen.generation.shards import MIN_ROWS, Shard
 from raygen.generation.summary import Fault
 from raygen.progress import duration, printable
+from raygen.storage.output_folder import CONTINUATION
 from raygen.tasks.writer import Request, Writer
 
 _SHOWN = 3
@@ -24,7 +25,7 @@ class _RowCounts:
     def __init__(self, writer: Writer, reads: Mapping[str, str], *, cache: bool) -> None:
         self._writer, self._reads = writer, reads
         self._cache = Cache() if cache else None
-        self.rows = self.reused = self.errors = self.decoded = 0
+        self.rows = self.continuing = self.reused = self.errors = self.decoded = 0
         self.faults: list[Fault] = []
         self.sample: list[tuple[int, Mapping[str, pa.Scalar]]] = []
 
@@ -51,11 +52,10 @@ class _RowCounts:
             self.sample.append((index, row))
 
     def _count_result(self, index: int, result: Result) -> None:
-        if result["status"] != "error":
-            self.reused += 1
-            return
-        self.errors += 1
-        if len(self.faults) < _SHOWN:
+        self.reused += is_written(result)
+        self.continuing += result["status"] == CONTINUATION
+        self.errors += result["status"] == "error"
+        if result["status"] == "error" and len(self.faults) < _SHOWN:
             self.faults.append(Fault(row_index=index, **result))
 
 
@@ -76,12 +76,13 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
         seconds += (time.monotonic() - began) * counts.decoded / len(results)
         for (index, row), result in zip(counts.sample[:_SHOWN], results, strict=False):
             lines += _show(index, row, result)
-    cached = counts.rows - counts.decoded - counts.reused - counts.errors
+    cached = counts.rows - counts.decoded - counts.reused - counts.errors - counts.continuing
+    continuing = f", {counts.continuing:,} continuation" if counts.continuing else ""
     return [
         *lines,
         *map(str, counts.faults),
         f"{counts.rows:,} rows to write: {counts.decoded:,} to decode, {cached:,} from the cache, "
-        f"{counts.reused:,} reused, {counts.errors:,} unreadable",
+        f"{counts.reused:,} reused, {counts.errors:,} unreadable{continuing}",
         f"about {duration(seconds)} on this machine's CPUs, going by {len(counts.sample)} rows",
     ]
 

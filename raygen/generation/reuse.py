@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from raygen.errors import Damaged, Failed
-from raygen.generation.columns import Layout, Result, cells, parse
+from raygen.generation.columns import Layout, Result, cells, is_written, parse
 from raygen.generation.shards import Shard
+from raygen.generation.wordings import WORDING, read_digests
 from raygen.progress import Progress
-from raygen.storage.output_folder import OutputFolder, OutputManifest
+from raygen.storage.output_folder import PRODUCT_ROW, OutputFolder, OutputManifest
 from raygen.tasks.writer import Request, Writer
 
 log = logging.getLogger(__name__)
@@ -53,12 +54,10 @@ class EarlierResults:
     def _entries(
         self, folder: OutputFolder, manifest: OutputManifest, index: int
     ) -> Iterator[tuple[bytes, str]]:
-        names = self._layout.results_in(manifest.format_version)
-        part = folder.read_part(index, [*{*manifest.columns.values()}, *names])
-        results = part.select(names).to_pylist()
-        for row, result in zip(cells(part, manifest.columns), results, strict=True):
-            request = parse(self._writer, row)
-            if isinstance(request, Request) and result["status"] != "error":
+        names = [n for n in self._layout.results_in(manifest.format_version) if n != PRODUCT_ROW]
+        rows = cells(folder.read_part(index, [*{*manifest.columns.values()}]), manifest.columns)
+        for row, result in zip(rows, _read_results(folder, index, names), strict=True):
+            if is_written(result) and isinstance(request := parse(self._writer, row), Request):
                 yield _digest(request), json.dumps(result)
 
     def _find(self, request: Request | Result) -> Result | None:
@@ -71,9 +70,13 @@ class EarlierResults:
 
 def keep_good_rows(shard: Shard, folder: OutputFolder, names: list[str]) -> Shard:
     """Fill the shard with the results in its part, leaving only the errors to write again."""
-    results = folder.read_part(shard.index, names).to_pylist()
-    rows = zip(results, shard.known, strict=True)
+    rows = zip(_read_results(folder, shard.index, names), shard.known, strict=True)
     return replace(shard, known=[new if old["status"] == "error" else old for old, new in rows])
+
+
+def _read_results(folder: OutputFolder, index: int, names: list[str]) -> list[Result]:
+    rows = zip(folder.read_part(index, names).to_pylist(), read_digests(folder, index), strict=True)
+    return [result | {WORDING: wording} for result, wording in rows]
 
 
 def _digest(request: Request) -> bytes:

@@ -8,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 
 from raygen.errors import Failed
-from raygen.generation.columns import Layout, Result, failure
+from raygen.generation.columns import Layout, Result, continuation, failure
 from raygen.storage import checksum
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk
@@ -76,7 +76,7 @@ def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> I
                 break
             tables.append(layout.carry(chunk.table))
             held += chunk.table.nbytes
-            known += _malformed(chunk)
+            known += known_results(chunk)
         rows = pa.concat_tables(tables)
         size = min(size, len(known))
         while not given and size > 1 and rows.slice(0, size).nbytes > _MAX_BYTES:
@@ -88,6 +88,8 @@ def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> I
         index, start = index + 1, start + size
 
 
-def _malformed(chunk: Chunk) -> list[Result | None]:
-    errors = chunk.errors
-    return [failure(errors[i]) if i in errors else None for i in range(chunk.table.num_rows)]
+def known_results(chunk: Chunk) -> list[Result | None]:
+    """The results of the malformed rows and the continuation rows, and None for the others."""
+    known = {at: failure(cause) for at, cause in chunk.errors.items()}
+    known |= {at: continuation(product) for at, product in chunk.continues.items()}
+    return list(map(known.get, range(chunk.table.num_rows)))

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from raygen.errors import Damaged, Failed, TooManyBadRows
 from raygen.generation.columns import Result
 from raygen.progress import printable
-from raygen.storage.output_folder import OutputFolder
+from raygen.storage.output_folder import CONTINUATION, KEPT, OutputFolder
 from raygen.tasks.writer import STATUSES
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,10 @@ class Summary(BaseModel):
     decoded: int = 0  # rows that the model was run for
     cached: int = 0  # rows that shared another row's draft
     reused: int = 0  # rows kept from an earlier run
+    kept: int = 0  # rows whose own text was kept, under --keep-column
+    kept_at_fault: int = 0  # those that are not ok, which is no failure of the run
+    wordings: int = 0  # distinct ones; this and the next are counted for a whole folder only
+    commonest_share: float = 0.0
     examples: list[Fault] = []  # the first rows that failed
 
     @classmethod
@@ -51,13 +55,16 @@ class Summary(BaseModel):
         reused: int = 0,
     ) -> Self:
         counts = Counter(result["status"] for result in results)
-        failed = [(i, row) for i, row in enumerate(results, start) if row["status"] in _FAILED]
+        faulty = [(i, row) for i, row in enumerate(results, start) if row["status"] in _FAILED]
+        failed = [(i, row) for i, row in faulty if not row.get(KEPT)]
         return cls(
             rows=len(results),
-            status={status: counts[status] for status in STATUSES},
+            status=dict.fromkeys(STATUSES, 0) | counts,
             decoded=decoded,
             cached=cached,
             reused=reused,
+            kept=sum(bool(result.get(KEPT)) for result in results),
+            kept_at_fault=len(faulty) - len(failed),
             examples=[
                 Fault(row_index=i, status=row["status"], detail=row["detail"])
                 for i, row in failed[:_EXAMPLES]
@@ -66,30 +73,42 @@ class Summary(BaseModel):
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
+        counts = sum((Counter(part.status) for part in parts), Counter[str]())
+        summed = ("rows", "decoded", "cached", "reused", "kept", "kept_at_fault")
         return cls(
-            rows=sum(part.rows for part in parts),
-            status={status: sum(part.status[status] for part in parts) for status in STATUSES},
-            decoded=sum(part.decoded for part in parts),
-            cached=sum(part.cached for part in parts),
-            reused=sum(part.reused for part in parts),
+            status=dict.fromkeys(STATUSES, 0) | counts,
             examples=[fault for part in parts for fault in part.examples][:_EXAMPLES],
+            **{name: sum(getattr(part, name) for part in parts) for name in summed},
         )
 
     @property
     def failed(self) -> int:
-        return sum(self.status[status] for status in _FAILED)
+        return sum(self.status[status] for status in _FAILED) - self.kept_at_fault
+
+    @property
+    def failed_share(self) -> float:
+        """Of the rows that were to get a text."""
+        return self.failed / max(self.rows - self.status.get(CONTINUATION, 0) - self.kept, 1)
 
     def within(self, max_failed: float | None) -> bool:
-        return max_failed is None or self.failed / max(self.rows, 1) <= max_failed
+        return max_failed is None or self.failed_share <= max_failed
 
     def too_many(self, advice: str) -> TooManyBadRows:
-        share = f"{self.failed / self.rows:.2%}"
+        share = f"{self.failed_share:.2%}"
         return TooManyBadRows(f"{self}. {share} failed, more than --max-failed allows. {advice}")
 
     def __str__(self) -> str:
         counts = ", ".join(f"{n:,} {name}" for name, n in self.status.items() if n or name == "ok")
         work = f"{self.decoded:,} decoded, {self.cached:,} cached, {self.reused:,} reused"
-        return f"{self.rows:,} rows: {counts} ({work})"
+        lines = [f"{self.rows:,} rows: {counts} ({work})"]
+        if self.kept:
+            lines.append(
+                f"{self.kept:,} own texts kept, of which {self.kept_at_fault:,} are not ok"
+            )
+        if self.wordings:
+            share = f"{self.commonest_share:.1%}"
+            lines.append(f"{self.wordings:,} distinct wordings, the commonest in {share} of texts")
+        return "; ".join(lines)
 
 
 def read_summaries(
@@ -118,7 +137,8 @@ def has_texts(folder: OutputFolder) -> bool:
     for index in folder.published():
         with suppress(Damaged):
             rows, notes = folder.read_footer(index)
-            if rows > notes.get("status", {}).get("error", 0):
+            counts = Counter(notes.get("status", {}))
+            if rows > counts["error"] + counts[CONTINUATION]:
                 return True
     return False
 

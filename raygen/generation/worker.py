@@ -5,10 +5,11 @@ from functools import cached_property
 
 from raygen.errors import Failed, plain
 from raygen.generation.attempts import NO_ROWS, Attempts, Site
-from raygen.generation.columns import FATAL, Layout, Result, cells, failure
+from raygen.generation.columns import FATAL, Layout, Result, cells, failure, is_written
 from raygen.generation.decoder import Decoder
 from raygen.generation.shards import Shard
 from raygen.generation.summary import Summary
+from raygen.generation.wordings import as_notes
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
@@ -53,10 +54,10 @@ class Worker:
         attempts.begin(NO_ROWS)
         part = task.layout.part(shard.start, shard.rows, results)
         task.lease.confirm()
-        task.folder.write_part(index, part, summary.model_dump())
+        task.folder.write_part(index, part, summary.model_dump() | as_notes(results))
 
     def _results(self, shard: Shard, attempts: Attempts) -> tuple[list[Result], Summary]:
-        reused = sum(known["status"] != "error" for known in shard.known if known)
+        reused = sum(is_written(known) for known in shard.known if known)
         if all(known and not self._assignment.layout.lacks_verdict(known) for known in shard.known):
             results = list(filter(None, shard.known))
             return results, Summary.of(shard.start, results, reused=reused)

@@ -10,6 +10,7 @@ from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
 from raygen.generation.feed import Feed
+from raygen.generation.keeping import KeepingSpec
 from raygen.generation.plan import Options, RunPlan
 from raygen.generation.preview import preview
 from raygen.generation.shards import MIN_ROWS
@@ -18,6 +19,7 @@ from raygen.generation.worker import Assignment, Worker
 from raygen.progress import Progress, printable
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
+from raygen.storage.model_folder import trained_shape
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.systems import open_system
@@ -31,12 +33,24 @@ __all__ = [
     "check",
     "dry_run",
     "generate",
+    "keeping",
     "open_system",
 ]
 
 log = logging.getLogger(__name__)
 
 _DEFAULTS = Options()
+
+
+def keeping(spec: WriterSpec, model: str, column: str | None) -> WriterSpec:
+    """`spec`, but for rows that have a text in `column`, which is kept and checked."""
+    if column is None:
+        return spec
+    # A model that has no folder has no check of its own either.
+    is_trained = not model.startswith("hf:")
+    return KeepingSpec(
+        spec, open_system(model if is_trained else "nli", check_column=column), column
+    )
 
 
 def generate(
@@ -82,7 +96,8 @@ def dry_run(spec: WriterSpec, input: str, output: str | None, options: Options) 
 
 
 def _open(spec: WriterSpec, input: str, output: str, options: Options) -> tuple[Feed, OutputFolder]:
-    feed = Feed(input, options.read, options.limit, spec.load())
+    shape = options.shape or trained_shape(spec.locations)
+    feed = Feed(input, options.read, options.limit, spec.load(), shape)
     folder = OutputFolder(Location.of(output))
     foreign = folder.foreign_entries()
     folder.refuse_overlap(feed.location, feed.source.locations)

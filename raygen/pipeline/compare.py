@@ -7,14 +7,15 @@ from dataclasses import replace
 import pyarrow as pa
 
 from raygen.cluster.connection.session import Cluster
-from raygen.config import Data, Job
+from raygen.config import Data, Job, TableShape
 from raygen.pipeline import bulk
 from raygen.pipeline.evaluate import Evaluation, evaluate
+from raygen.pipeline.evaluate.columns import texts_of
 from raygen.pipeline.model import ModelBuilder
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.output_folder import as_parquet
-from raygen.storage.tables import ReadOptions, find_column, read_table
+from raygen.storage.tables import ReadOptions, as_products, find_column, read_table
 from raygen.tasks.known import TASKS
 from raygen.tasks.systems import open_system
 
@@ -45,13 +46,22 @@ def compare(
     read = ReadOptions(data.encoding, data.delimiter, (data.target, *writer.expected_columns))
     table = read_table(split, read)
     target = find_column(data.target, table.column_names)
+    # Held-out rows are products already, and all have texts.
+    if (data.test or data.dev) and not (scored := _scored_rows(table, data, target)).equals(table):
+        file = output / "_steps" / "test-references.parquet"
+        file.write_bytes(as_parquet(scored, {}))
+        table, split = scored, file.uri
+    if target and not any(texts_of(table, target)):
+        table, target = table.drop_columns(target), None
     table = table.drop_columns([target] if target else [])
     columns = list(writer.map_columns(table).columns.values())
     inputs = output / "_steps" / "test-inputs.parquet"
     inputs.write_bytes(as_parquet(_distinct(table, columns), {}))
 
     # These folders are written again whenever the model or the test split changes.
-    options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
+    options = bulk.Options(
+        resources=job.resources.generate, max_failed=None, overwrite=True, shape=TableShape()
+    )
     folders = {name: output / "generated" / name for name in specs}
     for name, spec in specs.items():
         log.info("generate-%s:", name)
@@ -61,7 +71,7 @@ def compare(
         log.info("%s", summary)
     if target is None:
         log.info(
-            "%s has no column %r, so the systems are not scored", Location.of(split), data.target
+            "%s has no texts in %r, so the systems are not scored", Location.of(split), data.target
         )
         return folders, {}
 
@@ -80,6 +90,13 @@ def compare(
         name: replace(evaluation, baseline=None) if name == baseline else evaluation
         for name, evaluation in zip(folders, evaluations, strict=True)
     }
+
+
+def _scored_rows(table: pa.Table, data: Data, target: str | None) -> pa.Table:
+    """One row for each product. If only some have a text, those."""
+    table = as_products(table, data.shape)
+    has_text = list(map(bool, texts_of(table, target))) if target else []
+    return table.filter(pa.array(has_text)) if any(has_text) else table
 
 
 def _held_out(job: Job, data: Data, builder: ModelBuilder) -> str:

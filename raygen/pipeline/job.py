@@ -66,7 +66,8 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
 
 def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
     choice: dict[str, Any] = {"system": corpus.system, "method": corpus.method}
-    return open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
+    spec = open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
+    return bulk.keeping(spec, model, corpus.keep_column)
 
 
 def _check_later_stages(job: Job, builder: ModelBuilder) -> None:

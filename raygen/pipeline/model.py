@@ -9,6 +9,7 @@ from raygen.config import Job, System
 from raygen.errors import Refused
 from raygen.pipeline.datasets import require_present
 from raygen.storage.location import Location
+from raygen.storage.manifest import format_for
 from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Part
 from raygen.tasks.known import TASKS
 from raygen.tasks.records.grounding.support import SUPPORT_FILE, Support
@@ -28,7 +29,7 @@ class ModelBuilder:
         self.location = output / "model"
         self.plan = TASKS[job.task].plan(job)
         self.executor = Executor(output / "_steps", cluster, job.resources)
-        self._task = job.task
+        self._task, self._shape = job.task, job.data.shape
         self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}
         if not overwrite:
             self._refuse_to_replace()
@@ -46,6 +47,8 @@ class ModelBuilder:
             digest = hashlib.sha256(weights[name]).hexdigest()
             parts[name] = Part(**(result / PART_FILE).read_json(), sha256=digest)
         manifest = ModelManifest(
+            format_version=format_for(self._shape),
+            shape=self._shape,
             task=self._task,
             default=self.plan.default,
             systems={name: self._tuned(name) for name in self.plan.systems},

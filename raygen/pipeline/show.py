@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from raygen.progress import printable
-from raygen.report.outputs import Output, find_outputs
+from raygen.report.outputs import Output, find_outputs, split_at_claims
 from raygen.storage.location import Location
+from raygen.storage.output_folder import CONTINUATION, PRODUCT_ROW
 
 _MAX_CHARACTERS = 300
 
@@ -14,6 +15,10 @@ def show(path: str, rows: int, status: str | None) -> Iterator[str]:
         counts = ", ".join(f"{n:,} {kind}" for kind, n in output.counts.items() if n)
         state = "" if output.finished else f", unfinished: {output.expected:,} in all"
         yield f"{printable(name)}: {sum(output.counts.values()):,} rows ({counts or 'none'}){state}"
+        for cause in output.causes:
+            rows_with = f"{cause.rows:,} rows, from" if cause.rows > 1 else "only"
+            yield f"  {printable(cause.description)} ({rows_with} row {cause.first_row})"
+            yield f"    fix: {cause.fix}"
         yield from _rows(output, rows, status)
 
 
@@ -22,8 +27,11 @@ def _rows(output: Output, count: int, status: str | None) -> Iterator[str]:
         facts = ", ".join(f"{name}={value}" for name, value in output.inputs(row).items())
         more = "..." if len(facts) > _MAX_CHARACTERS else ""
         yield f"\nrow {row['row_index']}: {printable(facts[:_MAX_CHARACTERS])}{more}"
-        for line in (row["generated_text"] or "").splitlines():
+        pieces = (f"[[{piece}]]" if marked else piece for piece, marked in split_at_claims(row))
+        for line in "".join(pieces).splitlines():
             yield f"    {printable(line)}"
-        if row["status"] != "ok":
+        if row["status"] == CONTINUATION:
+            yield f"    [continues the product in row {row[PRODUCT_ROW]}]"
+        elif row["status"] != "ok":
             yield f"    [{row['status']}: {printable(row['detail'] or '')}]"
     yield ""

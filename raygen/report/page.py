@@ -40,7 +40,7 @@ def write_report(folder: Location) -> Location:
     page = _TEMPLATES.get_template("page.html").render(
         title=folder.name,
         nonce=secrets.token_hex(8),
-        statuses=STATUSES,
+        statuses=dict.fromkeys([*STATUSES, *(s for each in outputs.values() for s in each.counts)]),
         outputs=outputs,
         figures=figures,
         shown=list(shown),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from raygen.errors import BadRow
-from raygen.report.outputs import Output, Row
+from raygen.report.outputs import FAILED, Output, Row, split_at_claims
 from raygen.tasks.records.table.rows import RECORD, read_notation
 
 _ROWS = 150  # spread over the folder
@@ -18,7 +18,7 @@ _FAULTS = ("missing", "wrong", "added")
 
 @dataclass(frozen=True)
 class Text:
-    text: str
+    pieces: list[tuple[str, bool]]  # of the text, each with whether it is an unsupported claim
     status: str
     detail: str
     faults: list[tuple[str, str]]  # each kind of fault, with its fact
@@ -36,7 +36,7 @@ def sample(outputs: Mapping[str, Output]) -> list[Shown]:
     wanted: set[int] = set()
     for number, output in enumerate(outputs.values()):
         rows = [] if number else output.sample(_ROWS)
-        for status in ("unfaithful", "error"):
+        for status in FAILED:
             rows += output.sample(_FAILED_ROWS, status)
         wanted.update(row["row_index"] for row in rows)
     found = [(output, output.at(sorted(wanted))) for output in outputs.values()]
@@ -67,10 +67,9 @@ def _text(row: Row, facts: Mapping[str, str]) -> Text:
         if isinstance(row.get(kind), list)
         for name in row[kind][:_MOST_FACTS]
     ]
-    spans = row.get("unsupported") if isinstance(row.get("unsupported"), list) else None
-    faults += [("unsupported", cut(span["text"], 80)) for span in (spans or [])[:_MOST_FACTS]]
-    detail = "" if faults else cut(row["detail"] or "", 300)
-    return Text(cut(row["generated_text"] or "", _MOST_CHARACTERS), row["status"], detail, faults)
+    shortened = cut(row["generated_text"] or "", _MOST_CHARACTERS)
+    pieces = split_at_claims(row | {"generated_text": shortened})
+    return Text(pieces, row["status"], "" if faults else cut(row["detail"] or "", 300), faults)
 
 
 def _plain(value: Any) -> str:

@@ -2,15 +2,19 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import os
 import re
+import shutil
+import tempfile
 import uuid
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, Self
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Self
 from urllib.parse import quote, unquote
 
 from pyarrow import fs
@@ -84,6 +88,11 @@ class Location:
         return self._parts.get("path", self.uri)
 
     @property
+    def resolved(self) -> PurePosixPath:
+        """For comparing locations: with links followed, and without a URI's options."""
+        return PurePosixPath(Path(self.path).resolve() if self.is_local else str(self))
+
+    @property
     def name(self) -> str:
         return Path(self.path).name
 
@@ -126,24 +135,37 @@ class Location:
 
     def write_bytes(self, content: bytes) -> None:
         """Write the file atomically: readers see all of it or none."""
+        if self.is_local:
+            with self.writing() as file:
+                file.write(content)
+        else:
+            self._upload(io.BytesIO(content))
+
+    def _upload(self, file: IO[bytes]) -> None:
+        def copy() -> None:
+            with self.filesystem.open_output_stream(self.path, compression=None) as stream:
+                shutil.copyfileobj(file, stream, 2**22)
+
+        # An object appears when its stream is closed, even by Ctrl-C before the write.
+        # Only the main thread is interrupted.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(copy).result()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[IO[bytes]]:
+        """Like `write_bytes`, for content too large for memory. An exception leaves no file."""
         if not self.is_local:
-            # An object appears when its stream is closed, even by Ctrl-C before the write.
-            # Only the main thread is interrupted.
-            with ThreadPoolExecutor(1) as thread:
-                return thread.submit(self._upload, content).result()
-        return self._replace(content)
-
-    def _upload(self, content: bytes) -> None:
-        with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-            stream.write(content)
-
-    def _replace(self, content: bytes) -> None:
+            with tempfile.TemporaryFile() as file:
+                yield file
+                file.seek(0)
+                self._upload(file)
+            return
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f"_{target.name}.{uuid.uuid4().hex[:8]}.partial")
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)

@@ -4,17 +4,28 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from raygen.config import TableShape
 from raygen.errors import Refused
 from raygen.storage.location import Location
+
+NEWEST_FORMAT = 3
 
 Manifest = TypeVar("Manifest", bound=BaseModel)
 
 
+def format_for(shape: TableShape | None) -> int:
+    """The oldest format that can describe a folder, so that as many releases as possible open it.
+
+    Format 3 adds variants and pairs, which an earlier release would take for ordinary rows.
+    """
+    return 2 if shape is None or shape.is_flat else 3
+
+
 def read_manifest(kind: type[Manifest], file: Location, folder: Location, advice: str) -> Manifest:
-    """Refuses a format newer than the default `format_version` of `kind`, and a damaged file."""
+    """Refuses a newer format, and a damaged file."""
     try:
         content = file.read_json()
-        if content["format_version"] > kind.model_fields["format_version"].default:
+        if content["format_version"] > NEWEST_FORMAT:
             raise Refused(f"{folder} was written by a newer raygen: upgrade to open it")
         return kind.model_validate(content)
     except (ValueError, KeyError, TypeError) as error:

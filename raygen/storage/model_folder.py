@@ -6,19 +6,18 @@ model or the new one, whole, even on a store that cannot rename.
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
-from raygen.config import System
+from raygen.config import System, TableShape
 from raygen.errors import Failed, Refused
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.manifest import read_manifest
 
-FORMAT_VERSION = 2
 MANIFEST = "systems.json"
 
 _WEIGHTS_NAME = re.compile(r"[0-9a-f]{16}\.safetensors")
@@ -33,13 +32,14 @@ class Part(BaseModel):
 
 
 class ModelManifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int
     task: str
     default: str
     systems: dict[str, System]
     parts: dict[str, Part]
     codec: dict[str, Any]  # how the task turns rows into token ids, and ids into text
     steps: dict[str, str] = {}  # the fingerprint of each step that went into the folder
+    shape: TableShape = TableShape()  # of the training table, and so of the tables to write for
 
     @model_validator(mode="after")
     def _require_all_parts(self) -> Self:
@@ -47,6 +47,12 @@ class ModelManifest(BaseModel):
         if self.default not in self.systems or needed - self.parts.keys():
             raise ValueError("a system or a part is missing")
         return self
+
+
+def trained_shape(locations: Iterable[Location]) -> TableShape:
+    """The shape of the tables that a model reads. A model without a folder reads flat ones."""
+    folders = (ModelFolder.open(each) for each in locations if (each / MANIFEST).exists())
+    return next((folder.manifest.shape for folder in folders), TableShape())
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -21,12 +21,16 @@ from pydantic import BaseModel
 from raygen.errors import Damaged, Refused
 from raygen.storage import checksum, lease
 from raygen.storage.location import Location, fingerprint
-from raygen.storage.manifest import read_manifest
+from raygen.storage.manifest import format_for, read_manifest
 
-FORMAT_VERSION = 2
 BOOKKEEPING = "_raygen"
 SUCCESS = "_SUCCESS"
 SUMMARY = "_summary.json"
+
+CONTINUATION = "continuation"  # the status of a row that belongs to another row's product
+PRODUCT_ROW = "product_row"  # the column with the `row_index` of that other row
+PRODUCT_PREFIX = "product_"  # of a column with a value that a product's rows make up together
+KEPT = "kept"  # the column that says whether a text is the input's own, under --keep-column
 
 _PART = re.compile(r"part-(\d{6,})\.parquet")
 _HALF_WRITTEN = re.compile(rf"_({_PART.pattern}|{SUCCESS}|{SUMMARY})\.\w+\.partial")
@@ -45,20 +49,26 @@ class Origin(BaseModel):
         return fingerprint(self.model_dump())
 
 
+class InputLayout(BaseModel):
+    """What an export needs in order to give the input back as it was."""
+
+    columns: dict[str, str]  # maps the output's name for each input column to its own name
+    files: list[str] = []  # the `path_digest` of each, so that an export does not replace one
+    delimiter: str = ","
+    byte_order_mark: bool = False
+
+
 class OutputManifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = format_for(None)
     origin: Origin
     columns: dict[str, str]  # maps the task's name for each column it read to the output's name
     shards: list[int]  # the number of rows in each
+    input: InputLayout | None = None  # None in a folder from before `raygen export`
 
 
 @dataclass(frozen=True)
 class OutputFolder:
     location: Location
-
-    @property
-    def path(self) -> PurePosixPath:
-        return _resolved(self.location)
 
     @property
     def work(self) -> Location:
@@ -110,9 +120,9 @@ class OutputFolder:
 
     def refuse_overlap(self, input: Location, files: Iterable[Location]) -> None:
         """A run must not write over its input, nor read its own output when it is resumed."""
-        output, pattern = self.path, _resolved(input)
+        output, pattern = self.location.resolved, input.resolved
         parts = {output / self.part(index).name for index in self.published()}
-        for file in map(_resolved, files):
+        for file in (each.resolved for each in files):
             if file in parts or file.is_relative_to(output / BOOKKEEPING):
                 raise Refused(f"the input is part of {self.location}: write to another folder")
         part = output / self.part(0).name
@@ -140,7 +150,9 @@ class OutputFolder:
         for entry in self.location.children():
             if _HALF_WRITTEN.fullmatch(entry.name):
                 entry.delete()
-        (self.location / SUMMARY).write_json({"format_version": FORMAT_VERSION, **summary})
+        manifest = self.manifest()
+        version = manifest.format_version if manifest else format_for(None)
+        (self.location / SUMMARY).write_json({"format_version": version, **summary})
         if success:
             (self.location / SUCCESS).write_bytes(b"")
 
@@ -186,6 +198,10 @@ class OutputFolder:
         return open_parquet(self.part(index))
 
 
+def path_digest(file: Location) -> str:
+    return fingerprint(str(file.resolved))
+
+
 def is_part(file: Location) -> bool:
     return bool(_PART.fullmatch(file.name)) and (file.parent / BOOKKEEPING).exists()
 
@@ -215,7 +231,3 @@ def open_parquet(location: Location) -> pq.ParquetFile:
         advice = "run the command that wrote it again"
         raise Damaged(f"{location} is damaged: {advice}") from error
     return file
-
-
-def _resolved(location: Location) -> PurePosixPath:
-    return PurePosixPath(Path(location.path).resolve() if location.is_local else str(location))

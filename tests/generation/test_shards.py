@@ -40,7 +40,7 @@ def test_malformed_records_keep_their_places_across_chunks(toy):
 
 def test_a_column_that_parquet_cannot_hold_is_refused_at_once(toy):
     with pytest.raises(Refused, match="cannot hold the column 'extra'"):
-        Layout.of(pa.schema([("extra", pa.struct([]))]), {}, toy)
+        Layout.of(pa.schema([("extra", pa.struct([]))]), {}, toy).require_storable()
 
 
 def test_a_worker_crash_counts_only_while_its_node_is_alive(tmp_path):

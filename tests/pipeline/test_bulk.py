@@ -83,6 +83,10 @@ def test_a_run_counts_its_rows_and_a_second_one_changes_nothing(toy, source, out
         "decoded": 7,
         "cached": 193,
         "reused": 0,
+        "kept": 0,
+        "kept_at_fault": 0,
+        "wordings": 200,
+        "commonest_share": 0.005,
         "examples": [],
     }
     assert [file.name for file in contents(out / "_raygen")] == ["manifest.json"]
