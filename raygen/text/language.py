@@ -34,6 +34,7 @@ class Language(BaseModel, extra="forbid"):
     personal: _Words = frozenset()  # pronouns of the first and second person
     people: _Words = frozenset()  # whom a product may be for
     answers: dict[str, str] = {}  # "yes" and "no"
+    conjunction: str = ""  # goes before the last item of a list
 
     pronoun: str = ""  # the subject that a clause is given when it loses its own
     forms: list[str] = []  # the numbers and genders of a noun; the first is the default
@@ -45,6 +46,12 @@ class Language(BaseModel, extra="forbid"):
     openings: list[str] = ["{name}[ – {range}][ – {maker}].", "{thing}[ – {maker}]."]
     sequels: dict[str, str] = {}  # for a slot that the opening had no place for
     fact: str = "{Column}: {value}."
+
+    def as_series(self, items: str) -> str:
+        """A list as a sentence has it: "red, blue and green" for "red, blue, green"."""
+        first, comma, last = items.rpartition(", ")
+        is_bare = comma and self.conjunction and self.conjunction not in last.lower().split()
+        return f"{first} {self.conjunction} {last}" if is_bare else items
 
     def names_people(self, phrase: str) -> bool:
         """Whether a thing could be "designed for" it: true of "Women", but not of "Unisex"."""

@@ -5,6 +5,7 @@ import pytest
 from raygen.tasks.records.checking.slots import SlotChecker
 from raygen.tasks.records.checking.wordings import Wordings
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.plain import Plain
 from raygen.tasks.records.table.roles import find_roles
 from raygen.tasks.records.table.schema import Attribute
 from raygen.text.language import detect_language, language
@@ -97,3 +98,10 @@ def test_a_fact_that_the_listener_may_guess_needs_a_keyword_or_its_value():
     texts = map(words_of, ["It is a table.", "It is red."])
     missing = [SlotChecker(codec, {}).verdict(words, facts, facts).faults for words in texts]
     assert missing == [[], ["kind"]]
+
+
+def test_the_colours_of_several_variants_are_stated_as_a_series():
+    plain = Plain(language="en", slots={"colour": "Colour"}, attributes=["Colour"])
+    cells = ["Navy", "Navy, Red, Sand", "Navy, Black and White"]
+    stated = [plain.adapt({"Colour": cell})["Colour"] for cell in cells]
+    assert stated == ["Navy", "Navy, Red and Sand", "Navy, Black and White"]

@@ -60,7 +60,11 @@ class Plain(BaseModel):
             is_nobody = slot == "audience" and not self.grammar.names_people(cells.get(slot, ""))
             if is_held or (is_nobody and self.grammar.people):
                 del adapted[name]
-        return {n: self._recased(v) if n in self.recased else v for n, v in adapted.items()}
+        adapted = {n: self._recased(v) if n in self.recased else v for n, v in adapted.items()}
+        colour = self.slots.get("colour", "")
+        if colour in self.attributes and isinstance(colours := adapted.get(colour), str):
+            adapted[colour] = self.grammar.as_series(colours)
+        return adapted
 
     def plainly_stated(self, values: Values) -> dict[str, Value]:
         return {

@@ -11,6 +11,7 @@ verbs: >-
   includes contains costs needs makes gives looks sits stands weighs measures holds fits runs uses
 personal: i me my we us our you your
 people: men women boys girls kids children ladies babies toddlers teens adults mens womens
+conjunction: and
 
 pronoun: It
 forms: [singular, plural]

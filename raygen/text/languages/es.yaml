@@ -10,6 +10,7 @@ personal: yo me mi nosotros nos nuestro nuestra tú te tu usted
 people: hombre hombres mujer mujeres niño niños niña niñas bebé bebés adultos
 answers: {"yes": sí, "no": "no"}
 
+conjunction: "y"
 forms: [masculine, feminine, masculine plural, feminine plural]
 head: first
 prepositions: con de sin para
