@@ -91,7 +91,7 @@ class _Columns:
                 continue
             own = (names_of(row, key) for row in rows)
             continues = np.array([bool(c) and c not in o for c, o in zip(cells, own, strict=True)])
-            firsts = {n: at for at in np.flatnonzero(~continues) for n in names_of(rows[at], key)}
+            firsts = {n: at for at in _rows(~continues) for n in names_of(rows[at], key)}
             products = {at: firsts[cell] for at, cell in enumerate(cells) if cell in firsts}
             if len(references & firsts.keys()) >= _NEARLY_ALL * len(references):
                 yield from self._if_supported(_Grouping(continues, key, parent, products), 1)
@@ -103,7 +103,7 @@ class _Columns:
             for at, cell in enumerate(self.cells[key]):
                 groups[cell].append(at)
             keyless = groups.pop("", [])
-            products = {}
+            products: dict[int, int] = {}
             for rows in groups.values():
                 first = max(rows, key=self._fullness.__getitem__)
                 products |= {at: first for at in rows if at != first}
@@ -188,7 +188,7 @@ class _Columns:
         """Whether continuation rows have names, and other ones than "PRODUCT" or "PRODUCT, red"."""
         for cells in map(self.cells.__getitem__, self._titles):
             above = {at: cells[product] for at, product in grouping.products.items()}
-            rows = np.flatnonzero(grouping.continues)
+            rows = _rows(grouping.continues)
             if fmean(_is_another_name(cells[at], above.get(at, "")) for at in rows) > 0.25:
                 return True
         return False
@@ -204,7 +204,7 @@ class _Columns:
 
     def _values(self, name: str, rows: Mask | bool = True) -> list[str]:
         cells = self.cells[name]
-        return [cells[at] for at in np.flatnonzero(self._filled[name] & rows)]
+        return [cells[at] for at in _rows(self._filled[name] & rows)]
 
 
 def _is_another_name(name: str, product: str) -> bool:
@@ -214,3 +214,7 @@ def _is_another_name(name: str, product: str) -> bool:
 
 def _variety(values: Sequence[str]) -> float:
     return len(set(values)) / len(values)
+
+
+def _rows(mask: Mask) -> list[int]:
+    return list(np.flatnonzero(mask).tolist())
