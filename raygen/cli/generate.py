@@ -15,7 +15,7 @@ from raygen.methods import METHODS
 if TYPE_CHECKING:
     from raygen.pipeline.bulk import Cluster, Options
 
-_TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
+_TABLE = "A CSV, TSV, Excel, JSON or Parquet file, folder, glob or URI. A sheet: FILE.xlsx#NAME."
 _MAX_FAILED = "Exit with status 3 if a larger share of the rows is `error` or `unfaithful`."
 
 SystemName = Annotated[
@@ -79,6 +79,10 @@ def generate(
         str | None, Option(metavar="NAME", help=f"How to choose each text: {', '.join(METHODS)}.")
     ] = None,
     decode: dict[str, Any],
+    keep_column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Keep and check the texts in this column; write the rest."),
+    ] = None,
     classes: Annotated[
         list[str] | None,
         Option("--class", metavar="MODULE:NAME", help="A class of yours that the model may use."),
@@ -109,6 +113,7 @@ def generate(
     spec = bulk.open_system(
         model, system=system, method=method, decode=decode, classes=classes or ()
     )
+    spec = bulk.keeping(spec, model, keep_column, classes or ())
     options = replace(options, max_failed=max_failed, cache=not no_cache)
     if dry_run:
         print(*bulk.dry_run(spec, input, output, options), sep="\n")

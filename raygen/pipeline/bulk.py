@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -42,15 +42,12 @@ log = logging.getLogger(__name__)
 _DEFAULTS = Options()
 
 
-def keeping(spec: WriterSpec, model: str, column: str | None) -> WriterSpec:
-    """`spec`, but for rows that have a text in `column`, which is kept and checked."""
+def keeping(spec: WriterSpec, model: str, column: str | None, classes: Sequence[str]) -> WriterSpec:
+    """`spec`, changed to keep and check the text of any row that has one in `column`."""
     if column is None:
         return spec
-    # A model that has no folder has no check of its own either.
-    is_trained = not model.startswith("hf:")
-    return KeepingSpec(
-        spec, open_system(model if is_trained else "nli", check_column=column), column
-    )
+    checker = "nli" if model.startswith("hf:") else model  # only a trained model has its own check
+    return KeepingSpec(spec, open_system(checker, check_column=column, classes=classes), column)
 
 
 def generate(

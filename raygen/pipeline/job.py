@@ -67,7 +67,7 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
 def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
     choice: dict[str, Any] = {"system": corpus.system, "method": corpus.method}
     spec = open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
-    return bulk.keeping(spec, model, corpus.keep_column)
+    return bulk.keeping(spec, model, corpus.keep_column, job.classes)
 
 
 def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
