@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from raygen.checkers.verdict import NUMBER, REPETITION
 from raygen.storage.output_folder import KEPT
 
 COLUMNS = ("row_index", "status", "detail", "missing", "wrong", "added", "unsupported", KEPT)
@@ -29,6 +30,10 @@ _FAULTS = {
         "the text claims something that the row does not support",
         "add a column that supports the marked words, or edit them out",
     ),
+}
+_NOT_COLUMNS = {
+    NUMBER: "the text has a number that the row does not have",
+    REPETITION: "the text repeats itself",
 }
 _KEPT_FIX = "edit the text, or empty its cell to have a new one written"
 _UNFAITHFUL_FIX = "run with --verify and a larger --beam-size, or edit the text"
@@ -108,7 +113,9 @@ def _causes_of(row: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield _error_cause(detail)
         return
     faults = [
-        (cause.format(name), fix)
+        (_NOT_COLUMNS[name], _UNFAITHFUL_FIX)
+        if kind == "added" and name in _NOT_COLUMNS
+        else (cause.format(name), fix)
         for kind, (cause, fix) in _FAULTS.items()
         for name in row.get(kind) or ()
     ]
