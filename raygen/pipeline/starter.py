@@ -26,7 +26,7 @@ from raygen.tasks.records.table.rows import find_notation
 __all__ = ["ReadOptions", "write_job"]
 
 _DOCUMENT_WORDS = 60  # minimum mean length of documents; summaries are at most half as long
-_SUMMARY_WORDS = 4
+_TEXT_WORDS = 4  # the minimum mean length of any kind of text
 _SAMPLE_ROWS = 2000
 _DESCRIPTION = re.compile(r"descri|body|beschreibung", re.IGNORECASE)
 _OF_PRODUCTS: tuple[Role, ...] = ("maker", "colour")
@@ -133,18 +133,22 @@ def _kind(
         texts = target or find_text(table, [lists], file, "--target")
         if fmean(map(_has_entities, table[lists].to_pylist(), texts_of(table, texts))) > 0.5:
             return "entities", lists, texts
-    longest = longest_column(rest)
     # A shop's titles and keywords are prose too, and could be mistaken for summaries.
     is_shop = any(is_header_of(role, name) for name in table.column_names for role in _OF_PRODUCTS)
-    if not target and (not shape.is_flat or is_shop):
-        described = [name for name in table.column_names if _DESCRIPTION.search(name)]
-        # Where few products have a text yet, tags or addresses can add up to more than the texts.
-        if described and (longest in described or not shape.is_flat):
+    if not target and (is_shop or not shape.is_flat):
+        described = [
+            n for n in table.column_names if _DESCRIPTION.search(n) and _is_prose(table, n)
+        ]
+        # Where few products have a text yet, their tags can add up to more than the texts.
+        if described and (longest_column(table) in described or not shape.is_flat):
             return "records", None, longest_column(table.select(described))
+    if not shape.is_flat:
+        return "records", None, target or find_text(table, [], file, "--target")
+    longest = longest_column(rest)
     with suppress(Refused):
         summary = target or find_text(table, [longest], file, "--target")
         length = _words(table, summary)
-        if length >= _SUMMARY_WORDS and _words(table, longest) >= max(_DOCUMENT_WORDS, 2 * length):
+        if length >= _TEXT_WORDS and _words(table, longest) >= max(_DOCUMENT_WORDS, 2 * length):
             return "summary", longest, summary
     return "records", None, target or find_text(table, [], file, "--target")
 
@@ -154,6 +158,12 @@ def _has_entities(cell: object, text: str) -> bool:
     with suppress(BadRow):
         return find_in_order([mention for mention, _ in read_entities(cell)], text) is not None
     return False
+
+
+def _is_prose(table: pa.Table, column: str) -> bool:
+    """Unlike a column such as "Body shape". Only the cells that are filled count."""
+    lengths = [len(text.split()) for text in texts_of(table, column) if text]
+    return bool(lengths) and fmean(lengths) >= _TEXT_WORDS
 
 
 def _words(table: pa.Table, column: str) -> float:
