@@ -75,7 +75,10 @@ def _dimension(key: str, values: Any) -> list[Any] | Range:
     if isinstance(values, list | tuple):
         if not values:
             raise Refused(f"{key}: the list is empty; give it values, or leave the key out")
-        return list(dict.fromkeys(_setting(key, value) for value in values))
+        settings = [_setting(key, value) for value in values]
+        if any(isinstance(each, list | dict) for each in settings):
+            raise Refused(f"{key} holds several values itself, and so cannot be searched")
+        return list(dict.fromkeys(settings))
     if not isinstance(values, dict | Range):
         raise Refused(f"{key}: expected a list such as [{values}], or {{low: ..., high: ...}}")
     bounds = Range.parse(values, source=key)

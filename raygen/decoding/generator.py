@@ -4,6 +4,7 @@
 and checks, so tuning can try many values of λ on one search.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _RETRY_WIDENING = 3  # times the beam
 _MIN_RETRY_BEAM = 24  # so that a greedy system's retry has candidates to choose from
+_LEAST_SHARE = 0.05  # of the likeliest wording's probability, for another to be used in its place
 _BEAMS_PER_SAMPLE = 2  # some samples fail the check, or spell the same text
 
 
@@ -52,9 +54,9 @@ class Generator:
         found |= {key: [self._with_fallback(key[0], [])] for key in distinct if key not in found}
         return [[nbest for key in keys for nbest in found[key]] for keys in keyed]
 
-    def select(self, rows: Sequence[Segments]) -> list[list[Text]]:
-        """Each row's best text, and after it as many others as `n_best` or `samples` asks for."""
-        chosen = self._best(rows, self.options.wanted, self.task.combine)
+    def select(self, rows: Sequence[Segments], wanted: int = 1) -> list[list[Text]]:
+        """Up to `wanted` texts for each row, the best first."""
+        chosen = self._best(rows, wanted, self.task.combine)
         return [
             [Text(segments, list(map(self.method.score, segments))) for segments in texts]
             for texts in chosen
@@ -65,8 +67,8 @@ class Generator:
             return []
         task, options, search = self.task, self.options, self._first_search()
         nbests = task.speaker.generate(sources, search)
-        if options.verify and task.retries:
-            self._retry([nbests[at] for at in self._short_of(nbests, options.samples or 1)], search)
+        if options.rejects_faults and task.retries:
+            self._retry([nbests[at] for at in self._short_of(nbests, options.sampled or 1)], search)
         self.method.rescore(task, nbests)
         if options.consensus:
             samples = task.speaker.sample(sources, options.consensus)
@@ -74,14 +76,14 @@ class Generator:
                 for candidate in nbest:
                     candidate.agreement = consensus.agreement(candidate.tokens)
         found = [[nbest] for nbest in nbests]
-        if options.verify:
+        if options.rejects_faults:
             self._rescue(found)
         return found
 
     def _first_search(self) -> Search:
         options, method = self.options, self.method
-        least = _BEAMS_PER_SAMPLE * options.samples if options.samples else options.wanted
-        reranks = method.reranks or self.task.reranks or options.verify or options.consensus
+        least = _BEAMS_PER_SAMPLE * options.sampled if options.sampled else options.wanted
+        reranks = method.reranks or self.task.reranks or options.rejects_faults or options.consensus
         return Search(
             beam_size=max(options.beam_size, least),
             best_only=not reranks and least == 1,
@@ -144,16 +146,21 @@ class Generator:
                 unchecked[at] = _to_check(ranked, chosen[at], ahead=attempt**2)
             self._check(list(dict.fromkeys(c for own in unchecked.values() for c in own)))
             pending = [at for at, own in unchecked.items() if any(any(c.flaws) for c in own)]
-            if not pending or not (self.options.verify or self.options.samples):
+            if not pending or not (self.options.rejects_faults or self.options.sampled):
                 break
         return chosen
 
     def _ranked(self, nbest: NBest) -> NBest:
         ranked = sorted(nbest, key=self.method.score, reverse=True)
-        if self.options.verify:
+        if self.options.rejects_faults:
             ranked.sort(key=lambda candidate: candidate.flaws)
-        if self.options.samples:
-            return [candidate for candidate in ranked if not candidate.faults] or ranked[:1]
+        if self.options.sampled:
+            ranked = [candidate for candidate in ranked if not candidate.faults] or ranked[:1]
+        if self.options.variety:
+            # A model with few wordings would otherwise make up the number with broken ones.
+            floor = max(each.speaker_logprob for each in ranked) + math.log(_LEAST_SHARE)
+            sound = (each for each in ranked if each.flaws <= ranked[0].flaws)
+            ranked = [each for each in sound if each.speaker_logprob >= floor] or ranked[:1]
         return ranked
 
     def _check(self, candidates: Sequence[Candidate]) -> None:

@@ -1,9 +1,9 @@
 """The settings of the search, which every task and method shares. Importing this needs no torch."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from raygen.section import Section
 
@@ -62,9 +62,36 @@ class SearchOptions(Section):
     samples: int | None = Field(
         default=None, ge=1, le=64, description="Keep N sampled texts in `candidates`."
     )
-    seed: int = Field(default=1, ge=0, description="The seed of --samples.")
+    variety: int | None = Field(
+        default=None, ge=1, le=64, description="Spread up to N checked wordings over similar rows."
+    )
+    seed: int = Field(default=1, ge=0, description="The seed of --samples and --variety.")
+    ban: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
+        default=[], description="Keep this word or phrase out of every text. May be repeated."
+    )
+
+    @field_validator("ban", mode="before")
+    @classmethod
+    def _accept_one_phrase(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _refuse_variety_with_candidates(self) -> Self:
+        if self.variety and (self.n_best or self.samples):
+            raise ValueError("variety gives each row one text, so leave out n_best and samples")
+        return self
+
+    @property
+    def sampled(self) -> int | None:
+        """How many texts to sample for each row, if any."""
+        return self.samples or self.variety
 
     @property
     def wanted(self) -> int:
         """How many texts each row gets."""
-        return self.samples or self.n_best or 1
+        return self.sampled or self.n_best or 1
+
+    @property
+    def rejects_faults(self) -> bool:
+        """Whether a text that fails a check is passed over, and another is looked for."""
+        return self.verify or bool(self.ban)

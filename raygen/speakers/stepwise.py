@@ -11,9 +11,10 @@ from torch import Tensor
 
 from raygen.decoding.batches import BatchSize, by_beams, in_batches
 from raygen.decoding.choice import Choice, Diverse, Drawn, Sampled, seed_of, top_k
+from raygen.decoding.constraints.banned_phrases import BannedPhrases
 from raygen.decoding.constraints.no_repeat import NoRepeatNgram
 from raygen.decoding.constraints.word_reward import WordReward
-from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker
+from raygen.decoding.interfaces import Constraint, Hypothesis, Speaker, Tokens
 from raygen.decoding.options import SearchOptions
 from raygen.decoding.search import beam_search, forced_logprobs
 from raygen.decoding.texts import Candidate, NBest, Score, Search, Source, candidates_of
@@ -40,6 +41,10 @@ class StepwiseSpeaker(ABC):
     @abstractmethod
     def read(self, source: Source, hypotheses: Sequence[Hypothesis]) -> NBest:
         """A candidate for each hypothesis, with its text and the limits that it hit."""
+
+    @abstractmethod
+    def tokens(self, text: str, source: Source) -> Tokens:
+        """How the model would say these words for this source."""
 
     def encode(self, *inputs: Any) -> Sequence[Any]:
         """An input, and perhaps its distractor, as the model takes them."""
@@ -124,12 +129,23 @@ class StepwiseSpeaker(ABC):
         if options.no_repeat:
             context = self.context(sources)
             constraints.append(NoRepeatNgram(options.no_repeat, self.first_word, context))
+        if options.ban:
+            phrases = [self._banned_tokens(source) for source in sources]
+            constraints.append(BannedPhrases(phrases, self.device))
         return constraints
+
+    def _banned_tokens(self, source: Source) -> list[Tokens]:
+        """The usual spellings of each phrase. The checker catches any other."""
+        cases = (str, str.lower, str.capitalize, str.title, str.upper)
+        spellings = {f" {case(each)}" for each in self.options.ban for case in cases}
+        # Without its space, a word in lower case is more likely the end of a longer one.
+        spellings |= {each.lstrip() for each in spellings if each[1].isupper()}
+        return list(filter(None, {self.tokens(each, source) for each in spellings}))
 
     def _choice(self, sources: Sequence[Source]) -> Choice:
         options = self.options
         best: Choice = Diverse(options.diversity) if options.diversity else top_k
-        if options.samples:
+        if options.sampled:
             return Sampled([seed_of(options.seed, source.input) for source in sources], best)
         return best
 

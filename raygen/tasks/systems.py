@@ -22,6 +22,8 @@ from raygen.tasks.requirements import Abilities
 from raygen.tasks.task import Decoding
 from raygen.tasks.writer import Writer, WriterSpec
 
+_SEVERAL = ("n_best", "samples", "variety")  # one that is given replaces any that the system has
+
 
 @dataclass(frozen=True)
 class _Spec:
@@ -88,8 +90,8 @@ def open_system(
         return open_nli(model, check_column, attributes)
     if attributes is not None:
         raise Refused(f"--attributes is for `check {NLI}`: a trained model has its own")
-    if decode and decode.get("n_best") and decode.get("samples"):
-        raise Refused("--n-best and --samples both fill `candidates`: give one of them")
+    if len(several := [key for key in _SEVERAL if (decode or {}).get(key)]) > 1:
+        raise Refused("--n-best, --samples and --variety each ask for several texts: give one")
     if isinstance(method, Method) and (own := method.fields().keys() & (decode or {})):
         raise Refused(f"give {min(own)} to the method itself, and not in `decode`")
     if model.startswith("hf:"):
@@ -112,7 +114,7 @@ def open_system(
     _abilities(folder.manifest, chosen).require(wanted, decode or {})
     # Asking for a method turns off the default system's consensus.
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
-    settings = chosen.decode.updated(changes)
+    settings = chosen.decode.updated(dict.fromkeys(_SEVERAL if several else ()) | changes)
     decoding = Decoding(settings, settings.method(method or chosen.method), checkers)
     chosen = chosen.model_copy(update={"decode": settings, "parts": _parts_for(wanted, chosen)})
     for role, name in chosen.parts.items():

@@ -1,13 +1,16 @@
 """A task that writes its texts through the generator, as the bulk path and tuning use it."""
 
+import hashlib
+import json
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from raygen.checkers.banned import BanChecker
 from raygen.config import Decode
 from raygen.decoding.generator import Generator, Text
 from raygen.decoding.texts import Checker, NBest, Score, Source, Task
@@ -18,6 +21,7 @@ from raygen.tasks.parts import Parts
 from raygen.tasks.writer import SCORES, Outcome, Request, Status, Writer
 
 _CANDIDATES = "candidates"
+_SPARE_TEXTS = 8  # since a banned phrase may only form when a row's values are filled in
 
 
 class Decoding(NamedTuple):
@@ -34,9 +38,12 @@ class TaskWriter(Task, Writer):
     own_fields: Sequence[pa.Field] = ()  # its output columns
     candidate_fields: ClassVar[Sequence[pa.Field]] = ()  # those of them that each candidate has too
     expected_columns: Sequence[str] = ()
+    fills_in_values = False  # whether its candidates have placeholders
 
     def __init__(self, decoding: Decoding) -> None:
-        self.settings, self.method, self._checkers = decoding
+        self.settings, self.method, checkers = decoding
+        self._ban = BanChecker(self.settings.ban)
+        self._checkers = [*checkers, self._ban] if self.settings.ban else checkers
 
     @abstractmethod
     def load(self) -> None:
@@ -46,6 +53,10 @@ class TaskWriter(Task, Writer):
     def realise(self, request: Request, text: Text) -> Outcome:
         """The text with the row's own values in it. `outcome` does what all tasks share."""
 
+    @abstractmethod
+    def values(self, request: Request) -> Iterable[tuple[str, str]]:
+        """The row's own values, each with a name that the user knows it by."""
+
     def sources(self, keys: Sequence[Any]) -> Sequence[Sequence[Source]]:
         """The source of each segment of each row's text. By default that is the key."""
         return keys
@@ -54,6 +65,12 @@ class TaskWriter(Task, Writer):
     def distractor_setting(self) -> str:
         """Which distractor the method asks for, if it has that option."""
         return str(getattr(self.method, "distractor", "masked"))
+
+    @cached_property
+    def choices(self) -> int:
+        """From how many of a draft's texts a row may be given one."""
+        needs_spares = self.settings.ban and self.fills_in_values
+        return self.settings.variety or (_SPARE_TEXTS if needs_spares else 1)
 
     @cached_property
     def generator(self) -> Generator:
@@ -69,20 +86,56 @@ class TaskWriter(Task, Writer):
 
     def decode(self, keys: Sequence[Any]) -> list[list[Text]]:
         self.load()
-        return self.generator.select(self.generator.search(self.sources(keys)))
+        found = self.generator.search(self.sources(keys))
+        return self.generator.select(found, max(self.settings.wanted, self.choices))
 
     def render(self, request: Request, draft: list[Text]) -> Outcome:
-        best = self.realise(request, draft[0])
+        best = self._chosen(request, draft)
         if not best.generated_text:
             raise BadRow("the model wrote nothing")
         if not self._lists_candidates:
             return best
         distinct: dict[str | None, dict[str, Any]] = {}
-        for each in (best, *(self.realise(request, text) for text in draft[1:])):
+        for each in (best, *(self.realise(request, text) for text in draft)):
             columns = {field.name: each.extra[field.name] for field in self.candidate_fields}
             columns |= {name: getattr(each, name) for name in SCORES}
             distinct.setdefault(each.generated_text, {"text": each.generated_text} | columns)
-        return replace(best, extra={**best.extra, _CANDIDATES: list(distinct.values())})
+        listed = list(distinct.values())[: self.settings.wanted]
+        return replace(best, extra={**best.extra, _CANDIDATES: listed})
+
+    def _chosen(self, request: Request, draft: list[Text]) -> Outcome:
+        """The first text that is `ok` with this row's values. `variety` moves the start."""
+        texts = draft[: self.choices]
+        if self.settings.variety:
+            # Not Python's hash, which differs between processes.
+            digest = hashlib.sha256(json.dumps(request.content).encode()).digest()
+            start = int.from_bytes(digest[:8]) % len(texts)
+            texts = texts[start:] + texts[:start]
+        for text in texts if len(texts) > 1 else ():
+            if (outcome := self._written(request, text)).status == "ok":
+                return outcome
+        return self._written(request, draft[0])
+
+    def _written(self, request: Request, text: Text) -> Outcome:
+        """A banned phrase can still come in with the row's own values, which are then named."""
+        outcome = self.realise(request, text)
+        if not self.settings.ban:
+            return outcome
+        found, missing = (
+            self._ban.faults(outcome.generated_text or ""),
+            outcome.extra.get("missing"),
+        )
+        if not found and not missing:
+            return outcome
+        named = [
+            f"{fault} is in the row's {name}"
+            for name, value in self.values(request)
+            for fault in self._ban.faults(value)
+            if fault in found or name in (missing or ())
+        ]
+        others = (each for each in (outcome.detail or "").split("; ") if each and each not in found)
+        detail = "; ".join(dict.fromkeys([*(named or found), *others]))
+        return replace(outcome, status="unfaithful", detail=detail)
 
     def outcome(
         self,

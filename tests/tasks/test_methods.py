@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -181,6 +183,60 @@ def test_candidates_are_distinct_and_begin_with_the_chosen_text(generate, flag):
     assert [each[0] for each in listed] == texts(rows)
     assert all(len(set(each)) == len(each) <= 3 for each in listed)
     assert flag == "--samples" or max(map(len, listed)) == 3
+
+
+def test_a_banned_word_is_kept_out_in_any_case(task, generate):
+    word = {"records": "IS", "entities": "On", "summary": "THE", "prompted": "bLUE"}[task["name"]]
+    said = re.compile(rf"\b{word}\b", re.IGNORECASE).search
+    assert any(map(said, texts(generate("--method", "base"))))
+    rows = generate("--method", "base", "--ban", word, "--ban", "never said anyway")
+    assert all(row["status"] == "unfaithful" for row in rows if said(row["generated_text"]))
+    assert sum(not said(text) for text in texts(rows)) > len(rows) / 2
+
+
+def test_a_banned_phrase_leaves_its_words_free(tiny_model):
+    def written(*banned):
+        return api.load(tiny_model, decode={"ban": list(banned)}).generate(catalogue(30, seed=1))
+
+    assert any(" is a " in text for text in texts(written()))
+    rows = written("IS A")
+    assert not any(" is a " in row["generated_text"] for row in rows if row["status"] == "ok")
+    assert any(" is " in row["generated_text"] for row in rows if row["status"] == "ok")
+
+
+def test_a_row_whose_own_value_is_banned_is_flagged_by_name(tiny_model):
+    rows = [{"name": name, "kind": "lamp", "material": "oak"} for name in ("Best-Buy X", "Bestbuy")]
+    flagged, clean = api.load(tiny_model, decode={"ban": ["best buy"]}).generate(rows)
+    assert (flagged["status"], clean["status"]) == ("unfaithful", "ok")
+    assert flagged["detail"] == """banned: "best buy" is in the row's name"""
+
+
+def test_a_ban_sees_the_rows_values_and_not_their_placeholders(tiny_model):
+    row = {"name": "Zed", "kind": "table", "material": "oak", "colour": "red", "price": "low"}
+    [usual] = texts(api.load(tiny_model).generate([row]))
+    [phrase] = re.findall(r"\w+ oak", usual)
+    [avoided] = api.load(tiny_model, decode={"ban": phrase}).generate([row])
+    assert (avoided["status"], phrase in avoided["generated_text"]) == ("ok", False)
+    assert texts(api.load(tiny_model, decode={"ban": ["0", "1"]}).generate([row])) == [usual]
+
+
+def test_variety_makes_up_no_broken_wordings(tiny_model):
+    rows = [{"name": f"Model {number}", "kind": "lamp"} for number in range(100)]
+    written = api.load(tiny_model, decode={"variety": 8}).generate(rows)
+    assert all(re.fullmatch(r"[^.]* lamp\.", text) for text in texts(written))
+
+
+def test_variety_spreads_checked_wordings_over_alike_rows(tiny_model):
+    row = {"kind": "desk", "material": "oak", "colour": "red", "price": "low", "outdoor": "no"}
+    rows = [row | {"name": f"Model {number}"} for number in range(1000)]
+    written = api.load(tiny_model, decode={"variety": 8}).generate(rows)
+    assert {each["status"] for each in written} == {"ok"}
+    wordings = Counter(each["generated_text"].replace(each["name"], "") for each in written)
+    assert len(wordings) <= 8
+    assert max(wordings.values()) <= 250
+    assert texts(api.load(tiny_model, decode={"variety": 8}).generate(rows[:-9:-1])) == texts(
+        written[:-9:-1]
+    )
 
 
 class Longest(Method):

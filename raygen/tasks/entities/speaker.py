@@ -53,6 +53,10 @@ class ListSpeaker(StepwiseSpeaker):
             nbest.append(Candidate(source, text, pieces, limits=() if is_whole else (cut_off,)))
         return nbest
 
+    def tokens(self, text: str, source: Source) -> Tokens:
+        words = text.split() if self.codec.tokenised else split(text, spaced=text[0].isspace())
+        return self.codec.tokens(words)
+
     def _pieces(self, source: Source, hypothesis: Hypothesis) -> tuple[tuple[Piece, ...], bool]:
         """The text, and whether it ended before the limit on its length."""
         return tuple(self.codec.pieces(hypothesis.tokens)), hypothesis.finished
@@ -64,6 +68,9 @@ class FineTunedSpeaker(ListSpeaker):
 
     def max_length(self, sources: Sequence[Source]) -> int:
         return max(self._most_words + self._forced_length(source) + 1 for source in sources)
+
+    def tokens(self, text: str, source: Source) -> Tokens:
+        return tuple(self.model.tokens([text]))
 
     def batch_size(self, beams: int) -> BatchSize:
         return lambda size: self.model.fitting(_TOKENS_PER_ENTITY * size, beams)

@@ -31,6 +31,7 @@ _SPANS = pa.field("entity_spans", pa.list_(pa.struct(_SPAN)))
 class EntityWriter(TrainedWriter):
     codec: Codec
     adapters = (ListSpeaker, FineTunedSpeaker)
+    fills_in_values = True
     own_fields = candidate_fields = (_SPANS,)
 
     def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
@@ -75,6 +76,11 @@ class EntityWriter(TrainedWriter):
         return [
             f"Lists have {min(widths)} to {max(widths)} entities; training's have up to {widest}. "
             f"{longer:,} longer lists will be written in groups."
+        ]
+
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        return [
+            (f"{kind} {mention}", mention) for group in request.content for mention, kind in group
         ]
 
     def facts(self, source: Source) -> list[tuple[str, str]]:

@@ -100,6 +100,9 @@ class PromptedSpeaker(StepwiseSpeaker):
     def encode(self, *inputs: Values) -> Sequence[Any]:
         return [self._prompt(values)[0] for values in inputs]
 
+    def tokens(self, text: str, source: Source) -> Tokens:
+        return self._prompted.prompter.bare(text)
+
     def max_length(self, sources: Sequence[Source]) -> int:
         return self._prompted.max_length
 

@@ -79,6 +79,10 @@ class PromptedWriter(TaskWriter):
         cut = sum(any(prompt(each.input)[1] for each in self.parse(row).content) for row in rows)
         return [f"{cut:,} rows are longer than the model reads, and will be truncated."]
 
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        facts = (fact for source in request.content for fact in self.facts(source))
+        return [("text" if name == _LONGEST else name, value) for name, value in facts]
+
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return list(zip(self._prompt.names, source.input, strict=True))
 

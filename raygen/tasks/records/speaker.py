@@ -64,6 +64,9 @@ class RecordSpeaker(StepwiseSpeaker):
             for words, finished in said
         ]
 
+    def tokens(self, text: str, source: Source) -> Tokens:
+        return self.codec.tokens(split(text, spaced=text[0].isspace()))
+
     def generate(self, sources: Sequence[Source], search: Search) -> list[NBest]:
         nbests = super().generate(sources, search)
         return list(map(self._with_expected_opening, nbests)) if self.options.verify else nbests
@@ -85,6 +88,9 @@ class FineTunedSpeaker(RecordSpeaker):
 
     def encode(self, *inputs: Facts) -> Sequence[Any]:
         return [self.model.prompt(_prompt(self.codec, facts)) for facts in inputs]
+
+    def tokens(self, text: str, source: Source) -> Tokens:
+        return tuple(self.model.tokens([text]))
 
     def batch_size(self, beams: int) -> BatchSize:
         return lambda _: self.model.fitting(_USUAL_PROMPT, beams)

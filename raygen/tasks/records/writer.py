@@ -26,7 +26,7 @@ from raygen.tasks.records.grounding.alignment import align
 from raygen.tasks.records.groups import divide
 from raygen.tasks.records.profile import profile
 from raygen.tasks.records.speaker import FineTunedSpeaker, RecordSpeaker, as_text, describe
-from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.notation import ACT, cell_text
 from raygen.tasks.records.table.schema import PLACED, Values
 from raygen.tasks.task import Decoding, TrainedWriter
 from raygen.tasks.writer import ColumnMapping, Outcome, Request
@@ -39,6 +39,7 @@ class RecordWriter(TrainedWriter):
     codec: Codec
     adapters = (RecordSpeaker, FineTunedSpeaker)
     own_fields = FIELDS
+    fills_in_values = True
 
     def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
         super().__init__(codec, parts, decoding)
@@ -82,6 +83,10 @@ class RecordWriter(TrainedWriter):
             else divide(codec, key, codec.widest)
             for key in keys
         ]
+
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        values = values_of(self.codec, request.content[0].input, dict(request.content[1]))
+        return [(name, cell_text(values, name)) for name in values]
 
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return describe(self.codec, source.input)
@@ -131,7 +136,9 @@ class RecordWriter(TrainedWriter):
         drafts = super().decode(keys)
         if self._claim_checker:
             best = [
-                _judged(self.codec, key, texts[0]) for key, texts in zip(keys, drafts, strict=True)
+                _judged(self.codec, key, text)
+                for key, texts in zip(keys, drafts, strict=True)
+                for text in texts[: self.choices]
             ]
             found = self._unsupported([(each.facts, each.words) for each in best])
             for each, claims in zip(best, found, strict=True):

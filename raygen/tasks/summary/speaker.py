@@ -51,6 +51,11 @@ class SentenceSpeaker(StepwiseSpeaker):
             for text, each in zip(texts, hypotheses, strict=True)
         ]
 
+    def tokens(self, text: str, source: Source) -> Tokens:
+        own, tokens = self.codec.encode(source.input.sentence, text)
+        is_sayable = all(token < self.codec.size or token in own for token in tokens)
+        return tokens if is_sayable else ()
+
     def score(self, nbests: Sequence[NBest], *, reverse: bool = False) -> list[Score]:
         """log p(text | sentence), or the reverse, scaled to a mean over its tokens."""
         pairs = [(each.source.input.sentence, each.text) for each in candidates_of(nbests)]
@@ -70,6 +75,9 @@ class SentenceSpeaker(StepwiseSpeaker):
 class FineTunedSpeaker(SentenceSpeaker):
     def encode(self, *inputs: Extracted) -> Sequence[Any]:
         return [self.model.prompt(clipped(each.sentence)) for each in inputs]
+
+    def tokens(self, text: str, source: Source) -> Tokens:
+        return tuple(self.model.tokens([text]))
 
     def batch_size(self, beams: int) -> BatchSize:
         return lambda _: self.model.fitting(MAX_WORDS, beams)

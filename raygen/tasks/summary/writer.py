@@ -54,7 +54,7 @@ class SummaryWriter(TrainedWriter):
         super().__init__(codec, parts, decoding)
         self.expected_columns = [codec.input_column]
         self._entailment = Entailment(codec.checker or pin(None, english=True), str(parts.device))
-        if codec.checks_claims or self.settings.verify or self.settings.samples:
+        if codec.checks_claims or self.settings.verify or self.settings.sampled:
             self.checker = RewriteChecker(self._entailment)
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
@@ -109,6 +109,9 @@ class SummaryWriter(TrainedWriter):
             extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self.parts.device)
         )
 
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        return [(self.codec.input_column, " ".join(request.content[0]))]
+
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return [("sentence", source.input.sentence)]
 
@@ -126,7 +129,7 @@ class SummaryWriter(TrainedWriter):
     ) -> list[list[Candidate]]:
         """The summaries that repeat themselves least."""
         size = max(shortlist_size(len(ranked)), count)
-        if self.settings.verify:
+        if self.settings.rejects_faults:
             ranked = [[each for each in nbest if each.flaws == nbest[0].flaws] for nbest in ranked]
         options = [
             [Option(keys(each.text), score(each)) for each in nbest[:size]] for nbest in ranked
