@@ -36,6 +36,7 @@ _NOT_COLUMNS = {
     REPETITION: "the text repeats itself",
 }
 _KEPT_FIX = "edit the text, or empty its cell to have a new one written"
+_BAN_FIX = "reword the cell, or ban a longer phrase"
 _UNFAITHFUL_FIX = "run with --verify and a larger --beam-size, or edit the text"
 
 # For an error's detail: a pattern, the cause that rows with a match share, and the fix.
@@ -119,6 +120,7 @@ def _causes_of(row: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for kind, (cause, fix) in _FAULTS.items()
         for name in row.get(kind) or ()
     ]
+    faults += [(cause, _BAN_FIX) for cause in detail.split("; ") if cause.startswith("banned: ")]
     for cause, fix in faults or [(_PARTICULARS.sub("…", detail), _UNFAITHFUL_FIX)]:
         yield (f"{cause} (kept text)", _KEPT_FIX) if row.get(KEPT) else (cause, fix)
 

@@ -152,12 +152,13 @@ class TaskWriter(Task, Writer):
         all_limits = [*limits, *(limit for each in segments for limit in each.limits)]
         status: Status = "unfaithful" if all_faults else "truncated" if all_limits else "ok"
         detail = "; ".join(dict.fromkeys(all_faults + all_limits)) or None
+        wording = " ".join(each.text for each in segments)
         if any(each.is_fallback for each in segments):
-            return Outcome(written, status, detail, extra=extra)
+            return Outcome(written, status, detail, extra=extra, wording=wording)
         spoken = sum(each.speaker_logprob for each in segments)
         listened = [each.listener_logprob for each in segments if each.listener_logprob is not None]
         scores = spoken, sum(listened) if listened else None, self.total_score(text)
-        return Outcome(written, status, detail, *scores, extra)
+        return Outcome(written, status, detail, *scores, extra, wording)
 
     def total_score(self, text: Text) -> float:
         return sum(text.scores)

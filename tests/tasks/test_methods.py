@@ -220,6 +220,16 @@ def test_a_ban_sees_the_rows_values_and_not_their_placeholders(tiny_model):
     assert texts(api.load(tiny_model, decode={"ban": ["0", "1"]}).generate([row])) == [usual]
 
 
+def test_the_summary_counts_wordings_and_not_texts(raygen, tiny_model, tmp_path):
+    row = {"kind": "desk", "material": "oak", "colour": "red", "price": "low", "outdoor": "no"}
+    source = write_jsonl([row | {"name": f"Model {n}"} for n in range(60)], tmp_path / "in.jsonl")
+    counts = []
+    for name, flags in {"same": [], "varied": ["--variety", 3]}.items():
+        assert raygen("generate", tiny_model, source, name, *flags)[0] == 0
+        counts.append(json.loads((tmp_path / name / "_summary.json").read_text())["wordings"])
+    assert counts == [1, 3]
+
+
 def test_variety_makes_up_no_broken_wordings(tiny_model):
     rows = [{"name": f"Model {number}", "kind": "lamp"} for number in range(100)]
     written = api.load(tiny_model, decode={"variety": 8}).generate(rows)
