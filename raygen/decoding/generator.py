@@ -34,6 +34,13 @@ class Text:
     details: Any = None  # what the task works out once for all the rows that share it
 
 
+def likely(texts: Sequence[Text]) -> list[Text]:
+    """The first text, and those of the others that are likely enough to stand in for it."""
+    logprobs = [sum(each.speaker_logprob for each in text.segments) for text in texts]
+    floor = logprobs[0] + math.log(_LEAST_SHARE)
+    return [text for text, logprob in zip(texts, logprobs, strict=True) if logprob >= floor]
+
+
 @dataclass(frozen=True)
 class Generator:
     task: Task

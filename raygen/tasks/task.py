@@ -41,9 +41,8 @@ class TaskWriter(Task, Writer):
     fills_in_values = False  # whether its candidates have placeholders
 
     def __init__(self, decoding: Decoding) -> None:
-        self.settings, self.method, checkers = decoding
-        self._ban = BanChecker(self.settings.ban)
-        self._checkers = [*checkers, self._ban] if self.settings.ban else checkers
+        self.settings, self.method, self.user_checkers = decoding
+        self.ban = BanChecker(self.settings.ban)
 
     @abstractmethod
     def load(self) -> None:
@@ -74,7 +73,8 @@ class TaskWriter(Task, Writer):
 
     @cached_property
     def generator(self) -> Generator:
-        return Generator(self, self.method, self.settings, self._checkers)
+        checkers = [*self.user_checkers, *[self.ban] * bool(self.settings.ban)]
+        return Generator(self, self.method, self.settings, checkers)
 
     @property
     def extra_fields(self) -> Sequence[pa.Field]:
@@ -122,7 +122,7 @@ class TaskWriter(Task, Writer):
         if not self.settings.ban:
             return outcome
         found, missing = (
-            self._ban.faults(outcome.generated_text or ""),
+            self.ban.faults(outcome.generated_text or ""),
             outcome.extra.get("missing"),
         )
         if not found and not missing:
@@ -130,7 +130,7 @@ class TaskWriter(Task, Writer):
         named = [
             f"{fault} is in the row's {name}"
             for name, value in self.values(request)
-            for fault in self._ban.faults(value)
+            for fault in self.ban.faults(value)
             if fault in found or name in (missing or ())
         ]
         others = (each for each in (outcome.detail or "").split("; ") if each and each not in found)

@@ -42,6 +42,7 @@ class Language(BaseModel, extra="forbid"):
     prepositions: _Words = frozenset()  # the noun comes before any of these
     endings: list[tuple[str, str]] = []  # the first pattern that a noun matches gives its form
 
+    paraphrases: dict[str, list[str]] = {}  # other ways to say a template, for `variety` and `ban`
     naming: str = "{name}."  # for a name that may not take an article
     openings: list[str] = ["{name}[ – {range}][ – {maker}].", "{thing}[ – {maker}]."]
     sequels: dict[str, str] = {}  # for a slot that the opening had no place for

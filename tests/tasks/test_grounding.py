@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,16 @@ def test_name_maker_and_kind_are_stated_though_the_training_texts_omit_them(outd
     ]
     assert {(o.status, len(o.extra["unsupported"])) for o in outcomes} == {("ok", 0)}
     assert all(o.speaker_logprob < 0 for o in outcomes)
+
+
+def test_plain_sentences_vary_and_avoid_a_ban(outdoors):
+    rows = [TENT | {"Title": f"Skerry {number}"} for number in range(400)]
+    outcomes = write(outdoors, rows, decode={"variety": 8})
+    assert {each.status for each in outcomes} == {"ok"}
+    assert max(Counter(each.wording for each in outcomes).values()) <= len(rows) / 4
+    [outcome] = write(outdoors, [TENT | {"Title": "Crag Gloves"}], decode={"ban": "part of"})
+    assert outcome.generated_text == "The Crag Gloves by Newcomer belong to our Tents range."
+    assert outcome.status == "ok"
 
 
 def test_a_value_that_is_part_of_the_name_is_not_repeated(outdoors):

@@ -1,5 +1,7 @@
 """The parts of grounding that need no model: languages, roles, and the check by wordings."""
 
+import re
+
 import pytest
 
 from raygen.tasks.records.checking.slots import SlotChecker
@@ -105,3 +107,18 @@ def test_the_colours_of_several_variants_are_stated_as_a_series():
     cells = ["Navy", "Navy, Red, Sand", "Navy, Black and White"]
     stated = [plain.adapt({"Colour": cell})["Colour"] for cell in cells]
     assert stated == ["Navy", "Navy, Red and Sand", "Navy, Black and White"]
+
+
+@pytest.mark.parametrize("code", ["en", "es"])
+def test_a_paraphrase_has_the_slots_and_forms_of_its_template(code):
+    grammar = language(code)
+    assert grammar.paraphrases.keys() <= {*grammar.openings, *grammar.sequels.values()}
+
+    def slots(template):
+        optional = re.findall(r"\[[^]]*(\{\w+\})", template)
+        return sorted(re.findall(r"\{\w+\}", template)), optional
+
+    for template, others in grammar.paraphrases.items():
+        assert all(slots(each) == slots(template) for each in others)
+        choices = re.findall(r"<([^>]*)>", " ".join(others))
+        assert all(each.count("|") + 1 == len(grammar.forms) for each in choices)

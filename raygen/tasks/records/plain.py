@@ -76,6 +76,22 @@ class Plain(BaseModel):
 
     def sentences(self, table: Schema, facts: Facts) -> tuple[list[str], list[str]]:
         """The words of the opening, and of the sentences for the other facts."""
+        opening, *rest = self._sentences(table, facts, style=0)
+        return opening, [word for sentence in rest for word in sentence]
+
+    def paraphrase(
+        self, table: Schema, facts: Facts, words: Sequence[str], style: int
+    ) -> list[str]:
+        """A text for the facts, with any of its plain sentences said in another style."""
+        words, styles = list(words), (self._sentences(table, facts, each) for each in (0, style))
+        for usual, other in zip(*styles, strict=True):
+            starts = (at for at in range(len(words)) if words[at : at + len(usual)] == usual)
+            if usual and (at := next(starts, None)) is not None:
+                words[at : at + len(usual)] = other
+        return words
+
+    def _sentences(self, table: Schema, facts: Facts, style: int) -> list[list[str]]:
+        """The opening comes first, though it may be empty."""
         grammar, said = self.grammar, _phrases(table, facts, self.grammar)
         slots = {slot: name for slot, name in self.slots.items() if name in said}
         head = next((slots[slot] for slot in _HEADS if slot in slots), None)
@@ -83,6 +99,8 @@ class Plain(BaseModel):
 
         def fill(template: str) -> list[str]:
             """Also removes from `said` the attributes that the template states."""
+            ways = [template, *grammar.paraphrases.get(template, ())]
+            template = ways[style % len(ways)]
             template = _OPTIONAL.sub(lambda part: part[1] * has_all(part[1]), template)
             phrases = {}
             for slot in _SLOT.findall(template):
@@ -96,9 +114,9 @@ class Plain(BaseModel):
         is_product = self.opens or ("maker" in self.slots and "name" in slots)
         openings = grammar.openings if is_product else [grammar.naming]
         fitting = (each for each in openings if has_all(_OPTIONAL.sub("", each)))
-        opening, rest = fill(next(fitting, "")), []
+        sentences = [fill(next(fitting, ""))]
         for template in grammar.sequels.values():
-            rest += fill(template) if has_all(template) else []
+            sentences += [fill(template)] if has_all(template) else []
         for name, words in said.items():
             # "The outdoor is no" and "The rooms is 3" are not sentences, so those get labels.
             column = column_words(name)
@@ -106,8 +124,8 @@ class Plain(BaseModel):
             is_answer = is_yes_or_no(table.attributes[name].commonest)
             template = language(OTHER).fact if is_answer or is_plural else grammar.fact
             labels = {"column": split(column), "Column": split(column.capitalize())}
-            rest += _words(template, labels | {"value": words})
-        return opening, rest
+            sentences.append(_words(template, labels | {"value": words}))
+        return sentences
 
     def _tidied(self, name: str, value: Value) -> Value:
         if not isinstance(value, str):

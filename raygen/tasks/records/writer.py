@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from raygen.checkers.entailment import download, pin
 from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.decoding.batches import score_pairs
-from raygen.decoding.generator import Text
+from raygen.decoding.generator import Generator, Text, likely
 from raygen.decoding.options import Need
 from raygen.decoding.texts import Candidate, NBest, Score, Source
 from raygen.models.shape import Facts
@@ -24,6 +25,7 @@ from raygen.tasks.records.column_mapping import RowReader
 from raygen.tasks.records.distractors import Distractors
 from raygen.tasks.records.grounding.alignment import align
 from raygen.tasks.records.groups import divide
+from raygen.tasks.records.paraphrases import STYLES, restyled, with_paraphrases
 from raygen.tasks.records.profile import profile
 from raygen.tasks.records.speaker import FineTunedSpeaker, RecordSpeaker, as_text, describe
 from raygen.tasks.records.table.notation import ACT, cell_text
@@ -121,7 +123,9 @@ class RecordWriter(TrainedWriter):
             return None
         opening, rest = codec.plain.sentences(codec.table, source.input)
         words = (*opening, *rest)
-        return Candidate(source, as_text(words), words, codec.tokens(words), is_fallback=True)
+        usual = Candidate(source, as_text(words), words, codec.tokens(words), is_fallback=True)
+        ways = (restyled(codec, usual, style) for style in range(STYLES * bool(self.settings.ban)))
+        return next((each for each in ways if not self.ban.check(self, [each])[0].faults), usual)
 
     def split(self, failed: NBest) -> list[Source]:
         source = failed[0].source
@@ -133,7 +137,7 @@ class RecordWriter(TrainedWriter):
         return bool(self.settings.max_new_tokens) and any(each.limits for each in failed)
 
     def decode(self, keys: Sequence[Source]) -> list[list[Text]]:
-        drafts = super().decode(keys)
+        drafts = self._avoiding_bans(keys) if self.settings.ban else self._drafts(keys)
         if self._claim_checker:
             best = [
                 _judged(self.codec, key, text)
@@ -144,6 +148,31 @@ class RecordWriter(TrainedWriter):
             for each, claims in zip(best, found, strict=True):
                 each.claims = claims
         return drafts
+
+    def _drafts(self, keys: Sequence[Source]) -> list[list[Text]]:
+        drafts = super().decode(keys)
+        varies = self.settings.variety or self.settings.ban
+        return [with_paraphrases(self.codec, texts) for texts in drafts] if varies else drafts
+
+    def _avoiding_bans(self, keys: Sequence[Source]) -> list[list[Text]]:
+        """A small model that is forced off its wording loses its grammar, so that comes last."""
+        found = self._unbanned.search(self.sources(keys))
+        drafts = []
+        for texts in self._unbanned.select(found, max(self.settings.wanted, self.choices)):
+            drafts.append(list(filter(self._is_clean, with_paraphrases(self.codec, likely(texts)))))
+        failed = [at for at, texts in enumerate(drafts) if not texts]
+        for at, texts in zip(failed, self._drafts([keys[at] for at in failed]), strict=True):
+            drafts[at] = texts
+        return drafts
+
+    @cached_property
+    def _unbanned(self) -> Generator:
+        decoding = Decoding(self.settings.updated({"ban": []}), self.method, self.user_checkers)
+        return RecordWriter(self.codec, self.parts, decoding).generator
+
+    def _is_clean(self, text: Text) -> bool:
+        banned = any(each.faults for each in self.ban.check(self, text.segments))
+        return not banned and not any(each.faults for each in text.segments)
 
     def realise(self, request: Request, text: Text) -> Outcome:
         judged, fillers = _judged(self.codec, request.content[0], text), dict(request.content[1])

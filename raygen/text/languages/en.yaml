@@ -35,3 +35,33 @@ sequels:
   audience: "<It is|They are> designed for {audience}."
   colour: "<It comes|They come> in {colour}."
 fact: "The {column} is {value}."
+paraphrases:
+  "The {name}[ from {maker}] <is|are> part of our {range} range.":
+    - "The {name}[ by {maker}] <belongs|belong> to our {range} range."
+    - "Meet the {name}[ by {maker}], from our {range} collection."
+    - "Our {range} collection includes the {name}[ from {maker}]."
+    - "From our {range} range <comes|come> the {name}[ by {maker}]."
+    - "You will find the {name}[ by {maker}] in our {range} collection."
+    - "Discover the {name}[ from {maker}] in our {range} range."
+    - "<This is|These are> the {name}[ by {maker}], part of our {range} collection."
+  "The {name} <is|are> from {maker}.":
+    - "<This is|These are> the {name} by {maker}."
+    - "Meet the {name}, by {maker}."
+    - "From {maker} <comes|come> the {name}."
+    - "Discover the {name} from {maker}."
+  "<This is|These are> the {name}.": ["Meet the {name}.", "Discover the {name}.", "Here <is|are> the {name}.", "Introducing the {name}."]
+  "<This|These> {thing}[ from {maker}] <is|are> designed for {audience}.":
+    - "<This|These> {thing}[ by {maker}] <is|are> made for {audience}."
+    - "Designed for {audience}: <this|these> {thing}[ from {maker}]."
+    - "Discover <this|these> {thing} for {audience}[, by {maker}]."
+    - "For {audience}, we have <this|these> {thing}[ from {maker}]."
+  "<This|These> {thing} <is|are> from {maker}.":
+    - "<This|These> {thing} <is|are> by {maker}."
+    - "From {maker} <comes this|come these> {thing}."
+    - "Discover <this|these> {thing} from {maker}."
+    - "Take a look at <this|these> {thing} by {maker}."
+  "<This is a|These are> {thing}.": ["Discover <this|these> {thing}.", "Take a look at <this|these> {thing}."]
+  "<It is|They are> part of our {range} range.": ["<It belongs|They belong> to our {range} collection."]
+  "<It is|They are> from {maker}.": ["The brand is {maker}."]
+  "<It is|They are> designed for {audience}.": ["<It is|They are> made for {audience}."]
+  "<It comes|They come> in {colour}.": ["<It is|They are> offered in {colour}.", "Find <it|them> in {colour}."]

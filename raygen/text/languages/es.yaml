@@ -34,3 +34,22 @@ sequels:
   maker: "<Es|Es|Son|Son> de {maker}."
   audience: "<Es|Es|Son|Son> para {audience}."
   colour: "<Es|Es|Son|Son> de color {colour}."
+paraphrases:
+  "<El|La|Los|Las> {thing} {name}[ de {maker}] <es|es|son|son> de color {colour}.":
+    - "<El|La|Los|Las> {thing} {name}[ de {maker}] <viene|viene|vienen|vienen> en color {colour}."
+    - "Descubre <el|la|los|las> {thing} {name}[ de {maker}], de color {colour}."
+    - "Presentamos <el|la|los|las> {thing} {name}[ de {maker}], en color {colour}."
+    - "Aquí tienes <el|la|los|las> {thing} {name}[ de {maker}], de color {colour}."
+  "<Este es el|Esta es la|Estos son los|Estas son las> {thing} {name}[ de {maker}].":
+    - "Descubre <el|la|los|las> {thing} {name}[ de {maker}]."
+    - "Presentamos <el|la|los|las> {thing} {name}[ de {maker}]."
+    - "Aquí tienes <el|la|los|las> {thing} {name}[ de {maker}]."
+  "<El|La|Los|Las> {name}[ de {maker}] <es|es|son|son> de color {colour}.":
+    - "<El|La|Los|Las> {name}[ de {maker}] <viene|viene|vienen|vienen> en color {colour}."
+    - "Descubre <el|la|los|las> {name}[ de {maker}], de color {colour}."
+    - "Presentamos <el|la|los|las> {name}[ de {maker}], en color {colour}."
+  "<El|La|Los|Las> {name}[ de {maker}] <forma|forma|forman|forman> parte de nuestra gama de {range}.":
+    - "<El|La|Los|Las> {name}[ de {maker}] <pertenece|pertenece|pertenecen|pertenecen> a nuestra colección de {range}."
+    - "Nuestra gama de {range} incluye <el|la|los|las> {name}[ de {maker}]."
+    - "Descubre <el|la|los|las> {name}[ de {maker}] en nuestra colección de {range}."
+  "<Es|Es|Son|Son> de color {colour}.": ["<Viene|Viene|Vienen|Vienen> en color {colour}."]
