@@ -65,8 +65,9 @@ class Generator:
             return []
         task, options, search = self.task, self.options, self._first_search()
         nbests = task.speaker.generate(sources, search)
-        if options.verify and task.retries:
-            self._retry([nbests[at] for at in self._short_of(nbests, options.samples or 1)], search)
+        for attempt in range(1, task.retries + 1) if options.verify else ():
+            failed = [nbests[at] for at in self._short_of(nbests, options.samples or 1)]
+            self._retry(failed, replace(search, attempt=attempt))
         self.method.rescore(task, nbests)
         if options.consensus:
             samples = task.speaker.sample(sources, options.consensus)
@@ -88,11 +89,11 @@ class Generator:
             steer=method.steer if method.contrasts else None,
         )
 
-    def _retry(self, failed: Sequence[NBest], first: Search) -> None:
+    def _retry(self, failed: Sequence[NBest], search: Search) -> None:
         """Add the candidates of a wider search, against new distractors if the task gives any."""
-        wider = min(max(_RETRY_WIDENING * first.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
-        search = replace(first, beam_size=wider, is_retry=True)
-        sources, penalty = [nbest[0].source for nbest in failed], self.options.length_penalty
+        wider = min(max(_RETRY_WIDENING * search.beam_size, _MIN_RETRY_BEAM), MAX_BEAM_SIZE)
+        search = replace(search, beam_size=wider)
+        sources, penalty = list(map(self.task.retry_source, failed)), self.options.length_penalty
         if any(distractors := list(map(self.task.retry_distractor, failed))):
             sources = list(map(Source, (source.input for source in sources), distractors))
             search = replace(search, steer=lambda speaker: Contrasting(speaker, 1.0, "uniform"))

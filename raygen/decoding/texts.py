@@ -61,9 +61,14 @@ class Search:
 
     beam_size: int
     best_only: bool = False  # nothing will look at the other candidates
-    is_retry: bool = False  # the speaker may constrain itself more strictly
+    attempt: int = 0  # the searches before this one; a sampling speaker draws anew for each
     # Turns a stepwise speaker into one of (input, distractor) pairs.
     steer: "Callable[[Speaker[Any]], Speaker[Any]] | None" = None
+
+    @property
+    def is_retry(self) -> bool:
+        """If so, the speaker may constrain itself more strictly."""
+        return self.attempt > 0
 
 
 class TextSpeaker(Protocol):
@@ -88,7 +93,7 @@ class Task:
     """What the generator, methods and checkers see of a task. The defaults suit most tasks."""
 
     checker: Checker | None = None
-    retries = True  # whether a wider search is worth its cost for a source that fails the check
+    retries = 1  # how many more searches are worth their cost for a source that fails the check
     reranks = False  # whether `combine` looks past the best candidate of each segment
 
     @property
@@ -106,6 +111,10 @@ class Task:
     def facts(self, source: Source) -> list[tuple[str, str]]:
         """The input as names and values."""
         raise NotImplementedError
+
+    def retry_source(self, failed: NBest) -> Source:
+        """What the retry writes from, after these candidates failed the check."""
+        return failed[0].source
 
     def retry_distractor(self, failed: NBest) -> Any:
         """An input for the retry to move away from, after these candidates failed the check."""

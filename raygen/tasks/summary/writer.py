@@ -47,7 +47,7 @@ class SummaryWriter(TrainedWriter):
     codec: Codec
     adapters = (SentenceSpeaker, FineTunedSpeaker)
     own_fields = (_SOURCES, UNSUPPORTED)
-    retries = False  # each candidate costs a call of the entailment model, and the fallback none
+    retries = 0  # each candidate costs a call of the entailment model, and the fallback none
     reranks = True
 
     def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
