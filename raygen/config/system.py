@@ -44,26 +44,64 @@ class Decode(SearchOptions):
 
     model_config = ConfigDict(extra="allow")
 
-    precision: Precision = Field(
+    precision: Annotated[Precision, Need.STEPWISE] = Field(
         default="float32", description="Quicker and less exact: int8 on CPUs, bf16 on GPUs."
     )
     sentences: Annotated[int | None, Need.EXTRACTOR] = Field(
         default=None, ge=1, le=60, description="For summaries: extract this many."
     )
     prompt: Annotated[str | None, Need.PROMPT] = Field(
-        default=None, description='For hf: models, a template such as "summarize: {article}".'
+        default=None, description='For a language model, a template such as "summarize: {article}".'
     )
     reverse_prompt: Annotated[str | None, Need.PROMPT, Need.LISTENER] = Field(
-        default=None, description="For hf: models, a template that asks for the input of {text}."
+        default=None,
+        description="For an hf: listener, a template that asks for the input of {text}.",
     )
     listener: Annotated[str | None, Need.PROMPT, Need.LISTENER] = Field(
-        default=None, description="For hf: models, another that was trained in reverse."
+        default=None,
+        description="For a language model: hf:NAME that was trained in reverse, or a model folder.",
     )
     second_speaker: Annotated[str | None, Need.PROMPT, Need.SECOND_SPEAKER] = Field(
         default=None, description="For hf: models, another to rerank with."
     )
-    ignore_settings: Annotated[list[str], Need.PROMPT] = Field(
+    ignore_settings: Annotated[list[str], Need.PROMPT, Need.STEPWISE] = Field(
         default=[], description="For hf: models, a generation setting to go without."
+    )
+    system_prompt: Annotated[str | None, Need.PROMPT] = Field(
+        default=None, description="For a language model, the instructions before every row."
+    )
+    candidates: Annotated[int, Need.PROMPT] = Field(
+        default=1, ge=1, le=64, description="For a language model, sample N texts to choose from."
+    )
+    temperature: Annotated[float | None, Need.PROMPT] = Field(
+        default=None, ge=0, le=2, description="For a language model; by default its own."
+    )
+    top_p: Annotated[float | None, Need.PROMPT] = Field(
+        default=None, gt=0, le=1, description="Sample from the likeliest tokens, up to this mass."
+    )
+    repetition_penalty: Annotated[float, Need.PROMPT, Need.STEPWISE] = Field(
+        default=1.0, gt=0, le=10, description="For hf: models, above 1 discourages used tokens."
+    )
+    own_dtype: Annotated[bool, Need.PROMPT, Need.STEPWISE] = Field(
+        default=False, description="For hf: models, keep the weights' published type."
+    )
+    examples: Annotated[str | None, Need.ATTRIBUTES] = Field(
+        default=None, description="A small table of rows with their texts, to show the model."
+    )
+    retries: Annotated[int, Need.ATTRIBUTES] = Field(
+        default=2, ge=0, le=10, description="Ask again N times at most, with the faults named."
+    )
+    checker: Annotated[str | None, Need.ATTRIBUTES] = Field(
+        default=None, description="The entailment model that checks a language model's texts."
+    )
+    base_url: Annotated[str | None, Need.ENDPOINT] = Field(
+        default=None, description="For openai: models, the server, as in http://localhost:8000/v1."
+    )
+    concurrency: Annotated[int, Need.ENDPOINT] = Field(
+        default=16, ge=1, le=512, description="For openai: models, the most requests at once."
+    )
+    budget: Annotated[int | None, Need.ENDPOINT] = Field(
+        default=None, ge=1, description="For openai: models, stop before OUTPUT costs N tokens."
     )
 
     @classmethod

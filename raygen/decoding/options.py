@@ -1,7 +1,7 @@
 """The settings of the search, which every task and method shares. Importing this needs no torch."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -27,42 +27,47 @@ class Need(StrEnum):
     SECOND_SPEAKER = (
         "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
     )
-    CONTRAST = "a speaker whose tokens mean the same for every input, which a baseline's do not"
+    CONTRAST = "a speaker that scores tokens alike for every input; a baseline or a server does not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
     PROMPT = "a prompted model, such as hf:NAME"
+    STEPWISE = "a model that runs in raygen's own search, where a server gives only whole texts"
+    ENDPOINT = "a model behind a server, such as openai:NAME"
+    ATTRIBUTES = "a model that writes from attributes: openai:NAME, or hf:NAME with --attributes"
 
 
 class SearchOptions(Section):
-    beam_size: int = Field(
+    beam_size: Annotated[int, Need.STEPWISE] = Field(
         default=10, ge=1, le=MAX_BEAM_SIZE, description="The width of the search."
     )
-    length_penalty: float = Field(
+    length_penalty: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=-5, le=5, description="Above 0 favours longer texts."
     )
     max_new_tokens: int | None = Field(
         default=None, ge=1, le=MAX_NEW_TOKENS, description="The longest text, in tokens."
     )
-    word_bonus: float = Field(
+    word_bonus: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
     )
-    no_repeat: int = Field(default=0, ge=0, le=20, description="Say no N words in a row twice.")
-    diversity: float = Field(
+    no_repeat: Annotated[int, Need.STEPWISE] = Field(
+        default=0, ge=0, le=20, description="Say no N words in a row twice."
+    )
+    diversity: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
     )
     verify: bool = Field(
         default=False, description="Prefer texts that pass the check, and try harder if none does."
     )
-    consensus: int = Field(
+    consensus: Annotated[int, Need.STEPWISE] = Field(
         default=0, ge=0, le=MAX_BEAM_SIZE, description="Prefer the text most like N sampled ones."
     )
     n_best: int | None = Field(
         default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
     )
-    samples: int | None = Field(
+    samples: Annotated[int | None, Need.STEPWISE] = Field(
         default=None, ge=1, le=64, description="Keep N sampled, checked texts in `candidates`."
     )
-    seed: int = Field(default=1, ge=0, description="The seed of --samples.")
+    seed: int = Field(default=1, ge=0, description="The seed of all sampling.")
 
     @property
     def wanted(self) -> int:

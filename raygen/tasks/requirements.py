@@ -12,7 +12,7 @@ from raygen.methods import METHODS, Method
 # A system uses these only if its method asks for them.
 FOR_METHODS = frozenset({Need.LISTENER, Need.SECOND_SPEAKER, Need.CONTRAST})
 
-USUAL = FOR_METHODS | {Need.SPEAKER}
+USUAL = FOR_METHODS | {Need.SPEAKER, Need.STEPWISE}
 
 
 @dataclass(frozen=True)
