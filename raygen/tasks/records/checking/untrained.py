@@ -53,11 +53,12 @@ _SHORTEST_CODE = 4  # a shorter one would be found in texts by chance
 
 
 class UntrainedReader:
-    def __init__(self, text_column: str, attributes: Sequence[str] | None) -> None:
+    def __init__(self, text_column: str | None, attributes: Sequence[str] | None) -> None:
+        """Without `text_column`, the texts are yet to be written."""
         self._text_column, self._attributes = text_column, attributes
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        text = need_column(self._text_column, sample)
+        text = None if self._text_column is None else need_column(self._text_column, sample)
         others = [name for name in sample.column_names if name != text]
         # If the input is one of raygen's outputs, the columns that raygen added are not facts.
         own = _OWN if {"row_index", "generated_text"} <= set(sample.column_names) else set()
@@ -65,7 +66,7 @@ class UntrainedReader:
         if not table.column_names:
             raise Refused(f"the input has no column but {text!r}, so it has no facts to check by")
 
-        if record := _find_record(table):
+        if record := find_record(table):
             inside = names_in(table[record].to_pylist(), _read_record)
             # Other columns beside a whole record are about the row, as a label or a source is.
             beside = [n for n in table.column_names if n != record and self._attributes]
@@ -77,11 +78,11 @@ class UntrainedReader:
                 known = suggest(name, [*inside, *beside])
                 raise Refused(f"--attributes: the input has no {name!r}; {known}")
 
-        texts = [str(cell or "").casefold() for cell in sample[text].to_pylist()]
+        texts = text and [str(cell or "").casefold() for cell in sample[text].to_pylist()]
         stated = [name for name in inside if self._is_required(name)]
         for name in beside:
             is_fact = self._is_required(name) and (
-                self._attributes or not _only_supports(name, table[name].to_pylist(), texts)
+                self._attributes or not _only_supports(name, table[name].to_pylist(), texts or ())
             )
             columns[(_FACT if is_fact else _SUPPORT) + name] = name
             stated += [name] if is_fact else []
@@ -90,10 +91,10 @@ class UntrainedReader:
                 f"the input's columns ({', '.join(others)}) hold only ids and addresses: "
                 "name the facts with --attributes"
             )
-        if supporting := [name for name in [*inside, *beside] if name not in stated]:
+        if text and (supporting := [name for name in [*inside, *beside] if name not in stated]):
             log.info("support claims, but need not be stated: %s", printable(", ".join(supporting)))
         carried = [name for name in others if name not in columns.values()]
-        return ColumnMapping({TEXT: text} | columns, stated, carried, [])
+        return ColumnMapping(({TEXT: text} if text else {}) | columns, stated, carried, [])
 
     def read(self, row: Mapping[str, Any]) -> Row:
         """Raises `BadRow`."""
@@ -155,7 +156,14 @@ def _items(name: str, value: Value) -> Sequence[str]:
     return re.split(r"; ?|\||,(?!\d)" if commas else r"; ?|\|", visible(value))
 
 
-def _find_record(table: pa.Table) -> str | None:
+def attributes_of(table: pa.Table) -> list[str]:
+    """The table's columns, and the attributes inside a column of whole records."""
+    record = find_record(table)
+    inside = names_in(table[record].to_pylist(), _read_record) if record else []
+    return [*inside, *(name for name in table.column_names if name != record)]
+
+
+def find_record(table: pa.Table) -> str | None:
     """A column of name[value] lists, or a struct that has more fields than the table has others."""
     structs = (field for field in table.schema if pa.types.is_struct(field.type))
     whole = (
@@ -182,7 +190,9 @@ def _flattened(name: str, cell: Any) -> dict[str, Value]:
 
 def _only_supports(name: str, cells: Sequence[Any], texts: Sequence[str]) -> bool:
     """Whether the column holds addresses, prose or titles, which texts do not repeat whole."""
-    filled = zip(map(read_cell, cells), texts, strict=True)
+    if not texts and is_header_of("name", name):
+        return False  # a text that is yet to be written can be asked to repeat a title
+    filled = zip(map(read_cell, cells), texts or [""] * len(cells), strict=True)
     pairs = [(value, text) for value, text in filled if value and isinstance(value, str)]
     if not pairs or fmean(value.casefold() in text for value, text in pairs) >= _MIN_REPEATED:
         return False
