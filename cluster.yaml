@@ -48,7 +48,7 @@ available_node_types:
 setup_commands:
   - >-
     pip install --no-cache-dir "ray[default,train,tune,data]==2.61.0"
-    jinja2==3.1.6 matplotlib==3.11.2 pooch==1.9.0
+    jinja2==3.1.6 matplotlib==3.11.2 openai==3.77.0 pooch==1.9.0
     numpy==2.4.6 optuna==5.1.0 psutil==7.2.2 pyarrow==27.0.0 pydantic==2.14.4 pyyaml==6.0.5
     rapidfuzz==4.0.1 regex==2026.12.32 rich==15.0.0 rouge==1.0.1 rouge-score==0.1.2 sacrebleu==2.6.0
     safetensors==0.8.0 sentencex==1.0.32 snowballstemmer==3.2.1

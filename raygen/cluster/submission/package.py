@@ -12,6 +12,7 @@ import raygen
 # What workers import, besides Ray: each module, and the name to install it by.
 _NEEDED = {
     "numpy": "numpy",
+    "openai": "openai",
     "psutil": "psutil",
     "py3langid": "py3langid",
     "pyarrow": "pyarrow",
