@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.fixtures.gcs",
     "tests.fixtures.writer",
     "tests.fixtures.cases",
+    "tests.fixtures.endpoint",
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

@@ -112,7 +112,7 @@ class StepwiseSpeaker(ABC):
             max_length=self.max_length(sources),
             length_penalty=self.options.length_penalty,
             constraints=[*self.asked_for(sources), *self.constraints(sources, search)],
-            choose=self._choice(sources),
+            choose=self.choice(sources, search),
             stop_when_full=self.stop_when_full,
         )
         return [self._nbest(*pair, search) for pair in zip(sources, found, strict=True)]
@@ -127,7 +127,7 @@ class StepwiseSpeaker(ABC):
             constraints.append(NoRepeatNgram(options.no_repeat, self.first_word, context))
         return constraints
 
-    def _choice(self, sources: Sequence[Source]) -> Choice:
+    def choice(self, sources: Sequence[Source], search: Search) -> Choice:
         options = self.options
         best: Choice = Diverse(options.diversity) if options.diversity else top_k
         if options.samples:

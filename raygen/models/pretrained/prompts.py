@@ -1,10 +1,12 @@
 """Turn text into a model's prompt: apply its chat template, and truncate to its context."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from jinja2 import TemplateError
 
 from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
@@ -18,6 +20,7 @@ class Prompter:
     tokenizer: Any
     config: Any
     continues: bool = False  # whether the model's output directly continues the prompt
+    opening: Sequence[Mapping[str, str]] = ()  # chat messages that come before every prompt
 
     @cached_property
     def positions(self) -> int:
@@ -39,12 +42,13 @@ class Prompter:
         """The prompt's tokens, of which there is always at least one."""
         tokenizer, text = self.tokenizer, self.plain(text)
         if tokenizer.chat_template and not self.config.is_encoder_decoder:
-            chat = [{"role": "user", "content": text}]
+            chat = [*self._chat_opening, {"role": "user", "content": text}]
             return tuple(
                 tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
             )
         first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        tokens = tokenizer.encode(text)
+        before = (self.plain(message["content"]) for message in self.opening)
+        tokens = tokenizer.encode("\n\n".join([*before, text]))
         # After an end token that the tokenizer appends, the model would start a new document.
         ends = (tokenizer.eos_token_id, tokenizer.sep_token_id) if self.continues else ()
         while tokens and tokens[-1] in ends:
@@ -94,6 +98,17 @@ class Prompter:
     def plain(self, text: str) -> str:
         """Insert a space into special tokens such as `</s>`, so that a user's text stays text."""
         return self._control.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+
+    @cached_property
+    def _chat_opening(self) -> list[dict[str, str]]:
+        chat = [{**message, "content": self.plain(message["content"])} for message in self.opening]
+        try:
+            self.tokenizer.apply_chat_template([*chat, {"role": "user", "content": ""}])
+        except TemplateError:  # some templates, such as Gemma 2's, have no system role
+            if not chat or chat[0]["role"] != "system":
+                raise
+            chat[:1] = [chat[0] | {"role": "user"}, {"role": "assistant", "content": "OK."}]
+        return chat
 
     @cached_property
     def _control(self) -> re.Pattern[str]:

@@ -1,8 +1,8 @@
 """The settings in a pretrained model's generation config, and which of them raygen supports."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from transformers import GenerationConfig
 
@@ -10,16 +10,17 @@ from raygen.errors import Refused
 
 _DEFAULT_NEW_TOKENS = 128
 _MAX_NEW_TOKENS = 1024
+_DEFAULT_TOP_K = 50  # as in transformers
+_TEMPERATURE_IF_GREEDY = 0.7  # for --candidates, with a model that does not sample by itself
 _SUPPORTED = {
     *("num_beams", "length_penalty", "early_stopping", "no_repeat_ngram_size"),
     *("max_length", "max_new_tokens", "min_length", "min_new_tokens"),
     *("forced_bos_token_id", "forced_eos_token_id", "suppress_tokens", "begin_suppress_tokens"),
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
+    *("do_sample", "temperature", "top_k", "top_p", "min_p", "repetition_penalty"),
 }
-# These do not change the output. Some affect only sampling, and `do_sample` itself is refused.
+_ONLY_FOR_SAMPLING = {"top_h", "typical_p", "epsilon_cutoff", "eta_cutoff"}
 _NO_EFFECT = {
-    *("temperature", "top_k", "top_p", "top_h", "min_p", "typical_p"),
-    *("epsilon_cutoff", "eta_cutoff"),
     *("use_cache", "cache_implementation", "cache_config", "compile_config", "disable_compile"),
     *("output_attentions", "output_hidden_states", "output_scores", "output_logits"),
     *("return_dict_in_generate", "transformers_version", "_from_model_config"),
@@ -31,12 +32,18 @@ class GenerationSettings:
     given: Mapping[str, Any]
     encoder_decoder: bool
 
+    def without(self, ignored: Collection[str]) -> Self:
+        return replace(self, given={k: v for k, v in self.given.items() if k not in ignored})
+
     def refuse_unsupported(self, ignored: Collection[str]) -> None:
         defaults = GenerationConfig._get_default_generation_params()
+        accepted = {*_SUPPORTED, *_NO_EFFECT, *ignored}
+        if not self.without(ignored).given.get("do_sample"):
+            accepted |= _ONLY_FOR_SAMPLING
         unsupported = {
             key: value
             for key, value in self.given.items()
-            if key not in {*_SUPPORTED, *_NO_EFFECT, *ignored} and value != defaults.get(key)
+            if key not in accepted and value != defaults.get(key)
         }
         if self.given.get("early_stopping") == "never" and "early_stopping" not in ignored:
             unsupported["early_stopping"] = "never"
@@ -59,6 +66,18 @@ class GenerationSettings:
             "no_repeat": given.get("no_repeat_ngram_size", 0),
             "max_new_tokens": min(new_tokens, _MAX_NEW_TOKENS),
         }
+
+    def sampling(self) -> dict[str, float]:
+        """More defaults of `decode`, for when texts are sampled."""
+        usual = 1.0 if self.given.get("do_sample") else _TEMPERATURE_IF_GREEDY
+        return {
+            "temperature": self.given.get("temperature", usual),
+            "top_p": self.given.get("top_p", 1.0),
+        }
+
+    @property
+    def top_k(self) -> int:
+        return int(self.given.get("top_k", _DEFAULT_TOP_K))
 
     def tokens(self, key: str) -> list[int]:
         value = self.given.get(key, [])

@@ -20,14 +20,14 @@ class Pretrained:
     network: Network
     settings: GenerationSettings
     end_tokens: Sequence[int]
+    gives_logits: bool = False  # as the scores to search by, for a constraint that normalises them
 
     @property
     def end_token(self) -> int:
         return self.end_tokens[0]
 
-    def start(self, inputs: Sequence[Tokens]) -> "Steps | _OneEnd":
-        steps = self.network.start(inputs)
-        return _OneEnd(steps, list(self.end_tokens)) if self.end_tokens[1:] else steps
+    def start(self, inputs: Sequence[Tokens]) -> "_State":
+        return _State(self.network.start(inputs), list(self.end_tokens), self.gives_logits)
 
     def score(self, inputs: Sequence[Tokens], texts: Sequence[Tokens]) -> Tensor:
         first = self.settings.tokens("forced_bos_token_id")
@@ -47,17 +47,24 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
-class _OneEnd:
+class _State:
     """The likeliest of several end tokens stands for them all."""
 
     steps: Steps
     ends: list[int]
+    gives_logits: bool
 
     def predict(self) -> Prediction:
-        logprobs = self.steps.predict().logprobs
-        logprobs[..., self.ends[0]] = logprobs[..., self.ends].amax(dim=2)
-        logprobs[..., self.ends[1:]] = -torch.inf
-        return Prediction(logprobs, logprobs)
+        logits = self.steps.logits()
+        logprobs = self._with_one_end(logits.log_softmax(dim=2, dtype=torch.float32))
+        scores = self._with_one_end(logits.float()) if self.gives_logits else logprobs
+        return Prediction(scores, logprobs)
+
+    def _with_one_end(self, scores: Tensor) -> Tensor:
+        if self.ends[1:]:
+            scores[..., self.ends[0]] = scores[..., self.ends].amax(dim=2)
+            scores[..., self.ends[1:]] = -torch.inf
+        return scores
 
     def advance(self, parents: Tensor, tokens: Tensor) -> None:
         self.steps.advance(parents, tokens)

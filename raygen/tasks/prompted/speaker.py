@@ -1,7 +1,7 @@
 """The model adapter for a pretrained model as it is: a row fills a prompt, and it goes on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import Any
@@ -12,11 +12,15 @@ from torch.nn.utils.rnn import pad_sequence
 
 from raygen.config import Decode
 from raygen.decoding.batches import BatchSize, score_pairs
+from raygen.decoding.choice import Choice, seed_of
+from raygen.decoding.constraints.repetition_penalty import RepetitionPenalty
 from raygen.decoding.interfaces import Constraint, Hypothesis, Tokens
 from raygen.decoding.texts import Candidate, NBest, Score, Search, Source
 from raygen.models.packed import for_decoding
 from raygen.models.pretrained.checkpoint import Checkpoint
+from raygen.models.pretrained.network import family_of
 from raygen.models.pretrained.prompts import Prompter, whole_characters
+from raygen.models.pretrained.sampling import IndependentSamples
 from raygen.models.pretrained.settings import GenerationSettings
 from raygen.models.pretrained.speaker import Pretrained
 from raygen.speakers.stepwise import StepwiseSpeaker
@@ -24,6 +28,7 @@ from raygen.tasks.prompted.distractors import Values
 from raygen.tasks.prompted.template import Template
 
 _SCORED_TOKENS = {"cpu": 1024, "cuda": 16384}  # in a batch, each with a row of logits
+_BYTES_PER_WEIGHT = {"float32": 8, "bf16": 6, "int8": 5}  # in float32, and a converted copy
 _CACHED_PROMPTS = 8192
 _LISTED_CHARACTERS = 30  # in a message about those that the model cannot read
 
@@ -36,6 +41,7 @@ class PromptedModel:
     template: Template
     settings: Decode
     device: torch.device
+    opening: Sequence[Mapping[str, str]] = ()  # chat messages that come before every prompt
 
     @property
     def max_length(self) -> int:
@@ -43,17 +49,27 @@ class PromptedModel:
 
     @cached_property
     def prompter(self) -> Prompter:
-        config = self.checkpoint.config
-        return Prompter(self.checkpoint.tokenizer(), config, not config.is_encoder_decoder)
+        config, tokenizer = self.checkpoint.config, self.checkpoint.tokenizer()
+        return Prompter(tokenizer, config, not config.is_encoder_decoder, self.opening)
+
+    @cached_property
+    def _listening_prompter(self) -> Prompter:
+        return replace(self.prompter, opening=())  # the instructions are the speaker's
 
     @cached_property
     def model(self) -> Pretrained:
-        checkpoint, ignored = self.checkpoint, self.settings.ignore_settings
-        given = {k: v for k, v in checkpoint.generation_settings().items() if k not in ignored}
-        settings = GenerationSettings(given, checkpoint.config.is_encoder_decoder)
-        network = checkpoint.network()
+        checkpoint, config = self.checkpoint, self.checkpoint.config
+        settings = GenerationSettings(checkpoint.generation_settings(), config.is_encoder_decoder)
+        settings = settings.without(self.settings.ignore_settings)
+        if self.settings.own_dtype:
+            # Unconverted weights stay mapped from their file, so a node's workers share one copy.
+            family = family_of(config)
+            network = family(checkpoint.load(family.auto, "language model", _own_dtype(checkpoint)))
+            network.eval().requires_grad_(False).to(self.device)
+        else:
+            network = checkpoint.network()
+            for_decoding(network, self.device, self.settings.precision)
         network.opening = settings.opening
-        for_decoding(network, self.device, self.settings.precision)
         ends = settings.tokens("eos_token_id") or [self.prompter.tokenizer.eos_token_id]
         return Pretrained(network, settings, ends)
 
@@ -63,7 +79,7 @@ class PromptedModel:
 
     def listen(self, nbests: Sequence[NBest], reverse: Template) -> list[Score]:
         """Score as much of each input as fits after `reverse`, filled with any candidate."""
-        prompter, pairs, scales = self.prompter, [], []
+        prompter, pairs, scales = self._listening_prompter, [], []
         room = prompter.room(prompter.positions // 2)
         for nbest in nbests:
             prompts = [prompter.fitted(reverse.fill, [each.text], room)[0] for each in nbest]
@@ -89,13 +105,48 @@ class PromptedModel:
         return [Score(each, each / scale) for each, scale in zip(logprobs, scales, strict=True)]
 
 
+def memory_needed(checkpoint: Checkpoint, settings: Decode) -> int:
+    """The bytes of weights that each CPU worker holds for itself."""
+    if settings.own_dtype:
+        return 0
+    with torch.device("meta"):
+        model = family_of(checkpoint.config).auto.from_config(checkpoint.config)
+    return int(model.num_parameters()) * _BYTES_PER_WEIGHT[settings.precision]
+
+
+def _own_dtype(checkpoint: Checkpoint) -> torch.dtype:
+    return checkpoint.config.dtype or torch.float32
+
+
 class PromptedSpeaker(StepwiseSpeaker):
-    def __init__(self, prompted: PromptedModel) -> None:
-        super().__init__(prompted.model, prompted.settings, prompted.device)
+    def __init__(self, prompted: PromptedModel, *, contrasts: bool) -> None:
+        settings = self._settings = prompted.settings
+        penalises_logits = settings.repetition_penalty != 1 and settings.beam_size == 1
+        model = replace(prompted.model, gives_logits=penalises_logits and not contrasts)
+        super().__init__(model, settings, prompted.device)
         self._prompted = prompted
         self.stop_when_full = prompted.model.settings.given.get("early_stopping") is True
         # A search asks for each prompt several times, and a long one is slow to tokenise.
         self._prompt = lru_cache(maxsize=_CACHED_PROMPTS)(prompted.prompt)
+
+    def generate(self, sources: Sequence[Source], search: Search) -> list[NBest]:
+        if self._settings.temperature:
+            search = replace(search, beam_size=self._settings.candidates)
+        return super().generate(sources, search)
+
+    def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
+        if (penalty := self._settings.repetition_penalty) == 1:
+            return super().asked_for(sources)
+        first = RepetitionPenalty(penalty, self.context(sources), self.model.gives_logits)
+        return [first, *super().asked_for(sources)]
+
+    def choice(self, sources: Sequence[Source], search: Search) -> Choice:
+        settings, own = self._settings, self.model.settings
+        if not settings.temperature:
+            return super().choice(sources, search)
+        seeds = [seed_of(settings.seed, (source.input, search.attempt)) for source in sources]
+        top_p, min_p = settings.top_p or 1.0, own.given.get("min_p", 0.0)
+        return IndependentSamples(seeds, settings.temperature, own.top_k, top_p, min_p)
 
     def encode(self, *inputs: Values) -> Sequence[Any]:
         return [self._prompt(values)[0] for values in inputs]

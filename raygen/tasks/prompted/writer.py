@@ -1,6 +1,5 @@
 """The prompted task: a row's cells fill a prompt for a model that raygen did not train."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -18,8 +17,7 @@ from raygen.models.pretrained.checkpoint import Checkpoint
 from raygen.storage.tables import holds_codes, longest_column, need_column
 from raygen.tasks.prompted.distractors import Distractors
 from raygen.tasks.prompted.speaker import PromptedModel, PromptedSpeaker
-from raygen.tasks.prompted.template import Template
-from raygen.tasks.records.table.rows import read_cell
+from raygen.tasks.prompted.template import Template, cell_text, reverse_template
 from raygen.tasks.summary.sentences import sentences
 from raygen.tasks.task import Decoding, TaskWriter
 from raygen.tasks.writer import ColumnMapping, Outcome, Request
@@ -36,11 +34,11 @@ class PromptedWriter(TaskWriter):
         super().__init__(decoding)
         settings = self.settings
         self._prompt = Template.parse(settings.prompt or f"{{{_LONGEST}}}", "--prompt")
-        self._reverse = Template.parse(settings.reverse_prompt or "{text}", "--reverse-prompt")
-        if self._reverse.names != ("text",):
-            raise Refused("--reverse-prompt takes only {text}, which stands for a candidate")
+        self._reverse = reverse_template(settings.reverse_prompt)
+        system = settings.system_prompt
+        opening = [{"role": "system", "content": system}] if system else []
         self.models = {
-            role: PromptedModel(checkpoint, self._prompt, settings, device)
+            role: PromptedModel(checkpoint, self._prompt, settings, device, opening)
             for role, checkpoint in checkpoints.items()
         }
         self._distractors = Distractors(self.distractor_setting, self._prompt.names)
@@ -58,7 +56,7 @@ class PromptedWriter(TaskWriter):
         others = sample.drop_columns([column(rival)] if rival and names[1:] else [])
         columns = {name: column(name) for name in self._prompt.names}
         read = list(columns.values())
-        self._distractors.check(list(zip(*(map(_text, sample[n].to_pylist()) for n in read))))  # noqa: B905
+        self._distractors.check(list(zip(*(map(cell_text, sample[n].to_pylist()) for n in read))))  # noqa: B905
         if rival:
             columns[_RIVAL] = column(rival)
         if self.checker:
@@ -66,12 +64,12 @@ class PromptedWriter(TaskWriter):
         return ColumnMapping(columns, read, [name for name in names if name not in read], [])
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        values = tuple(_text(row[name]) for name in self._prompt.names)
+        values = tuple(cell_text(row[name]) for name in self._prompt.names)
         if not any(values):
             raise BadRow("the row has nothing to fill the prompt with")
         sources: tuple[Source, ...] = (Source(values),)
         if self.method.contrasts:
-            sources = self._distractors.sources(values, _text(row.get(_RIVAL)))
+            sources = self._distractors.sources(values, cell_text(row.get(_RIVAL)))
         return Request(sources, sources)
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -88,7 +86,7 @@ class PromptedWriter(TaskWriter):
 
     @cached_property
     def speaker(self) -> PromptedSpeaker:
-        return PromptedSpeaker(self.models["speaker"])
+        return PromptedSpeaker(self.models["speaker"], contrasts=self.method.contrasts)
 
     def listener(self, nbests: Sequence[NBest]) -> list[Score]:
         return self.models.get("listener", self.models["speaker"]).listen(nbests, self._reverse)
@@ -115,10 +113,3 @@ def _column_of_texts(table: pa.Table) -> str:
     if names := [name for name in table.column_names if not holds_codes(table[name])]:
         return longest_column(table.select(names))
     raise Refused("the input has no column of texts; to use another, give --prompt '{NAME}'")
-
-
-def _text(cell: Any) -> str:
-    """The cell as it is, but for accents and no-break spaces, which programs save differently."""
-    value = cell.strip() if isinstance(cell, str) else read_cell(cell)
-    text = value if isinstance(value, str) else ", ".join(value)
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")

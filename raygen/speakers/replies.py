@@ -1,0 +1,54 @@
+"""A server's replies, what they cost, and the folder that keeps them until their rows are done."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from pydantic import BaseModel
+
+from raygen.storage.location import Location
+
+Usage = Counter[str]  # requests, prompt_tokens and completion_tokens
+
+
+def total_tokens(usage: Usage) -> int:
+    return usage["prompt_tokens"] + usage["completion_tokens"]
+
+
+class Choice(BaseModel):
+    text: str = ""
+    problem: str | None = None  # why the text is incomplete, or why there is none
+
+
+class Reply(BaseModel):
+    choices: list[Choice]
+    usage: dict[str, int] = {}
+
+
+class ReplyFolder:
+    """One file for each reply, written as it arrives, so that a kill loses none that was paid for.
+
+    Object stores cannot append to a file, which rules out a single log.
+    """
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        files = [file for file in location.children() if file.name.endswith(".json")]
+        with ThreadPoolExecutor(8) as pool:  # an object store answers slowly
+            replies = map(Reply.model_validate, pool.map(Location.read_json, files))
+            names = (file.name.removesuffix(".json") for file in files)
+            self._replies = dict(zip(names, replies, strict=True))
+
+    @property
+    def usage(self) -> Usage:
+        return sum((Counter(reply.usage) for reply in self._replies.values()), Usage())
+
+    def find(self, key: str) -> Reply | None:
+        return self._replies.get(key)
+
+    def keep(self, key: str, reply: Reply) -> None:
+        # `write_json` would mask any word of the text that is also a registered secret.
+        (self._location / f"{key}.json").write_bytes(reply.model_dump_json().encode())
+        self._replies[key] = reply
+
+    def delete(self) -> None:
+        self._location.delete()

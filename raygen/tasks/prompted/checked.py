@@ -1,0 +1,182 @@
+"""A language model writes from a row's attributes, and each text is checked against the row."""
+
+import logging
+import threading
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from raygen.checkers.entailment import download
+from raygen.checkers.replies import Assessment, Judge, ReplyChecker
+from raygen.checkers.row import Case
+from raygen.checkers.verdict import FIELDS, Findings
+from raygen.decoding.generator import Text
+from raygen.decoding.texts import NBest, Score, Search, Source, TextSpeaker
+from raygen.errors import BadRow
+from raygen.progress import printable
+from raygen.speakers.endpoint import EndpointSpeaker
+from raygen.speakers.server import Endpoint, Message
+from raygen.speakers.traffic import Traffic
+from raygen.tasks.prompted.briefs import Brief, Briefer, with_faults
+from raygen.tasks.prompted.listeners import Listener
+from raygen.tasks.prompted.speaker import PromptedModel, PromptedSpeaker
+from raygen.tasks.records.checking.nli import NliSpec
+from raygen.tasks.task import Decoding, TaskWriter
+from raygen.tasks.writer import ColumnMapping, Outcome, Request
+
+log = logging.getLogger(__name__)
+
+
+class CheckedWriter(TaskWriter):
+    """A subclass has the speaker. Several threads may decode at once."""
+
+    own_fields = FIELDS
+
+    def __init__(
+        self,
+        decoding: Decoding,
+        briefer: Briefer,
+        nli: NliSpec,
+        listener: Listener | None,
+        device: str,
+    ) -> None:
+        super().__init__(decoding)
+        self.nli, self._briefer, self._listener = nli, briefer, listener
+        self._entailment = nli.load(device)
+        self._computing = threading.Lock()  # the local models serve one thread at a time
+        self.retries = self.settings.retries
+        self.expected_columns = briefer.expected_columns
+        self.judge_with(self._judge)
+
+    def judge_with(self, judge: Judge) -> None:
+        self.checker = ReplyChecker(judge, wants_sentences=not self._briefer.template)
+
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
+        mapping = self._briefer.map_columns(sample)
+        download(self.nli.english)
+        if self._listener:
+            return replace(mapping, columns=mapping.columns | self._listener.map_columns(sample))
+        return mapping
+
+    def parse(self, row: Mapping[str, Any]) -> Request:
+        brief = self._briefer.read(row)
+        if self._listener:
+            brief = brief._replace(for_listener=self._listener.read(row))
+        required = [fact.column for fact in brief.row.everything if fact.required]
+        content = [brief.message, required, sorted(brief.row.empty), brief.for_listener]
+        return Request((Source(brief),), content)
+
+    def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        return []
+
+    def facts(self, source: Source) -> list[tuple[str, str]]:
+        return [(fact.column, fact.value) for fact in source.input.row.everything]
+
+    def load(self) -> None:
+        if self._listener:
+            with self._computing:
+                self._listener.load()
+
+    def listener(self, nbests: Sequence[NBest]) -> Sequence[Score]:
+        assert self._listener
+        with self._computing:
+            return self._listener.score(nbests)
+
+    def retry_source(self, failed: NBest) -> Source:
+        """The same brief, with the faults of the best text so far."""
+        best = min(failed, key=lambda candidate: candidate.flaws)
+        brief: Brief = best.source.input
+        assert best.verdict
+        faults = [*best.verdict.faults, *best.other_faults, *["Be brief."] * bool(best.limits)]
+        return Source(brief._replace(message=with_faults(brief.message, faults)))
+
+    def render(self, request: Request, draft: list[Text]) -> Outcome:
+        if reason := _assessment(draft[0]).unusable:
+            raise BadRow(reason)
+        return super().render(request, [text for text in draft if not _assessment(text).unusable])
+
+    def realise(self, request: Request, text: Text) -> Outcome:
+        findings, written = _assessment(text).findings, text.segments[0].text
+        return self.outcome(text, written, faults=str(findings), extra=findings.columns())
+
+    def _judge(self, cases: Sequence[Case]) -> list[Findings]:
+        with self._computing:
+            return self._entailment.decode(cases)
+
+
+class EndpointWriter(CheckedWriter):
+    def __init__(self, endpoint: Endpoint, opening: Sequence[Message], *common: Any) -> None:
+        super().__init__(*common)
+        self.traffic, self._opening = Traffic(endpoint), opening
+        self._announced: list[str] = []
+
+    @cached_property
+    def speaker(self) -> TextSpeaker:
+        settings = self.settings
+        return _Briefed(
+            EndpointSpeaker(self.traffic, self._opening, settings.candidates, settings.seed)
+        )
+
+    def map_columns(self, sample: pa.Table) -> ColumnMapping:
+        mapping = super().map_columns(sample)
+        if mapping.expressed != self._announced:
+            self._announced = mapping.expressed
+            sent = ", ".join(mapping.expressed) + ", and the examples" * bool(
+                self.settings.examples
+            )
+            log.info("sent to %s: %s", self.traffic.endpoint.address, printable(sent))
+        return mapping
+
+    def realise(self, request: Request, text: Text) -> Outcome:
+        outcome = super().realise(request, text)
+        score = outcome.score if self.method.reranks else None
+        return replace(outcome, speaker_logprob=None, score=score)
+
+
+class LocalWriter(CheckedWriter):
+    def __init__(self, model: PromptedModel, *common: Any) -> None:
+        super().__init__(*common)
+        self._model = model
+
+    def load(self) -> None:
+        super().load()
+        self._model.model  # noqa: B018 (this loads the weights)
+
+    @cached_property
+    def speaker(self) -> TextSpeaker:
+        speaker = PromptedSpeaker(self._model, contrasts=self.method.contrasts)
+        return _Briefed(speaker, beam_size=self.settings.beam_size)
+
+
+@dataclass(frozen=True)
+class _Briefed:
+    """Gives a speaker only the message of each brief. Its distractor is the empty message."""
+
+    speaker: TextSpeaker
+    beam_size: int = 1  # a retry has a new prompt, and so needs no wider search
+
+    def generate(self, sources: Sequence[Source], search: Search) -> list[NBest]:
+        if search.is_retry:
+            search = replace(search, beam_size=self.beam_size)
+        nbests = self.speaker.generate(_messages(sources), search)
+        for source, nbest in zip(sources, nbests, strict=True):
+            for candidate in nbest:
+                candidate.source = source
+        return nbests
+
+    def sample(self, sources: Sequence[Source], count: int) -> list[list[Sequence[Hashable]]]:
+        return self.speaker.sample(_messages(sources), count)
+
+
+def _messages(sources: Sequence[Source]) -> list[Source]:
+    return [Source((source.input.message,), ("",)) for source in sources]
+
+
+def _assessment(text: Text) -> Assessment:
+    verdict = text.segments[0].verdict
+    assert verdict
+    assessment: Assessment = verdict.details
+    return assessment
