@@ -27,6 +27,10 @@ DryRun = Annotated[
 ]
 
 
+def _names(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",")]
+
+
 def _bulk_options(
     overwrite: Overwrite = False,
     retry_errors: Annotated[
@@ -69,7 +73,7 @@ def _bulk_options(
 @with_settings("decode")
 def generate(
     model: Annotated[
-        str, Argument(metavar="MODEL", help="A model folder, or hf:NAME for a pretrained model.")
+        str, Argument(metavar="MODEL", help="A model folder, hf:NAME, or openai:NAME on a server.")
     ],
     input: Annotated[str, Argument(metavar="INPUT", help=_TABLE)],
     output: Annotated[str, Argument(metavar="OUTPUT", help="A folder for the Parquet parts.")],
@@ -77,6 +81,9 @@ def generate(
     system: SystemName = None,
     method: Annotated[
         str | None, Option(metavar="NAME", help=f"How to choose each text: {', '.join(METHODS)}.")
+    ] = None,
+    attributes: Annotated[
+        str | None, Option(metavar="A,B", help="For a language model, the facts to state.")
     ] = None,
     decode: dict[str, Any],
     classes: Annotated[
@@ -102,13 +109,19 @@ def generate(
       raygen generate runs/shop/model products.csv texts/ --dry-run
       raygen generate runs/shop/model products.csv texts/
       raygen generate hf:facebook/bart-large-cnn articles.csv out/ --method distractor
+      raygen generate openai:NAME products.csv texts/ --base-url http://localhost:8000/v1
     """
     from raygen.hardware import keep_freed_memory
     from raygen.pipeline import bulk
 
     keep_freed_memory()  # a small input is written in this process
     spec = bulk.open_system(
-        model, system=system, method=method, decode=decode, classes=classes or ()
+        model,
+        system=system,
+        method=method,
+        decode=decode,
+        attributes=_names(attributes),
+        classes=classes or (),
     )
     options = replace(options, max_failed=max_failed, cache=not no_cache)
     if dry_run:
@@ -158,7 +171,7 @@ def check(
     """
     from raygen.pipeline import bulk
 
-    names = None if attributes is None else [name.strip() for name in attributes.split(",")]
+    names = _names(attributes)
     spec = bulk.open_system(model, system=system, check_column=text_column, attributes=names)
     options = replace(options, max_failed=max_failed)
     if dry_run:

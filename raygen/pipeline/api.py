@@ -56,15 +56,17 @@ def load(
     system: str | None = None,
     method: str | Method | None = None,
     decode: Mapping[str, Any] | None = None,
+    attributes: Sequence[str] | None = None,
     device: str = "cpu",
     classes: Sequence[str] = (),
     checkers: Sequence[Checker] = (),
 ) -> Model:
-    """Open a model folder, or `hf:NAME`. Weights are read when they are first needed.
+    """Open a model folder, `hf:NAME` or `openai:NAME`. Weights are read when they are first needed.
 
     `decode` changes settings, keyed as in a job file. `classes` names, as `module:Name`, any
     classes of your own that the model was trained with. `method` may be an instance of your own
     subclass of `Method`, and `checkers` judge each text beside the task's own check.
+    `attributes` are the columns that a language model is to state.
     """
     changes = Decode.parse(dict(decode or {}), source="decode").given()
     name = model.uri if isinstance(model, Location) else fspath(model)
@@ -74,6 +76,7 @@ def load(
         system=system,
         method=method,
         decode=changes,
+        attributes=None if attributes is None else as_list(attributes),
         classes=as_list(classes),
         checkers=tuple(checkers),
     )

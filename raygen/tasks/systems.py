@@ -9,7 +9,7 @@ import torch
 from raygen.config import System
 from raygen.decoding.options import Need
 from raygen.decoding.texts import Checker
-from raygen.errors import Failed, Refused, require_extra, suggest
+from raygen.errors import Failed, Refused, suggest
 from raygen.methods import METHODS, Method
 from raygen.models import OWN_CLASS, ListSeq2Seq, restore
 from raygen.models.plugins import find_class
@@ -80,25 +80,25 @@ def open_system(
 ) -> WriterSpec:
     """With `check_column`, the writer judges the texts in that column in place of writing any.
 
-    Then `model` may be `nli`, which needs no training, and `attributes` the facts to be stated.
+    Then `model` may be `nli`, which needs no training. `attributes` are the facts to be stated,
+    for `nli` and for a language model.
     """
     if model.partition(":")[0] == NLI and check_column:
         if system:
             raise Refused(f"{NLI} has no systems: leave out --system")
         return open_nli(model, check_column, attributes)
-    if attributes is not None:
-        raise Refused(f"--attributes is for `check {NLI}`: a trained model has its own")
     if decode and decode.get("n_best") and decode.get("samples"):
         raise Refused("--n-best and --samples both fill `candidates`: give one of them")
-    if model.startswith("hf:"):
+    if model.startswith(("hf:", "openai:")):
         if system or check_column:
             raise Refused(
                 f"{model} has no systems and no fact check: train a model folder, or use {NLI}"
             )
-        require_extra("pretrained")
         from raygen.tasks.prompted.spec import open_prompted
 
-        return open_prompted(model, method or "base", decode or {}, checkers)
+        return open_prompted(model, method, decode or {}, attributes, checkers)
+    if attributes is not None:
+        raise Refused(f"--attributes is for {NLI}, hf: and openai:; a trained model has its own")
     folder = ModelFolder.open(Location.of(model))
     task = folder.manifest.task
     if task not in TASKS:
