@@ -61,6 +61,11 @@ class RunPlan:
         """The number of rows in each shard; unknown for a new run until it is staged."""
         return self.manifest.shards if self.manifest else []
 
+    @property
+    def parts(self) -> Mapping[int, Summary]:
+        """The summaries of the parts that the folder had when the plan was made."""
+        return self._intact
+
     def stage(self) -> None:
         """Write each pending shard to a file, for the workers to read."""
         if self.manifest is None:

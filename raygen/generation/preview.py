@@ -10,6 +10,7 @@ import pyarrow as pa
 from raygen.generation.columns import Result, cells, parse, values
 from raygen.generation.decoder import Cache, Decoder
 from raygen.generation.plan import RunPlan
+from raygen.generation.served import DRY_RUN_ROWS, estimate, served_by
 from raygen.generation.shards import MIN_ROWS, Shard
 from raygen.generation.summary import Fault
 from raygen.progress import duration, printable
@@ -69,7 +70,9 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
     lines = [printable(line) for line in plan.feed.writer.profile(rows)]
     deque(rows, maxlen=0)  # the profile may have stopped early
     seconds = time.monotonic() - began
-    if counts.sample:
+    if served := served_by(plan.feed.writer):
+        del counts.sample[DRY_RUN_ROWS:]
+    if sampled := len(counts.sample):
         decoder = Decoder(plan.feed.writer, cache=False)
         began = time.monotonic()
         results = decoder.write(row for _, row in counts.sample)
@@ -82,7 +85,9 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
         *map(str, counts.faults),
         f"{counts.rows:,} rows to write: {counts.decoded:,} to decode, {cached:,} from the cache, "
         f"{counts.reused:,} reused, {counts.errors:,} unreadable",
-        f"about {duration(seconds)} on this machine's CPUs, going by {len(counts.sample)} rows",
+        estimate(served.traffic, sampled, counts.decoded)
+        if served
+        else f"about {duration(seconds)} on this machine's CPUs, going by {sampled} rows",
     ]
 
 

@@ -39,6 +39,7 @@ class Summary(BaseModel):
     cached: int = 0  # rows that shared another row's draft
     reused: int = 0  # rows kept from an earlier run
     examples: list[Fault] = []  # the first rows that failed
+    usage: dict[str, int] = {}  # of a server: requests, prompt_tokens and completion_tokens
 
     @classmethod
     def of(
@@ -73,6 +74,7 @@ class Summary(BaseModel):
             cached=sum(part.cached for part in parts),
             reused=sum(part.reused for part in parts),
             examples=[fault for part in parts for fault in part.examples][:_EXAMPLES],
+            usage=sum((Counter(part.usage) for part in parts), Counter[str]()),
         )
 
     @property

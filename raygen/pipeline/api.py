@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from raygen.cluster.connection.session import Cluster
 from raygen.config import Decode, job_from, load_job
 from raygen.decoding.texts import Checker
+from raygen.errors import Refused
 from raygen.generation.inline import InlineWriter
 from raygen.methods import Method
 from raygen.metrics.text import as_list
@@ -43,6 +44,11 @@ class Model:
         """`dataset` with the output columns added, lazily. Each worker holds a CPU and `gpus`."""
         from raygen.cluster.data.dataset import apply
 
+        if workers > 1 and getattr(self._spec, "endpoint", None):
+            raise Refused(
+                "each worker would have its own limit and budget at the server: keep one worker, "
+                "and raise `concurrency`"
+            )
         return apply(self._spec, dataset, workers, gpus)
 
     @cached_property

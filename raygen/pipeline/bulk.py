@@ -2,8 +2,8 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from raygen.cluster.connection.session import Cluster, Reservation
@@ -12,10 +12,12 @@ from raygen.generation.attempts import Site
 from raygen.generation.feed import Feed
 from raygen.generation.plan import Options, RunPlan
 from raygen.generation.preview import preview
+from raygen.generation.served import ServedRun, served_by
 from raygen.generation.shards import MIN_ROWS
 from raygen.generation.summary import Fault, Summary, read_faults
 from raygen.generation.worker import Assignment, Worker
 from raygen.progress import Progress, printable
+from raygen.speakers.replies import describe
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
@@ -47,6 +49,8 @@ def generate(
         summary, succeeded = _write(spec, input, output, cluster, options)
     for fault in summary.examples:
         log.warning("%s", fault)
+    if summary.usage:
+        log.info("paid for: %s", describe(summary.usage))
     if not succeeded:
         raise summary.too_many(
             f"Every row is in {Location.of(output)}, without _SUCCESS. To accept them, run again "
@@ -105,7 +109,8 @@ def _write(
         if plan.done:
             log.info("%s has every row already", folder.location)
         else:
-            _write_pending(plan, lease, cluster, options)
+            write = _write_served if served_by(feed.writer) else _write_pending
+            write(plan, lease, cluster, options)
             feed.require_unchanged()
         summary = plan.summary()
         if not folder.succeeded:
@@ -116,7 +121,10 @@ def _write(
 
 def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
     # Workers are reserved first, so an impossible request is refused before anything is replaced.
-    pool = None if _runs_here(plan, cluster, options) else _reserve(plan, cluster, options)
+    pool = None
+    if not _runs_here(plan, cluster, options):
+        weights = getattr(plan.spec, "worker_memory", int)()  # only pretrained models are large
+        pool = _reserve([*plan.spec.locations, plan.folder.location], cluster, options, weights)
     plan.stage()
     staged = plan.folder.staged(plan.origin)
     assignment = Assignment(plan.spec, plan.feed.layout, staged, plan.folder, lease, options.cache)
@@ -128,14 +136,39 @@ def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Optio
 
     from raygen.cluster.data.generation import write_shards  # importing Ray takes seconds
 
+    _show_progress(plan, write_shards(assignment, plan.pending, cluster, *pool))
+
+
+def _write_served(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
+    """The driver asks the server and writes the parts, and the cluster checks the texts."""
+    served = served_by(plan.feed.writer)
+    assert served
+    run, traffic = ServedRun(plan, served), served.traffic
+    with ExitStack() as stack:
+        if cluster.joined or options.resources.gpus or not plan.feed.has_at_most(MIN_ROWS):
+            from raygen.cluster.judges import Judges  # importing Ray takes seconds
+
+            pool = _reserve(served.nli.locations, cluster, options)
+            judges = Judges(served.nli, cluster, *pool, is_stopped=lambda: traffic.is_closed)
+            stack.enter_context(served.judging(judges))
+        run.count_earlier_runs()
+        if plan.manifest is None and not options.reuse:
+            run.try_first_row()
+        plan.stage()
+        staged, layout = plan.folder.staged(plan.origin), plan.feed.layout
+        assignment = Assignment(plan.spec, layout, staged, plan.folder, lease, options.cache)
+        try:
+            _show_progress(plan, run.write(assignment))
+        except Failed as error:
+            raise Failed(f"{error}. Every reply is kept, for the same command to go on") from error
+
+
+def _show_progress(plan: RunPlan, written: Generator[int, None, None]) -> None:
     total = sum(plan.sizes)
     done = total - sum(plan.sizes[index] for index in plan.pending)
     if done:
         log.info("continuing: %s of %s rows are done", f"{done:,}", f"{total:,}")
-    with (
-        Progress("writing", total, "rows") as progress,
-        closing(write_shards(assignment, plan.pending, cluster, *pool)) as written,
-    ):
+    with Progress("writing", total, "rows") as progress, closing(written):
         progress.update(done)
         for index in written:
             done += plan.sizes[index]
@@ -148,11 +181,18 @@ def _runs_here(plan: RunPlan, cluster: Cluster, options: Options) -> bool:
     return plan.manifest is None and plan.feed.has_at_most(MIN_ROWS) and not elsewhere
 
 
-def _reserve(plan: RunPlan, cluster: Cluster, options: Options) -> tuple[Reservation, int]:
+def _reserve(
+    shared: list[Location], cluster: Cluster, options: Options, weights: int = 0
+) -> tuple[Reservation, int]:
     """The workers to start with, and the maximum number that the pool may grow to."""
     least, most = options.resources.min_workers, options.resources.max_workers
     initial = cluster.reservation(least, options.resources.gpus)
-    cluster.require_shared(*plan.spec.locations, plan.folder.location)
+    cluster.require_shared(*shared)
+    if weights and least is None and not (initial.gpus or cluster.joined):
+        from raygen.cluster.memory import within_memory
+
+        initial = within_memory(initial, weights)
+        most = min(most or initial.workers, initial.workers)
     if least is None and most is not None:
         initial = replace(initial, workers=1 if cluster.joined else min(initial.workers, most))
     return initial, most or initial.workers

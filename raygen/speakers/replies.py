@@ -1,6 +1,7 @@
 """A server's replies, what they cost, and the folder that keeps them until their rows are done."""
 
 from collections import Counter
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import BaseModel
@@ -12,6 +13,14 @@ Usage = Counter[str]  # requests, prompt_tokens and completion_tokens
 
 def total_tokens(usage: Usage) -> int:
     return usage["prompt_tokens"] + usage["completion_tokens"]
+
+
+def describe(usage: Mapping[str, int]) -> str:
+    counts = Counter(usage)
+    return (
+        f"{counts['requests']:,} requests, {counts['prompt_tokens']:,} prompt tokens and "
+        f"{counts['completion_tokens']:,} completion tokens"
+    )
 
 
 class Choice(BaseModel):

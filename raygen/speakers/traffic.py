@@ -30,6 +30,7 @@ _TRIES_OF_A_ROW = 6  # after which a row that fails while a probe works is an er
 _SECONDS_BETWEEN_WARNINGS = 60.0
 _REMEMBERED_REPLIES = 20_000
 _TEMPLATE_TOKENS = 32  # that a chat template may add to a message
+_STOPPED = "the run was stopped"
 _PROBE = {"role": "user", "content": "Say OK."}
 
 
@@ -48,7 +49,7 @@ class _Remembered:
 @dataclass
 class _Batch:
     folder: ReplyFolder | None
-    is_cancelled: bool = False
+    failure: BaseException | None = None  # once there is one, none of its requests is started
 
 
 class Traffic:
@@ -57,6 +58,8 @@ class Traffic:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.usage = Usage()  # counts against the budget; a resumed run adds what it had spent
+        self.seconds = 0.0  # that the requests took, added up
+        self.is_closed = False
         self._server = Server(endpoint)
         self._pool = ThreadPoolExecutor(endpoint.concurrency, thread_name_prefix="request")
         self._caller = threading.local()
@@ -67,20 +70,22 @@ class Traffic:
         self._paused_until = 0.0
         self._failing_since: float | None = None
         self._next_warning = 0.0
-        self._has_answered = self._is_closed = False
+        self._has_answered = False
 
     def ask(self, chats: Sequence[Chat]) -> list[list[Choice]]:
         """The choices for each chat. Raises `Failed` if the run cannot go on."""
         batch = _Batch(getattr(self._caller, "folder", None))
-        futures = [self._pool.submit(self._choices, chat, batch) for chat in chats]
+        with self._state:
+            if self.is_closed:
+                raise Failed(_STOPPED)
+            futures = [self._pool.submit(self._choices, chat, batch) for chat in chats]
         try:
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-            return [future.result() for future in futures]
-        finally:
-            with self._state:
-                batch.is_cancelled = True
-                self._state.notify_all()
+            wait(futures, return_when=FIRST_EXCEPTION)
+        except BaseException as error:  # such as Ctrl-C
+            self._cancel(batch, error)
+        if batch.failure:
+            raise batch.failure
+        return [future.result() for future in futures]
 
     @contextmanager
     def keeping_replies(self, folder: ReplyFolder) -> Iterator[None]:
@@ -92,10 +97,11 @@ class Traffic:
             self._caller.folder = None
 
     def close(self) -> None:
-        """Start no more requests. Those in flight are paid for, so their replies are still kept."""
+        """Start no more requests, and wait for those in flight, since they are paid for."""
         with self._state:
-            self._is_closed = True
+            self.is_closed = True
             self._state.notify_all()
+        self._pool.shutdown()
 
     def _choices(self, chat: Chat, batch: _Batch) -> list[Choice]:
         """Ask until there are enough, since some servers give one choice however many are asked."""
@@ -106,7 +112,15 @@ class Traffic:
                 choices += self._known_or_new(rest, batch).choices
         except (Rejected, Faulty) as error:
             choices.append(Choice(problem=f"the server could not write this row: {error}"))
+        except Exception as error:
+            self._cancel(batch, error)
+            raise
         return choices
+
+    def _cancel(self, batch: _Batch, failure: BaseException) -> None:
+        with self._state:
+            batch.failure = batch.failure or failure
+            self._state.notify_all()
 
     def _known_or_new(self, chat: Chat, batch: _Batch) -> Reply:
         key, folder = fingerprint(chat), batch.folder
@@ -162,7 +176,7 @@ class Traffic:
         most = sum(len(each["content"].encode()) + _TEMPLATE_TOKENS for each in chat.messages)
         most += chat.count * self.endpoint.max_tokens
         self._reserve(most, batch)
-        usage = Usage()
+        usage, began = Usage(), time.monotonic()
         try:
             reply = self._server.complete(*chat)
             usage = Counter(reply.usage)
@@ -174,6 +188,7 @@ class Traffic:
         finally:
             with self._state:
                 self.usage += usage
+                self.seconds += time.monotonic() - began
                 self._reserved -= most
                 self._state.notify_all()
 
@@ -181,7 +196,7 @@ class Traffic:
         """Wait until no pause is on, and the budget has room even if every reply is its longest."""
         budget = self.endpoint.budget
         with self._state:
-            while not (self._is_closed or batch.is_cancelled):
+            while not (self.is_closed or batch.failure):
                 spent = total_tokens(self.usage)
                 if (pause := self._paused_until - time.monotonic()) > 0:
                     self._state.wait(pause)
@@ -195,7 +210,7 @@ class Traffic:
                         f"the budget of {budget:,} tokens has no room for another request, with "
                         f"{spent:,} spent: raise --budget to go on"
                     )
-        raise Failed("the run was stopped")
+        raise Failed(_STOPPED)
 
     def _pause(
         self, cause: str, attempt: int, batch: _Batch, retry_after: float | None = None
@@ -216,4 +231,4 @@ class Traffic:
             if retry_after:
                 self._paused_until = max(self._paused_until, now + retry_after)
             else:
-                self._state.wait_for(lambda: self._is_closed or batch.is_cancelled, backoff)
+                self._state.wait_for(lambda: self.is_closed or batch.failure, backoff)

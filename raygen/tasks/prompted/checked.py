@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -49,10 +50,17 @@ class CheckedWriter(TaskWriter):
         self._computing = threading.Lock()  # the local models serve one thread at a time
         self.retries = self.settings.retries
         self.expected_columns = briefer.expected_columns
-        self.judge_with(self._judge)
+        self.checker: ReplyChecker = ReplyChecker(self._judge, wants_sentences=not briefer.template)
 
-    def judge_with(self, judge: Judge) -> None:
-        self.checker = ReplyChecker(judge, wants_sentences=not self._briefer.template)
+    @contextmanager
+    def judging(self, judge: Judge) -> Iterator[None]:
+        """Meanwhile, `judge` takes the place of the entailment model in this process."""
+        own = self.checker
+        self.checker = replace(own, judge=judge)
+        try:
+            yield
+        finally:
+            self.checker = own
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
         mapping = self._briefer.map_columns(sample)
@@ -111,6 +119,7 @@ class EndpointWriter(CheckedWriter):
     def __init__(self, endpoint: Endpoint, opening: Sequence[Message], *common: Any) -> None:
         super().__init__(*common)
         self.traffic, self._opening = Traffic(endpoint), opening
+        self.served = self  # by which the bulk path knows to keep the requests in one process
         self._announced: list[str] = []
 
     @cached_property

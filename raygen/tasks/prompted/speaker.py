@@ -29,6 +29,7 @@ from raygen.tasks.prompted.template import Template
 
 _SCORED_TOKENS = {"cpu": 1024, "cuda": 16384}  # in a batch, each with a row of logits
 _BYTES_PER_WEIGHT = {"float32": 8, "bf16": 6, "int8": 5}  # in float32, and a converted copy
+_WEIGHTS = "model*.safetensors"
 _CACHED_PROMPTS = 8192
 _LISTED_CHARACTERS = 30  # in a message about those that the model cannot read
 
@@ -106,12 +107,11 @@ class PromptedModel:
 
 
 def memory_needed(checkpoint: Checkpoint, settings: Decode) -> int:
-    """The bytes of weights that each CPU worker holds for itself."""
+    """The bytes of converted weights. Going by the files' size runs none of the model's code."""
     if settings.own_dtype:
         return 0
-    with torch.device("meta"):
-        model = family_of(checkpoint.config).auto.from_config(checkpoint.config)
-    return int(model.num_parameters()) * _BYTES_PER_WEIGHT[settings.precision]
+    stored = sum(file.stat().st_size for file in checkpoint.folder(weights=True).glob(_WEIGHTS))
+    return stored // _own_dtype(checkpoint).itemsize * _BYTES_PER_WEIGHT[settings.precision]
 
 
 def _own_dtype(checkpoint: Checkpoint) -> torch.dtype:

@@ -61,6 +61,7 @@ class PromptedSpec:
         }
 
     def worker_memory(self) -> int:
+        """The bytes of weights that each CPU worker holds for itself."""
         return sum(memory_needed(c, self.decoding.settings) for c in self.checkpoints.values())
 
     def load(self, device: str = "cpu") -> Writer:

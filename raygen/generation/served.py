@@ -1,0 +1,137 @@
+"""A bulk run whose speaker is behind a server.
+
+The driver makes every request, so there is one limit, one budget and one pause, and no worker
+needs the key. It writes several shards at once, each in a thread, so that the server has work
+while the replies of another shard are being checked.
+"""
+
+import math
+import threading
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from raygen.checkers.verdict import Findings
+from raygen.generation.attempts import Attempts, Site
+from raygen.generation.columns import Result, cells
+from raygen.generation.decoder import Decoder
+from raygen.generation.plan import RunPlan
+from raygen.generation.shards import MIN_ROWS, Shard
+from raygen.generation.summary import Summary
+from raygen.generation.worker import Assignment, Worker
+from raygen.progress import duration
+from raygen.speakers.replies import Reply, ReplyFolder, Usage, describe, total_tokens
+from raygen.storage.location import Location
+from raygen.tasks.writer import Writer
+
+if TYPE_CHECKING:  # they import the client, which other runs need not wait for
+    from raygen.speakers.traffic import Traffic
+    from raygen.tasks.prompted.checked import EndpointWriter
+
+DRY_RUN_ROWS = 8  # they are paid for
+
+_LOOKAHEAD = 5  # times the rows that can be in flight
+
+
+def served_by(writer: Writer) -> "EndpointWriter | None":
+    """The writer itself if it asks a server, or the one that it wraps if that does."""
+    return getattr(writer, "served", None)
+
+
+class ServedRun:
+    def __init__(self, plan: RunPlan, served: "EndpointWriter") -> None:
+        self._plan, self._served, self._traffic = plan, served, served.traffic
+        self._replies = plan.folder.staged(plan.origin) / "replies"
+
+    def count_earlier_runs(self) -> None:
+        """Call this before the shards are staged, which deletes the parts to be written again."""
+        plan = self._plan
+        for index, part in plan.parts.items():
+            if index in plan.pending:
+                # Its errors are to be retried, so their replies must not be found again.
+                (self._replies / str(index)).delete()
+                self._folder(index).keep("earlier", Reply(choices=[], usage=part.usage))
+            else:
+                self._traffic.usage.update(part.usage)
+        for index in map(int, self._replies.entries()):
+            if index in plan.pending or plan.manifest is None:
+                self._traffic.usage.update(self._folder(index).usage)
+
+    def try_first_row(self) -> None:
+        """So that a wrong key, model or address is found before an earlier output is replaced."""
+        feed = self._plan.feed
+        shard = next(feed.shards())
+        rows = zip(cells(shard.rows, feed.layout.reads), shard.known, strict=True)
+        decoder = Decoder(feed.writer, cache=False)
+        with (
+            self._traffic.keeping_replies(self._folder(0)),
+            self._served.judging(lambda cases: [Findings()] * len(cases)),  # the run will check it
+        ):
+            for row in (row for row, known in rows if not known):
+                if not self._traffic.usage:
+                    decoder.write([row])
+
+    def write(self, assignment: Assignment) -> Generator[int, None, None]:
+        """Yield each pending shard's number once it is written."""
+        assignment = replace(assignment, spec=_Loaded(self._plan.feed.writer))
+        own = threading.local()
+
+        def write(index: int) -> int:
+            if not hasattr(own, "worker"):
+                own.worker = _CountingWorker(assignment, Site())
+            own.worker.replies = folder = self._folder(index)
+            with self._traffic.keeping_replies(folder):
+                own.worker.write(index)
+            folder.delete()
+            return index
+
+        threads = _LOOKAHEAD * math.ceil(self._traffic.endpoint.concurrency / MIN_ROWS)
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="shard")
+        try:
+            with closing(self._traffic):
+                for written in as_completed([pool.submit(write, i) for i in self._plan.pending]):
+                    yield written.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _folder(self, index: int) -> ReplyFolder:
+        return ReplyFolder(self._replies / str(index))
+
+
+class _CountingWorker(Worker):
+    """A part records what its rows cost, so that the count is as durable as the rows are."""
+
+    replies: ReplyFolder
+
+    def _results(self, shard: Shard, attempts: Attempts) -> tuple[list[Result], Summary]:
+        results, summary = super()._results(shard, attempts)
+        return results, summary.model_copy(update={"usage": dict(self.replies.usage)})
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """A spec that gives every thread the same writer."""
+
+    writer: Writer
+    locations: list[Location] = field(default_factory=list)
+
+    def identity(self) -> dict[str, Any]:
+        return {}
+
+    def load(self, device: str = "cpu") -> Writer:
+        return self.writer
+
+
+def estimate(traffic: "Traffic", sampled: int, rows: int) -> str:
+    """What `rows` will cost, going by the `sampled` rows that `traffic` has been used for."""
+    scale, endpoint = rows / max(sampled, 1), traffic.endpoint
+    usage = Usage({key: round(count * scale) for key, count in traffic.usage.items()})
+    seconds = traffic.seconds * scale / min(endpoint.concurrency, max(rows, 1))
+    line = (
+        f"about {describe(usage)}, and {duration(seconds)} at {endpoint.concurrency} requests at "
+        f"once, going by {sampled} rows that were sent, for {total_tokens(traffic.usage):,} tokens"
+    )
+    is_over = endpoint.budget is not None and total_tokens(usage) > endpoint.budget
+    return line + "; that is over --budget" * is_over
