@@ -55,7 +55,10 @@ def local_ray() -> Iterator[None]:
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
             # Workers import what the driver does, not what lies in the current folder.
-            job_config=JobConfig(_py_driver_sys_path=[str(Path(p).absolute()) for p in sys.path]),
+            # Ray puts each entry first in its turn, which reverses them.
+            job_config=JobConfig(
+                _py_driver_sys_path=[str(Path(p).absolute()) for p in sys.path[::-1]]
+            ),
             _temp_dir=str(folder),
         ),
     ):
