@@ -7,6 +7,7 @@ and a worker process keeps its model from one task to the next.
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
@@ -42,8 +43,9 @@ class Judges:
         # Nothing is paid for until there is a worker to check it.
         loading = [self._task.remote(nli, [_WARM_UP]) for _ in range(reservation.workers)]
         with cluster.waiting("a worker to load the entailment model"):
-            while not ray.wait(loading, timeout=1)[0]:
+            while not (loaded := ray.wait(loading, timeout=1)[0]):
                 pass
+        self._result(loaded[0])
 
     def __call__(self, cases: Sequence[Case]) -> list[Findings]:
         batches = [cases[at : at + _CASES_PER_TASK] for at in range(0, len(cases), _CASES_PER_TASK)]
@@ -52,10 +54,11 @@ class Judges:
     def _run(self, cases: Sequence[Case]) -> list[Findings]:
         if self._is_stopped():
             raise Failed("the run was stopped")
+        return self._result(self._task.remote(self._nli, cases))
+
+    def _result(self, task: Any) -> list[Findings]:
         try:
-            found: list[Findings] | Exception = ray.get(
-                self._task.remote(self._nli, cases), timeout=self._timeout
-            )
+            found: list[Findings] | Exception = ray.get(task, timeout=self._timeout)
         except GetTimeoutError:
             raise Failed("no worker is left to check the texts") from None
         except RayError as error:

@@ -22,6 +22,8 @@ SETTINGS = {
     | {"early_stopping": True, "forced_bos_token_id": 2, "forced_eos_token_id": 1},
     "suppressed": {"num_beams": 2, "min_new_tokens": 3, "length_penalty": 0.0}
     | {"suppress_tokens": list(range(300, 400)), "begin_suppress_tokens": list(range(5, 300))},
+    "penalised": {"repetition_penalty": 1.6},
+    "penalised beam": {"repetition_penalty": 1.6, "num_beams": 3},
     "two ends": {"eos_token_id": [1, *range(500, 520)]},
 }
 
@@ -48,6 +50,8 @@ def test_the_search_gives_the_same_tokens_as_transformers_generate(tmp_path, fam
     own = dict(SETTINGS[settings])
     if family not in ("t5", "bart") and "min_length" in own:
         own["min_new_tokens"] = own.pop("min_length")  # transformers would count its padding too
+    if "repetition_penalty" in own:
+        own["suppress_tokens"] = [0]  # transformers would penalise its padding too
     folder, batch = save_tiny(tmp_path, family, **own), prompts(24)
     model = open_system(f"hf:{folder}", decode={"max_new_tokens": 30}).load().speaker
     model._prompt = lambda tokens: (tokens, False)  # these prompts are tokens already

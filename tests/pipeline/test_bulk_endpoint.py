@@ -142,10 +142,10 @@ def test_after_a_kill_only_the_requests_in_flight_are_asked_again(server, tmp_pa
     command = [sys.executable, "-m", "raygen", "generate", "openai:m", "in.csv", "out"]
     command += ["--base-url", server.url, "--concurrency", "8", "--workers", "1"]
     where = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}}
-    with psutil.Popen(command, **where) as driver:
+    with subprocess.Popen(command, **where) as driver:
         try:
             wait_until(lambda: len(server.requests) == 158 or driver.poll(), "the run to stall")
-            started = driver.children(recursive=True)
+            started = psutil.Process(driver.pid).children(recursive=True)
         finally:
             driver.kill()
             released.set()

@@ -150,10 +150,10 @@ def test_cells_that_look_alike_are_one_prompt(models):
 
 
 def test_a_setting_that_is_not_supported_is_refused_by_name(tmp_path):
-    folder = save_tiny(tmp_path, "gpt2", repetition_penalty=1.3)
-    with pytest.raises(Refused, match=r"repetition_penalty=1\.3.*--ignore-setting"):
+    folder = save_tiny(tmp_path, "gpt2", guidance_scale=1.3)
+    with pytest.raises(Refused, match=r"guidance_scale=1\.3.*--ignore-setting"):
         writer_of(folder)
-    assert all(texts(folder, ignore_settings=["repetition_penalty"]))
+    assert all(texts(folder, ignore_settings=["guidance_scale"]))
 
 
 def test_remote_code_and_pickles_are_never_run(tmp_path, models):
