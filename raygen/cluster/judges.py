@@ -5,7 +5,6 @@ and a worker process keeps its model from one task to the next.
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -17,6 +16,7 @@ from raygen.checkers.verdict import Findings
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.cluster.workers import take_device
 from raygen.errors import BadRow, Failed, plain
+from raygen.speakers.priority import PriorityPool
 from raygen.tasks.records.checking.nli import NliChecker, NliSpec
 
 _CASES_PER_TASK = 32
@@ -37,7 +37,7 @@ class Judges:
     ) -> None:
         self._nli, self._is_stopped = nli, is_stopped
         self._timeout = cluster.wait_timeout + _SECONDS_PER_TASK
-        self._threads = ThreadPoolExecutor(max_workers, thread_name_prefix="judge")
+        self._threads = PriorityPool(max_workers)
         # By default, Ray starts a new process for each task that has a GPU.
         self._task = ray.remote(num_cpus=1, num_gpus=reservation.gpus, max_calls=0)(_judge)
         # Nothing is paid for until there is a worker to check it.

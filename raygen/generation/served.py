@@ -5,10 +5,9 @@ needs the key. It writes several shards at once, each in a thread, so that the s
 while the replies of another shard are being checked.
 """
 
-import math
-import threading
+from collections import deque
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -18,10 +17,11 @@ from raygen.generation.attempts import Attempts, Site
 from raygen.generation.columns import Result, cells
 from raygen.generation.decoder import Decoder
 from raygen.generation.plan import RunPlan
-from raygen.generation.shards import MIN_ROWS, Shard
+from raygen.generation.shards import Shard
 from raygen.generation.summary import Summary
 from raygen.generation.worker import Assignment, Worker
 from raygen.progress import duration
+from raygen.speakers.priority import RANK
 from raygen.speakers.replies import Reply, ReplyFolder, Usage, describe, total_tokens
 from raygen.storage.location import Location
 from raygen.tasks.writer import Writer
@@ -32,7 +32,8 @@ if TYPE_CHECKING:  # they import the client, which other runs need not wait for
 
 DRY_RUN_ROWS = 8  # they are paid for
 
-_LOOKAHEAD = 5  # times the rows that can be in flight
+_ROWS_AHEAD = 10_000  # of the finished parts. A slow check holds up the requests only past this
+_MAX_SHARDS = 128  # at once; enough for those rows, unless they are very long
 
 
 def served_by(writer: Writer) -> "EndpointWriter | None":
@@ -76,25 +77,23 @@ class ServedRun:
     def write(self, assignment: Assignment) -> Generator[int, None, None]:
         """Yield each pending shard's number once it is written."""
         assignment = replace(assignment, spec=_Loaded(self._plan.feed.writer))
-        own = threading.local()
+        sizes, unstarted = self._plan.sizes, deque(self._plan.pending)
+        running: dict[Future[None], int] = {}
+        with ThreadPoolExecutor(_MAX_SHARDS) as pool, closing(self._traffic):
+            while unstarted or running:
+                while unstarted and sum(sizes[each] for each in running.values()) < _ROWS_AHEAD:
+                    index = unstarted.popleft()
+                    running[pool.submit(self._write_shard, assignment, index)] = index
+                for written in wait(running, return_when=FIRST_COMPLETED).done:
+                    written.result()
+                    yield running.pop(written)
 
-        def write(index: int) -> int:
-            if not hasattr(own, "worker"):
-                own.worker = _CountingWorker(assignment, Site())
-            own.worker.replies = folder = self._folder(index)
-            with self._traffic.keeping_replies(folder):
-                own.worker.write(index)
-            folder.delete()
-            return index
-
-        threads = _LOOKAHEAD * math.ceil(self._traffic.endpoint.concurrency / MIN_ROWS)
-        pool = ThreadPoolExecutor(threads, thread_name_prefix="shard")
-        try:
-            with closing(self._traffic):
-                for written in as_completed([pool.submit(write, i) for i in self._plan.pending]):
-                    yield written.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def _write_shard(self, assignment: Assignment, index: int) -> None:
+        RANK.set(index)
+        replies = self._folder(index)
+        with self._traffic.keeping_replies(replies):
+            _CountingWorker(assignment, replies).write(index)
+        replies.delete()
 
     def _folder(self, index: int) -> ReplyFolder:
         return ReplyFolder(self._replies / str(index))
@@ -103,11 +102,13 @@ class ServedRun:
 class _CountingWorker(Worker):
     """A part records what its rows cost, so that the count is as durable as the rows are."""
 
-    replies: ReplyFolder
+    def __init__(self, assignment: Assignment, replies: ReplyFolder) -> None:
+        super().__init__(assignment, Site())
+        self._replies = replies
 
     def _results(self, shard: Shard, attempts: Attempts) -> tuple[list[Result], Summary]:
         results, summary = super()._results(shard, attempts)
-        return results, summary.model_copy(update={"usage": dict(self.replies.usage)})
+        return results, summary.model_copy(update={"usage": dict(self._replies.usage)})
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from raygen.errors import Failed
 from raygen.progress import duration, printable
+from raygen.speakers.priority import PriorityPool
 from raygen.speakers.replies import Choice, Reply, ReplyFolder, Usage, total_tokens
 from raygen.speakers.server import Busy, Endpoint, Faulty, Message, Rejected, Server, Unreachable
 from raygen.storage.location import fingerprint
@@ -61,7 +62,7 @@ class Traffic:
         self.seconds = 0.0  # that the requests took, added up
         self.is_closed = False
         self._server = Server(endpoint)
-        self._pool = ThreadPoolExecutor(endpoint.concurrency, thread_name_prefix="request")
+        self._pool = PriorityPool(endpoint.concurrency)
         self._caller = threading.local()
         # Rows that are alike are paid for once, even if they are in different shards.
         self._remembered = lru_cache(_REMEMBERED_REPLIES)(lambda key: _Remembered())
