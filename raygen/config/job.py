@@ -56,6 +56,7 @@ class Generate(Section):
     output: str
     system: str | None = None
     method: MethodName | None = None
+    attributes: list[str] | None = None  # for a language model to state
     decode: Decode = Decode()
     reuse: str | None = None
     retry_errors: bool = False

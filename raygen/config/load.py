@@ -12,7 +12,8 @@ from raygen.errors import Refused
 from raygen.redaction import register_uris
 
 _SPLITS = ("data.train", "data.dev", "data.test")
-_PATHS = ("data.root", "output", *(f"generate.{k}" for k in ("model", "input", "output", "reuse")))
+_OF_GENERATE = ("model", "input", "output", "reuse", "decode.examples")
+_PATHS = ("data.root", "output", *(f"generate.{key}" for key in _OF_GENERATE))
 
 
 def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:
@@ -82,8 +83,10 @@ def _apply_override(values: dict[str, Any], override: str) -> None:
 
 def _make_absolute(values: dict[str, Any], keys: Sequence[str], start: str) -> None:
     for key in keys:
-        parent, _, name = key.rpartition(".")
-        section = values.get(parent) if parent else values
+        *parents, name = key.split(".")
+        section: Any = values
+        for parent in parents:
+            section = section.get(parent) if isinstance(section, dict) else None
         if isinstance(section, dict) and isinstance(section.get(name), str | int):
             section[name] = _join(start, str(section[name]))
 
@@ -99,7 +102,7 @@ def _resolve_models(values: Any, start: Path) -> None:
 
 
 def _join(start: str, path: str) -> str:
-    if "://" in path or path.startswith("hf:"):
+    if "://" in path or path.startswith(("hf:", "openai:")):
         return path
     local = Path(path).expanduser()
     if "://" not in start or local.is_absolute():

@@ -66,6 +66,7 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
 
 def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
     choice: dict[str, Any] = {"system": corpus.system, "method": corpus.method}
+    choice["attributes"] = corpus.attributes
     return open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
 
 
