@@ -58,11 +58,7 @@ class Rejected(Exception):
 
 
 class Faulty(Exception):
-    """An error of the server or a malformed reply, which another try may not meet."""
-
-
-class Unreachable(Faulty):
-    """There was no answer at all."""
+    """No answer, a server error or a malformed reply, which another try may not meet."""
 
 
 class Busy(Exception):
@@ -122,7 +118,7 @@ class Server:
                 "/chat/completions", cast_to=bytes, body=body | ({"n": count} if count > 1 else {})
             )
         except openai.APIConnectionError as error:
-            raise Unreachable(self._quoted(error.__cause__ or error)) from None
+            raise Faulty(self._quoted(error.__cause__ or error)) from None
         except openai.APIStatusError as error:
             # OpenAI's reasoning models know only the newer name, and Ollama only the older.
             if error.param == limit_name == "max_tokens" and error.code == "unsupported_parameter":
@@ -139,13 +135,15 @@ class Server:
         status, body = error.status_code, error.body
         said = body.get("message") or body.get("detail") or body if isinstance(body, dict) else body
         message = f"HTTP {status}: {self._quoted(said or '')}".removesuffix(": ")
+        # A firewall may forbid one row's words. OpenAI's 429 for a row that alone is over the
+        # account's tokens a minute would never pass.
+        if status in (*_BAD_REQUEST, 403) or "Request too large" in message:
+            return Rejected(message)
         if status in _BUSY and error.code != "insufficient_quota":
             return Busy(message, _retry_after(error.response.headers))
-        if status in _BAD_REQUEST:
-            return Rejected(message)
         if status >= 500 or status in _TIMEOUTS:
             return Faulty(message)
-        if status in (401, 403):
+        if status == 401:
             advice = f"check {KEY_VARIABLE}" if self._key else f"set {KEY_VARIABLE}"
         elif status in (402, 429):
             advice = "add credit to the account"

@@ -18,15 +18,14 @@ from raygen.errors import Failed
 from raygen.progress import duration, printable
 from raygen.speakers.priority import PriorityPool
 from raygen.speakers.replies import Choice, Reply, ReplyFolder, Usage, total_tokens
-from raygen.speakers.server import Busy, Endpoint, Faulty, Message, Rejected, Server, Unreachable
+from raygen.speakers.server import Busy, Endpoint, Faulty, Message, Rejected, Server
 from raygen.storage.location import fingerprint
 
 log = logging.getLogger(__name__)
 
-FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0  # seconds. The wait doubles with each failure
+FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # seconds. The wait doubles with each failure
 LONGEST_OUTAGE = 3600.0  # seconds without a reply, after which the run stops
 
-_TRIES_TO_CONNECT = 3  # to a server that has never answered, whose address is probably wrong
 _TRIES_OF_A_ROW = 6  # after which a row that fails while a probe works is an error
 _SECONDS_BETWEEN_WARNINGS = 60.0
 _REMEMBERED_REPLIES = 20_000
@@ -71,7 +70,7 @@ class Traffic:
         self._paused_until = 0.0
         self._failing_since: float | None = None
         self._next_warning = 0.0
-        self._has_answered = False
+        self._has_replied = False
 
     def ask(self, chats: Sequence[Chat]) -> list[list[Choice]]:
         """The choices for each chat. Raises `Failed` if the run cannot go on."""
@@ -150,12 +149,12 @@ class Traffic:
             except Faulty as error:
                 if (faults := faults + 1) > _TRIES_OF_A_ROW:
                     raise
-                if not self._has_answered and faults >= _TRIES_TO_CONNECT:
-                    raise Failed(
-                        f"cannot reach {self.endpoint.address}: {error}; "
-                        "check --base-url, and that the server is running"
-                    ) from None
                 if faults == _TRIES_OF_A_ROW and not self._answers_probe(chat, batch):
+                    if not self._has_replied:
+                        raise Failed(
+                            f"no reply from {self.endpoint.address}: {error}; "
+                            "check --base-url, the model's name, and that the server is running"
+                        ) from None
                     faults = 0  # it is an outage
                 self._pause(str(error), attempt, batch)
         raise AssertionError("the attempts never end")
@@ -181,11 +180,8 @@ class Traffic:
         try:
             reply = self._server.complete(*chat)
             usage = Counter(reply.usage)
-            self._has_answered, self._failing_since = True, None
+            self._has_replied, self._failing_since = True, None
             return reply
-        except Exception as error:
-            self._has_answered |= not isinstance(error, Unreachable)
-            raise
         finally:
             with self._state:
                 self.usage += usage

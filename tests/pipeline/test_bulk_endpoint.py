@@ -105,6 +105,19 @@ def test_a_dry_run_estimates_the_tokens_from_a_few_rows(generate, server, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_a_job_can_ask_a_server(raygen, server, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    write_csv([row | {"cost": "3"} for row in products(5)], folder / "in.csv")
+    (folder / "examples.csv").write_text("name,colour,text\nMug,blue,The Mug is blue.\n")
+    corpus = {"model": "openai:m", "input": "in.csv", "output": "out"}
+    corpus["attributes"] = ["name", "colour"]
+    corpus["decode"] = {"base_url": server.url, "examples": "examples.csv"}
+    (folder / "job.yaml").write_text(json.dumps({"generate": corpus}))
+    status, _, err = raygen("run", "shop/job.yaml")
+    assert status == 0, err
+    assert_all_written(folder / "out", 5)
+
+
 def test_the_cluster_checks_under_one_limit_whatever_the_server_does(server, cluster, tmp_path):
     faults = [error(429, headers={"retry-after-ms": "5"}), error(503), DROP, Answer(200, b"{")]
     draw = random.Random(0)

@@ -166,24 +166,28 @@ def test_a_passing_fault_costs_no_row(server, fault):
 
 @pytest.mark.parametrize("fault", [error(503), error(502), DROP])
 def test_an_outage_pauses_the_run(server, fault, caplog):
-    server.script = in_turn(None, *[fault] * 120)
-    assert {row["status"] for row in write(server, products(6), concurrency=3, retries=0)} == {"ok"}
+    model = raygen.load("openai:m", decode={"base_url": server.url, "retries": 0})
+    model.generate([KETTLE])
+    server.script = in_turn(*[fault] * 120)
+    assert {row["status"] for row in model.generate(products(3))} == {"ok"}
     assert caplog.text.count(f"waiting for {server.url}") == 1
 
 
 def test_an_outage_that_does_not_end_stops_the_run(server, monkeypatch):
     monkeypatch.setattr("raygen.speakers.traffic.LONGEST_OUTAGE", 0.2)
-    server.script = lambda request: error(500, "disk full")
+    server.script = lambda request: error(503, "disk full")
     with pytest.raises(Failed, match=r"unavailable.*disk full"):
         write(server)
 
 
-@pytest.mark.parametrize("fault", [error(400, "too long"), error(500, "too long")])
+@pytest.mark.parametrize(
+    "fault", [error(400, "too large"), error(500, "too large"), error(429, "Request too large")]
+)
 def test_a_row_that_the_server_cannot_take_costs_one_row(server, fault):
     server.script = lambda request: fault if facts(request).get("name") == "Kettle K1" else None
     rows = write(server, products(3))
     assert [row["status"] for row in rows] == ["ok", "error", "ok"]
-    assert "too long" in rows[1]["detail"]
+    assert "too large" in rows[1]["detail"]
 
 
 def test_every_request_waits_as_retry_after_says(server):
@@ -205,6 +209,7 @@ def test_each_form_of_retry_after_is_read():
         (error(401), "set OPENAI_API_KEY"),
         (error(404, "no model m"), "no model m; check the model's name"),
         (error(400, "temperature is fixed"), "rejects every request.*temperature is fixed"),
+        (error(403), "rejects every request: HTTP 403"),
         (error(429, code="insufficient_quota"), "add credit"),
         (Answer(307, headers={"Location": "/v1/chat/completions"}), "HTTP 307"),
     ],
@@ -217,8 +222,15 @@ def test_a_fault_of_the_settings_stops_the_run(server, answer, message):
 
 
 def test_an_address_where_nothing_listens_stops_the_run(server):
-    with pytest.raises(Failed, match=r"cannot reach.*check --base-url"):
+    with pytest.raises(Failed, match=r"no reply from.*check --base-url"):
         write(server, base_url=f"http://127.0.0.1:{free_port()}/v1")
+
+
+@pytest.mark.parametrize("answer", [Answer(200, b"<html>Welcome</html>"), error(500, "no model")])
+def test_a_server_that_has_never_replied_is_not_waited_for(server, answer):
+    server.script = lambda request: answer
+    with pytest.raises(Failed, match=r"no reply from.*(Welcome|no model)"):
+        write(server)
 
 
 def test_requests_run_at_once_up_to_the_limit(server):

@@ -137,6 +137,7 @@ def test_a_pretrained_listener_reranks_the_texts_of_a_server_that_pass(instruct,
     decode = {"base_url": server.url, "listener": instruct, "n_best": 3}
     [row] = raygen.load("openai:m", decode=decode).generate(products(1))
     assert sorted(each["text"] for each in row["candidates"]) == sorted(good)
+    assert not any(each["wrong"] for each in row["candidates"])
     logprobs = [each["listener_logprob"] for each in row["candidates"]]
     assert row["listener_logprob"] == logprobs[0] > logprobs[1] > logprobs[2]
 

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class CheckedWriter(TaskWriter):
     """A subclass has the speaker. Several threads may decode at once."""
 
-    own_fields = FIELDS
+    own_fields = candidate_fields = FIELDS
 
     def __init__(
         self,
