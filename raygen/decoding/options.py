@@ -27,7 +27,7 @@ class Need(StrEnum):
     SECOND_SPEAKER = (
         "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
     )
-    CONTRAST = "a speaker that scores tokens alike for every input; a baseline or a server does not"
+    CONTRAST = "a speaker whose tokens it can steer, which a server or an entity baseline is not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
     PROMPT = "a prompted model, such as hf:NAME"
@@ -50,7 +50,7 @@ class SearchOptions(Section):
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
     )
     no_repeat: Annotated[int, Need.STEPWISE] = Field(
-        default=0, ge=0, le=20, description="Say no N words in a row twice."
+        default=0, ge=0, le=20, description="Never repeat an n-gram of N words."
     )
     diversity: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
@@ -65,7 +65,7 @@ class SearchOptions(Section):
         default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
     )
     samples: Annotated[int | None, Need.STEPWISE] = Field(
-        default=None, ge=1, le=64, description="Keep N sampled, checked texts in `candidates`."
+        default=None, ge=1, le=64, description="Keep N sampled texts in `candidates`."
     )
     seed: int = Field(default=1, ge=0, description="The seed of all sampling.")
 
