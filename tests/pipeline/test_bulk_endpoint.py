@@ -105,6 +105,16 @@ def test_a_dry_run_estimates_the_tokens_from_a_few_rows(generate, server, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_a_row_that_keeps_its_own_text_is_not_sent(raygen, server, tmp_path):
+    own = ["", "The Kettle K1 is blue.", ""]
+    rows = [row | {"copy": text} for row, text in zip(products(3), own, strict=True)]
+    write_csv(rows, tmp_path / "in.csv")
+    options = "--base-url", server.url, "--keep-column", "copy", "--ban", "kettle k9"
+    assert raygen("generate", "openai:m", "in.csv", "out", *options)[0] == 0
+    assert_all_written(tmp_path / "out", 3)
+    assert (set(server.asked()), usage(tmp_path / "out")) == ({"Kettle K0", "Kettle K2"}, cost(2))
+
+
 def test_a_job_can_ask_a_server(raygen, server, tmp_path):
     (folder := tmp_path / "shop").mkdir()
     write_csv([row | {"cost": "3"} for row in products(5)], folder / "in.csv")

@@ -11,8 +11,10 @@ import raygen
 
 # What workers import, besides Ray: each module, and the name to install it by.
 _NEEDED = {
+    "ijson": "ijson",
     "numpy": "numpy",
     "openai": "openai",
+    "openpyxl": "openpyxl",
     "psutil": "psutil",
     "py3langid": "py3langid",
     "pyarrow": "pyarrow",
@@ -28,6 +30,7 @@ _NEEDED = {
     "snowballstemmer": "snowballstemmer",
     "torch": "torch",
     "transformers": "transformers",
+    "xlfmt": "xlfmt",
     "yaml": "pyyaml",
 }
 

@@ -39,7 +39,7 @@ _PROVIDES = {
     "reverse_prompt": Need.LISTENER,
     "second_speaker": Need.SECOND_SPEAKER,
 }
-_OF_BEAM_SEARCH = ("beam_size", "samples", "diversity")
+_OF_BEAM_SEARCH = ("beam_size", "samples", "variety", "diversity")
 _CHANGE_NO_TEXT = ("concurrency", "budget")
 
 
