@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from raygen.storage.location import Location
 
@@ -41,11 +42,12 @@ class ReplyFolder:
 
     def __init__(self, location: Location) -> None:
         self._location = location
-        files = [file for file in location.children() if file.name.endswith(".json")]
+        files = location.children()
+        self._replies: dict[str, Reply] = {}
         with ThreadPoolExecutor(8) as pool:  # an object store answers slowly
-            replies = map(Reply.model_validate, pool.map(Location.read_json, files))
-            names = (file.name.removesuffix(".json") for file in files)
-            self._replies = dict(zip(names, replies, strict=True))
+            for file, content in zip(files, pool.map(Location.read_bytes, files), strict=True):
+                with suppress(ValidationError):  # it was being written, and so was still in flight
+                    self._replies[file.name] = Reply.model_validate_json(content)
 
     @property
     def usage(self) -> Usage:
@@ -55,8 +57,12 @@ class ReplyFolder:
         return self._replies.get(key)
 
     def keep(self, key: str, reply: Reply) -> None:
-        # `write_json` would mask any word of the text that is also a registered secret.
-        (self._location / f"{key}.json").write_bytes(reply.model_dump_json().encode())
+        # Not `write_bytes`, whose wait for the disk would delay the next request.
+        path, filesystem = (self._location / key).path, self._location.filesystem
+        if self._location.is_local and not self._replies:
+            filesystem.create_dir(self._location.path)
+        with filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(reply.model_dump_json().encode())
         self._replies[key] = reply
 
     def delete(self) -> None:

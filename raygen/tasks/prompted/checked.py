@@ -80,6 +80,10 @@ class CheckedWriter(TaskWriter):
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         return []
 
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        assert isinstance(request.key, tuple)
+        return self.facts(request.key[0])
+
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return [(fact.column, fact.value) for fact in source.input.row.everything]
 
