@@ -36,7 +36,7 @@ _PROBE = {"role": "user", "content": "Say OK."}
 
 class Chat(NamedTuple):
     messages: Sequence[Message]  # only the last differs from row to row
-    count: int
+    wanted: int  # choices
     seed: int
 
 
@@ -107,8 +107,8 @@ class Traffic:
         """Ask until there are enough, since some servers give one choice however many are asked."""
         choices: list[Choice] = []
         try:
-            while (had := len(choices)) < chat.count:
-                rest = Chat(chat.messages, chat.count - had, chat.seed + had)
+            while (had := len(choices)) < chat.wanted:
+                rest = Chat(chat.messages, chat.wanted - had, chat.seed + had)
                 choices += self._known_or_new(rest, batch).choices
         except (Rejected, Faulty) as error:
             choices.append(Choice(problem=f"the server could not write this row: {error}"))
@@ -174,7 +174,7 @@ class Traffic:
     def _send(self, chat: Chat, batch: _Batch) -> Reply:
         # No token is shorter than a byte.
         most = sum(len(each["content"].encode()) + _TEMPLATE_TOKENS for each in chat.messages)
-        most += chat.count * self.endpoint.max_tokens
+        most += chat.wanted * self.endpoint.max_tokens
         self._reserve(most, batch)
         usage, began = Usage(), time.monotonic()
         try:
