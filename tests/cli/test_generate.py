@@ -35,8 +35,8 @@ def test_only_the_settings_that_are_given_reach_the_system(raygen, toy, monkeypa
     raygen(*command, "--system", "s", "--method", "base", "--lambda", 0, "--no-verify", "--seed", 0)
     changed = {"lambda": 0, "verify": False, "seed": 0}
     assert asked == [
-        {"system": None, "method": None, "decode": {}, "classes": ()},
-        {"system": "s", "method": "base", "decode": changed, "classes": ()},
+        {"system": None, "method": None, "decode": {}, "attributes": None, "classes": ()},
+        {"system": "s", "method": "base", "decode": changed, "attributes": None, "classes": ()},
     ]
 
 
