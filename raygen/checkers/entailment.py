@@ -1,5 +1,6 @@
 """An entailment (natural language inference) model: does a hypothesis follow from a premise?"""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Pair = tuple[str, str]  # a premise and a hypothesis
 
 _CACHED_PAIRS = 100_000  # bounds a worker's memory in a long run
+_JUDGING = threading.Lock()  # a process has one copy of a model, whose tokenizer is not thread-safe
 
 
 class Judgement(NamedTuple):
@@ -82,6 +84,10 @@ class Entailment:
 
         Raises `BadRow` for a hypothesis that is too long.
         """
+        with _JUDGING:
+            return self._judge(pairs)
+
+    def _judge(self, pairs: Sequence[Pair]) -> list[Judgement]:
         known = self._known
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in known]:
             scores = _classifier(self.pinned, self._device).classify(new)

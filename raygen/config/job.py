@@ -63,6 +63,7 @@ class Generate(Section):
     output: str
     system: str | None = None
     method: MethodName | None = None
+    attributes: list[str] | None = None  # for a language model to state
     decode: Decode = Decode()
     keep_column: str | None = None
     reuse: str | None = None

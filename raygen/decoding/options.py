@@ -27,45 +27,50 @@ class Need(StrEnum):
     SECOND_SPEAKER = (
         "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
     )
-    CONTRAST = "a speaker that writes placeholders, which the entity baselines do not"
+    CONTRAST = "a speaker whose tokens it can steer, which a server or an entity baseline is not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
     PROMPT = "a prompted model, such as hf:NAME"
+    STEPWISE = "a model that runs in raygen's own search, where a server gives only whole texts"
+    ENDPOINT = "a model behind a server, such as openai:NAME"
+    ATTRIBUTES = "a model that writes from attributes: openai:NAME, or hf:NAME with --attributes"
 
 
 class SearchOptions(Section):
-    beam_size: int = Field(
+    beam_size: Annotated[int, Need.STEPWISE] = Field(
         default=10, ge=1, le=MAX_BEAM_SIZE, description="The width of the search."
     )
-    length_penalty: float = Field(
+    length_penalty: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=-5, le=5, description="Above 0 favours longer texts."
     )
     max_new_tokens: int | None = Field(
         default=None, ge=1, le=MAX_NEW_TOKENS, description="The longest text, in tokens."
     )
-    word_bonus: float = Field(
+    word_bonus: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
     )
-    no_repeat: int = Field(default=0, ge=0, le=20, description="Never repeat an n-gram of N words.")
-    diversity: float = Field(
+    no_repeat: Annotated[int, Need.STEPWISE] = Field(
+        default=0, ge=0, le=20, description="Never repeat an n-gram of N words."
+    )
+    diversity: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
     )
     verify: bool = Field(
         default=False, description="Prefer texts that pass the check, and try harder if none does."
     )
-    consensus: int = Field(
+    consensus: Annotated[int, Need.STEPWISE] = Field(
         default=0, ge=0, le=MAX_BEAM_SIZE, description="Prefer the text most like N sampled ones."
     )
     n_best: int | None = Field(
         default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
     )
-    samples: int | None = Field(
+    samples: Annotated[int | None, Need.STEPWISE] = Field(
         default=None, ge=1, le=64, description="Keep N sampled texts in `candidates`."
     )
-    variety: int | None = Field(
+    variety: Annotated[int | None, Need.STEPWISE] = Field(
         default=None, ge=1, le=64, description="Spread up to N checked wordings over similar rows."
     )
-    seed: int = Field(default=1, ge=0, description="The seed of --samples and --variety.")
+    seed: int = Field(default=1, ge=0, description="The seed of all sampling.")
     ban: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
         default=[], description="Keep this word or phrase out of every text. May be repeated."
     )

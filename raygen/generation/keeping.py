@@ -44,6 +44,7 @@ class KeepingWriter:
 
     def __init__(self, writer: Writer, checker: Writer, column: str) -> None:
         self._writer, self._checker, self._column = writer, checker, column
+        self.served = getattr(writer, "served", None)  # see `generation/served.py`
         self.expected_columns = [*writer.expected_columns, column]
         fields = {field.name: field for field in (*writer.extra_fields, *checker.extra_fields)}
         self.extra_fields = [*fields.values(), pa.field(KEPT, pa.bool_())]

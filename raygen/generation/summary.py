@@ -43,6 +43,7 @@ class Summary(BaseModel):
     wordings: int = 0  # distinct ones; this and the next are counted for a whole folder only
     commonest_share: float = 0.0
     examples: list[Fault] = []  # the first rows that failed
+    usage: dict[str, int] = {}  # of a server: requests, prompt_tokens and completion_tokens
 
     @classmethod
     def of(
@@ -78,6 +79,7 @@ class Summary(BaseModel):
         return cls(
             status=dict.fromkeys(STATUSES, 0) | counts,
             examples=[fault for part in parts for fault in part.examples][:_EXAMPLES],
+            usage=sum((Counter(part.usage) for part in parts), Counter[str]()),
             **{name: sum(getattr(part, name) for part in parts) for name in summed},
         )
 

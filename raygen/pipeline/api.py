@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from raygen.cluster.connection.session import Cluster
 from raygen.config import Decode, job_from, load_job
 from raygen.decoding.texts import Checker
+from raygen.errors import Refused
 from raygen.generation.inline import InlineWriter
 from raygen.methods import Method
 from raygen.metrics.text import as_list
@@ -43,6 +44,11 @@ class Model:
         """`dataset` with the output columns added, lazily. Each worker holds a CPU and `gpus`."""
         from raygen.cluster.data.dataset import apply
 
+        if workers > 1 and getattr(self._spec, "endpoint", None):
+            raise Refused(
+                "each worker would have its own limit and budget at the server: keep one worker, "
+                "and raise `concurrency`"
+            )
         return apply(self._spec, dataset, workers, gpus)
 
     @cached_property
@@ -56,15 +62,17 @@ def load(
     system: str | None = None,
     method: str | Method | None = None,
     decode: Mapping[str, Any] | None = None,
+    attributes: Sequence[str] | None = None,
     device: str = "cpu",
     classes: Sequence[str] = (),
     checkers: Sequence[Checker] = (),
 ) -> Model:
-    """Open a model folder, or `hf:NAME`. Weights are read when they are first needed.
+    """Open a model folder, `hf:NAME` or `openai:NAME`. Weights are read when they are first needed.
 
     `decode` changes settings, keyed as in a job file. `classes` names, as `module:Name`, any
     classes of your own that the model was trained with. `method` may be an instance of your own
     subclass of `Method`, and `checkers` judge each text beside the task's own check.
+    `attributes` are the columns that a language model is to state.
     """
     changes = Decode.parse(dict(decode or {}), source="decode").given()
     name = model.uri if isinstance(model, Location) else fspath(model)
@@ -74,6 +82,7 @@ def load(
         system=system,
         method=method,
         decode=changes,
+        attributes=None if attributes is None else as_list(attributes),
         classes=as_list(classes),
         checkers=tuple(checkers),
     )

@@ -116,7 +116,7 @@ class StepwiseSpeaker(ABC):
             max_length=self.max_length(sources),
             length_penalty=self.options.length_penalty,
             constraints=[*self.asked_for(sources), *self.constraints(sources, search)],
-            choose=self._choice(sources),
+            choose=self.choice(sources, search),
             stop_when_full=self.stop_when_full,
         )
         return [self._nbest(*pair, search) for pair in zip(sources, found, strict=True)]
@@ -142,7 +142,7 @@ class StepwiseSpeaker(ABC):
         spellings |= {each.lstrip() for each in spellings if each[1].isupper()}
         return list(filter(None, {self.tokens(each, source) for each in spellings}))
 
-    def _choice(self, sources: Sequence[Source]) -> Choice:
+    def choice(self, sources: Sequence[Source], search: Search) -> Choice:
         options = self.options
         best: Choice = Diverse(options.diversity) if options.diversity else top_k
         if options.sampled:

@@ -13,6 +13,7 @@ import raygen
 _NEEDED = {
     "ijson": "ijson",
     "numpy": "numpy",
+    "openai": "openai",
     "openpyxl": "openpyxl",
     "psutil": "psutil",
     "py3langid": "py3langid",
