@@ -101,7 +101,8 @@ class Generate(_Peer):
         super().__init__(work)
         checkpoint = self._spec.checkpoints["speaker"]
         auto, folder = family_of(checkpoint.config).auto, checkpoint.folder(weights=True)
-        self._model = auto.from_pretrained(folder, dtype=torch.float32).to(work.device)
+        model = auto.from_pretrained(folder, dtype=torch.float32, use_kernels=False)
+        self._model = model.to(work.device)
         self._alone = not checkpoint.config.is_encoder_decoder
         self._tokenizer.padding_side = "left" if self._alone else "right"
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token

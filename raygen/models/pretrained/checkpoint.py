@@ -1,6 +1,7 @@
 """A model on the hub or in a folder, pinned to one revision.
 
-Only JSON, text and safetensors are ever fetched, and no code of the model's own is run.
+Only JSON, text and safetensors are ever fetched, and no code from the hub is run: neither a
+model's own, nor the kernels that transformers can fetch for its layers.
 """
 
 import hashlib
@@ -10,7 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -128,9 +130,10 @@ class Checkpoint:
         folder = self.folder(weights=True)
         if not any(folder.glob("model*.safetensors")):
             raise Refused(_only_safetensors(self.name))
-        with _reporting_errors(self.name, Refused):
+        with _reporting_errors(self.name, Refused), without_hub_kernels():
             model, loaded = auto.from_pretrained(
                 folder,
+                config=read_config(folder),
                 dtype=dtype,
                 use_safetensors=True,
                 use_kernels=False,
@@ -143,7 +146,23 @@ class Checkpoint:
 
 
 def read_config(folder: Path) -> Any:
-    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    """Without the attention and experts implementations that it names, which may be kernels."""
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config._attn_implementation = config._experts_implementation = None
+    if any(getattr(c, "quantization_config", None) for c in (config, config.get_text_config())):
+        raise Refused("a quantized model may fetch code from the hub: use its unquantized version")
+    return config
+
+
+@contextmanager
+def without_hub_kernels() -> Iterator[None]:
+    """Wrap the building of a model. A few families fetch a kernel whatever `use_kernels` says."""
+
+    def refuse(name: str, **options: Any) -> NoReturn:
+        raise Refused(f"the model needs the code of {name} from the hub, which raygen never runs")
+
+    with patch("transformers.integrations.hub_kernels.get_kernel_hub", refuse):
+        yield
 
 
 def read_tokenizer(folder: Path) -> Any:

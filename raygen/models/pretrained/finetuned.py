@@ -21,7 +21,12 @@ from raygen.decoding.interfaces import Prediction, Tokens
 from raygen.errors import BadRow
 from raygen.models import FINE_TUNED
 from raygen.models.linear import use_own_products
-from raygen.models.pretrained.checkpoint import Checkpoint, read_config, read_tokenizer
+from raygen.models.pretrained.checkpoint import (
+    Checkpoint,
+    read_config,
+    read_tokenizer,
+    without_hub_kernels,
+)
 from raygen.models.pretrained.network import DecoderOnly, Masked, Network, Steps, family_of
 from raygen.models.pretrained.prompts import Prompter, whole_characters
 from raygen.models.pretrained.spacing import forgets_spaces, joined, learn_spacing
@@ -49,7 +54,9 @@ class FineTuned(nn.Module):
             network = Checkpoint(config.name, config.revision).network()
         if network is None:
             family = family_of(own)
-            network = family(family.auto.from_config(own, dtype=torch.float32))
+            with without_hub_kernels():
+                model = family.auto.from_config(own, dtype=torch.float32, trust_remote_code=False)
+            network = family(model)
         self.network = network
         network.opening = config.opening
         self._prompter = Prompter(self._tokenizer, own, config.continues)
@@ -184,9 +191,9 @@ class FineTuned(nn.Module):
     @torch.no_grad()
     def _add_markers(self) -> None:
         model, markers = self.network.model, self.config.markers
-        head = model.get_output_embeddings().weight.clone()
+        head = None if self.config.tied else model.get_output_embeddings().weight.clone()
         model.resize_token_embeddings(self._first_new + len(markers), mean_resizing=False)
-        if not self.config.tied:  # resizing may have tied them
+        if head is not None:  # resizing may have tied them
             model.get_output_embeddings().weight = nn.Parameter(pad(head, (0, 0, 0, len(markers))))
         meanings = [list(self._prompter.bare(f" {word}")) for word in markers]
         generator = torch.Generator().manual_seed(0)
