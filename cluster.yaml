@@ -44,7 +44,8 @@ available_node_types:
       ImageId: *machine_image
       BlockDeviceMappings: *disk
 
-# raygen's dependencies, at the tested versions. raygen itself comes with each job.
+# raygen's dependencies and its `pretrained` extra, at the tested versions.
+# raygen itself comes with each job.
 setup_commands:
   - >-
     pip install --no-cache-dir "ray[default,train,tune,data]==2.61.0"
@@ -52,7 +53,7 @@ setup_commands:
     numpy==2.4.6 optuna==5.1.0 psutil==7.2.2 pyarrow==27.0.0 pydantic==2.14.4 pyyaml==6.0.5
     rapidfuzz==4.0.1 regex==2026.12.32 rich==15.0.0 rouge==1.0.1 rouge-score==0.1.2 sacrebleu==2.6.0
     safetensors==0.8.0 sentencex==1.0.32 snowballstemmer==3.2.1
-    py3langid==0.4.0 torch==2.13.0 transformers==5.27.1 typer==0.31.1
+    peft==0.22.0 py3langid==0.4.0 torch==2.13.0 transformers==5.27.1 typer==0.31.1
 head_setup_commands:
   - pip install --no-cache-dir boto3
 

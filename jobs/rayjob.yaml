@@ -35,7 +35,7 @@ spec:
           serviceAccountName: raygen  # with access to the bucket
           containers:
             - name: head
-              # Built from rayproject/ray:2.61.0-py311-gpu, with raygen installed.
+              # Built from rayproject/ray:2.61.0-py311-gpu, with `pip install ".[pretrained]"`.
               image: &image YOUR-REGISTRY/raygen:0.1.0
               resources:
                 requests: {cpu: "2", memory: 8Gi}

@@ -21,6 +21,7 @@ from raygen.config import load_job
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DEPENDENCIES = {Requirement(line).name for line in PROJECT["dependencies"]}
+PRETRAINED = {Requirement(line).name for line in PROJECT["optional-dependencies"]["pretrained"]}
 
 
 def pins(text):
@@ -54,7 +55,7 @@ def test_every_node_gets_the_tested_versions(config):
     for role in ("head", "worker"):
         assert config["docker"][f"{role}_image"].startswith(f"rayproject/ray:{TESTED['ray']}-py311")
         commands = " ".join(config[f"{role}_setup_commands"])
-        assert pins(commands) == {name: TESTED[name] for name in DEPENDENCIES}
+        assert pins(commands) == {name: TESTED[name] for name in DEPENDENCIES | PRETRAINED}
         assert "ray-wheels" not in commands  # the nightly build that Ray's defaults install
 
 
