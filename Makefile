@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Python compiles each module when it is first imported, and most are never imported.
-INSTALL := $(BIN)/pip install --no-compile --constraint tested-versions.txt --editable
+INSTALL := $(BIN)/pip install --no-compile --constraint tested-versions.txt
+# TORCH=cpu, or a CUDA version such as cu130, takes that build of torch from its makers.
+TORCH_INDEX ?= https://download.pytorch.org/whl/$(TORCH)
+TORCH_FIRST := $(if $(TORCH),$(INSTALL) torch --index-url $(TORCH_INDEX))
 unexport PYTHONDONTWRITEBYTECODE
 # One process for each core. The tests of one file stay together, since they share fixtures.
 PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
@@ -31,10 +34,14 @@ lint: install-dev
 
 $(VENV)/installed: pyproject.toml tested-versions.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) . --quiet
+	@echo "Installing raygen. On Linux, torch comes with about 3 GB of CUDA libraries;"
+	@echo "without an NVIDIA GPU, 'make demo TORCH=cpu' leaves them out."
+	$(TORCH_FIRST)
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml tested-versions.txt
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) ".[dev,meteor,pretrained]" --quiet
+	$(TORCH_FIRST)
+	$(INSTALL) --editable ".[dev,meteor,pretrained]" --quiet
 	touch $@ $(VENV)/installed
