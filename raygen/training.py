@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any, Protocol
 
 import torch
@@ -72,7 +72,6 @@ class Trainer:
         self, objective: Objective, schedule: Schedule, *, seed: int, device: torch.device
     ) -> None:
         self.history: list[Validation] = []
-        self.best_weights: dict[str, Tensor] = {}
         self._objective = objective
         self._schedule = schedule
         self._seed = seed
@@ -110,34 +109,28 @@ class Trainer:
                 yield self._validate(step, float(totals[0] / totals[1]))
                 totals.zero_()
 
+    @property
+    def is_best(self) -> bool:
+        """Whether the last validation had the lowest loss so far."""
+        *earlier, last = self.history
+        return all(last.validation_loss < each.validation_loss for each in earlier)
+
     def state(self) -> dict[str, Tensor]:
-        """All that `restore` needs, as the flat dictionary that safetensors stores."""
-        state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        state |= {f"best/{name}": value for name, value in self.best_weights.items()}
-        state |= self._optimizer_state()
-        rows = [list(vars(check).values()) for check in self.history]
-        state["history"] = torch.tensor(rows, dtype=torch.float64)
-        return {name: value.detach().cpu().clone() for name, value in state.items()}
+        """All that `restore` needs. These are not copies, so save them before training goes on."""
+        rows = [astuple(each) for each in self.history]
+        return self._trained_tensors() | {"history": torch.tensor(rows, dtype=torch.float64)}
 
-    def restore(self, state: dict[str, Tensor]) -> None:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for name, tensor in self._trained_tensors().items():
+            tensor.copy_(state[name])
+        rows = state["history"].tolist()
+        self.history = [Validation(int(step), int(steps), *rest) for step, steps, *rest in rows]
 
-        self.model.load_state_dict(under("model/"))
-        self.best_weights = under("best/")
-        for name, value in self._optimizer_state().items():
-            value.copy_(state[name])
-        self.history = [
-            Validation(int(step), int(steps), *rest)
-            for step, steps, *rest in state["history"].tolist()
-        ]
-
-    def _optimizer_state(self) -> dict[str, Tensor]:
-        return {
-            f"optimizer/{index}/{name}": value
-            for name, values in self._moments.items()
-            for index, value in enumerate(values)
-        }
+    def _trained_tensors(self) -> dict[str, Tensor]:
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        for name, values in self._moments.items():
+            tensors |= {f"optimizer/{index}/{name}": value for index, value in enumerate(values)}
+        return tensors
 
     def _steps_between_validations(self) -> int:
         """A whole number of epochs, unless a crash would then lose too much work."""
@@ -210,8 +203,6 @@ class Trainer:
         validation_loss = float(totals[0] / totals[1])
         if not math.isfinite(validation_loss):
             raise Failed("the loss is no longer finite: lower the learning rate")
-        if all(validation_loss < earlier.validation_loss for earlier in self.history):
-            self.best_weights = {k: v.cpu().clone() for k, v in self.model.state_dict().items()}
         result = Validation(
             step, self.steps, step / self._steps_per_epoch, training_loss, validation_loss
         )

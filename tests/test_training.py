@@ -7,7 +7,9 @@ from safetensors.torch import load, load_file, save, save_file
 from torch import distributed as dist
 from torch import multiprocessing
 
+from raygen.cluster.training.files import TrainingFiles
 from raygen.errors import Failed
+from raygen.storage.location import Location
 from raygen.training import Schedule, Trainer
 from tests.fixtures.steps import Net, Regression
 
@@ -79,18 +81,29 @@ def test_a_restored_run_goes_on_exactly(shape):
     assert save(resumed.state()) == states[-1]
 
 
-def test_the_best_weights_are_those_of_the_lowest_validation_loss():
+def test_the_saved_weights_are_those_of_the_lowest_validation_loss(tmp_path):
     class Worsening(Regression):
         def loss(self, examples, device):
             loss, count = super().loss(examples, device)
-            return loss + 100 * (len(snapshots) > 1), count
+            if not self.model.training:
+                snapshots.append(save(self.model.state_dict()))
+            return loss + 100 * (len(snapshots) > 2), count
 
-    snapshots = []
+    snapshots, files = [], TrainingFiles(Location.of(tmp_path))
     run = Trainer(Worsening(Net()), Schedule(100, 10, 0.02), seed=1, device=torch.device("cpu"))
-    for _ in run.run():
-        snapshots.append(save(run.model.state_dict()))
-    assert run.history[1].validation_loss < run.history[0].validation_loss
-    assert [save(run.best_weights) == weights for weights in snapshots] == [False, True, False]
+    files.train(run)
+    assert [files.weights.read_bytes() == weights for weights in snapshots] == [False, True, False]
+
+
+def test_a_checkpoint_of_the_first_release_keeps_its_best_weights(tmp_path):
+    finished, files = trained(), TrainingFiles(Location.of(tmp_path))
+    best = Net().state_dict()
+    files.state.write_bytes(save(finished.state() | {f"best/{k}": v for k, v in best.items()}))
+    resumed = trainer()
+    files.restore(resumed)
+    files.train(resumed)
+    assert resumed.history == finished.history
+    assert files.weights.read_bytes() == save(best)
 
 
 def test_the_seed_decides_the_run():

@@ -1,42 +1,16 @@
-"""What all kinds of workers share: waiting for resources, and choosing a device."""
+"""What all kinds of workers share: options for Ray's libraries, a device and a trainer."""
 
 import os
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import ray
 import torch
 
-from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.config import PartSettings
 from raygen.hardware import keep_freed_memory
 from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
-
-
-def wait_for_room(cluster: Cluster, reservation: Reservation) -> None:
-    """Wait here, with a time limit, since Ray Train and Tune would wait silently for ever."""
-    group = ray.util.placement_group([reservation.bundle] * reservation.workers)
-    try:
-        with cluster.waiting(str(reservation)):
-            while not group.wait(timeout_seconds=1):
-                pass
-    finally:
-        ray.util.remove_placement_group(group)
-
-
-def wait_if_nodes_are_lost(cluster: Cluster, one: Reservation) -> None:
-    """If no node is left that could hold a worker, wait for one to join."""
-
-    def fits() -> bool:
-        total = ray.cluster_resources()
-        return all(total.get(name, 0) >= amount for name, amount in one.bundle.items())
-
-    if not fits():
-        with cluster.waiting(str(one)):
-            while not fits():
-                time.sleep(1)
 
 
 @contextmanager

@@ -40,6 +40,7 @@ class ModelBuilder:
 
     def train(self) -> ModelFolder:
         """Train the parts and write the model folder, with any tuning that is already finished."""
+        self.executor.train(self.plan.parts.values())
         weights, parts = {}, {}
         for name, step in self.plan.parts.items():
             result = self.executor.run(step)
@@ -60,7 +61,8 @@ class ModelBuilder:
 
     def tune(self) -> ModelFolder:
         """Train and tune whatever is not finished yet, and write the model folder."""
-        for step in self._all_steps():
+        self.executor.train(self.plan.parts.values())
+        for step in self.plan.searches.values():
             self.executor.run(step)
         return self.train()
 

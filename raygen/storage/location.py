@@ -6,7 +6,6 @@ import io
 import json
 import os
 import re
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -144,7 +143,9 @@ class Location:
     def _upload(self, file: IO[bytes]) -> None:
         def copy() -> None:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-                shutil.copyfileobj(file, stream, 2**22)
+                while chunk := file.read(2**25):
+                    stream.flush()  # waits for earlier uploads, which would pile up in memory
+                    stream.write(chunk)
 
         # An object appears when its stream is closed, even by Ctrl-C before the write.
         # Only the main thread is interrupted.

@@ -125,8 +125,10 @@ def test_on_s3_neither_lost_nodes_nor_a_killed_driver_lose_a_row(toy, tmp_path, 
 
     with started(*command, "--wait-timeout", 20, env=nodes.env) as process:
         lose_the_stalled_node(process, 1)
-        lose_the_stalled_node(process, 2)
-        assert "--wait-timeout" in ended(process, 1)
+        wait_for(process, lambda: len(toy.stalled()) == 2)
+        with nodes.add_busy():
+            lose_the_stalled_node(process, 2)
+            assert "gave up after 20 s of waiting for 1 worker" in ended(process, 1)
     workers += [nodes.add(env=env), nodes.add(env=env)]
     with started(*command, env=nodes.env) as process:
         wait_for(process, lambda: len(toy.stalled()) == 3)

@@ -1,5 +1,4 @@
 import logging
-import re
 import signal
 
 import pytest
@@ -104,13 +103,15 @@ def test_a_stopped_search_repeats_no_finished_trial_on_one_cpu(tmp_path, trace, 
     assert [row["beam_size"] for row in trials(result(step, folder))] == [5, 7, 2, 1]
 
 
-def test_a_search_that_loses_its_last_node_gives_up_in_time(nodes, tmp_path, trace):
+def test_a_search_that_loses_its_node_while_others_hold_the_rest_gives_up(nodes, tmp_path, trace):
     node = nodes.add()
     step = search_step(trace, faults={5: "stall"}, space={"beam_size": [1, 5]})
     options = {"address": nodes.address, "wait_timeout": 25, "env": nodes.env}
     with driver(step, Location.of(tmp_path), **options) as process:
         trace.wait_for("fault")
-        nodes.remove(node)
-        _, said = process.communicate(timeout=400)
+        with nodes.add_busy():
+            nodes.remove(node)
+            _, said = process.communicate(timeout=400)
     assert process.returncode == 1
-    assert re.match(r"error: .*1 worker", said.splitlines()[-1]), said
+    assert "waiting up to 25 s for 1 worker" in said
+    assert said.splitlines()[-1].startswith("error: gave up after 25 s of waiting for 1 worker")

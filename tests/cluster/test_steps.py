@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from raygen.cluster.connection.session import Cluster
-from raygen.cluster.steps import Executor
+from raygen.cluster.steps import Executor, training_rounds
 from raygen.config import Resources
 from raygen.storage.location import Location
 from raygen.tasks.steps import Compute
@@ -73,6 +73,21 @@ def test_an_interrupted_step_is_unfinished_and_its_files_are_removed_on_a_rerun(
     assert executor(folder).finished(step) is None
     result = executor(folder).run(replace(step, run=lambda results, folder: None))
     assert not (result / "half.json").exists()
+
+
+def test_parts_train_in_one_round_unless_one_needs_another_or_is_pretrained():
+    def part(name, *needs, **settings):
+        return replace(train_step(None, needs=needs, **settings), name=name)
+
+    listener = part("listener")
+    mended = Compute(name="mended", needs=(listener,), run=None)
+    parts = [part("speaker-1", mended), part("speaker-2", mended), part("baseline")]
+    rounds = training_rounds([*parts, part("large", mended, pretrained="a/b", width=None)])
+    assert [[step.name for step in each] for each in rounds] == [
+        ["listener", "baseline"],
+        ["speaker-1", "speaker-2"],
+        ["large"],
+    ]
 
 
 def test_every_training_setting_changes_the_fingerprints_of_later_steps(tmp_path):

@@ -1,6 +1,8 @@
 import logging
 import os
 import signal
+from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -47,8 +49,7 @@ def without_ray(step):
     objective = Regression(Net(settings.width, settings.dropout))
     schedule = Schedule(settings.epochs, settings.batch_size, settings.learning_rate)
     trainer = Trainer(objective, schedule, seed=step.seed, device=torch.device("cpu"))
-    list(trainer.run())
-    return trainer.best_weights
+    return [deepcopy(trainer.model.state_dict()) for _ in trainer.run() if trainer.is_best][-1]
 
 
 def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, capfd):
@@ -69,6 +70,24 @@ def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, 
     assert caplog.messages[-1].endswith(f"validation loss {history[-1]['validation_loss']:.4g}")
     assert capfd.readouterr() == ("", "")
     assert signal.getsignal(signal.SIGINT) == handler
+
+
+def test_independent_parts_train_side_by_side_and_share_the_workers(cluster, trace, tmp_path):
+    def build(needs, settings):
+        built = Build(trace)(needs, settings)
+        trace.wait_for("build", count=2)  # the first part cannot end before the second starts
+        return built
+
+    if cluster.reservation(None, 0).workers < 2:
+        pytest.skip("needs 2 CPUs")
+    parts = [replace(train_step(build, dropout=0.3), name=f"net-{n}", seed=n) for n in (1, 2)]
+    resources = Resources.parse({"train": {"workers": 2, "gpus": 0}})
+    executor = Executor(Location.of(tmp_path), cluster, resources)
+    executor.train(parts)
+
+    assert [event["workers"] for event in trace.of("build")] == [None, None]  # no process group
+    for part in parts:
+        assert weights(executor.finished(part)) == save(without_ray(part))
 
 
 def test_a_killed_worker_changes_no_weight(run, trace, caplog):

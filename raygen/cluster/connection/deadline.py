@@ -10,6 +10,7 @@ from raygen.errors import Failed
 
 log = logging.getLogger(__name__)
 
+WAITING = "waiting up to %g s for %s"
 _QUIET_SECONDS = 5.0  # before a wait is logged, since even free resources take a moment to get
 
 
@@ -28,7 +29,7 @@ def deadline(what: str, seconds: float) -> Iterator[None]:
     def watch() -> None:
         if ended.wait(_QUIET_SECONDS):
             return
-        log.info("waiting up to %g s for %s", seconds, what)
+        log.info(WAITING, seconds, what)
         if not ended.wait(min(seconds - _QUIET_SECONDS, threading.TIMEOUT_MAX)):
             ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Expired))
 
@@ -41,7 +42,11 @@ def deadline(what: str, seconds: float) -> Iterator[None]:
             ended.set()
             watcher.join()
     except _Expired:
-        raise Failed(
-            f"gave up after {seconds:g} s of waiting for {what}: "
-            "ask for less in `resources`, or raise --wait-timeout"
-        ) from None
+        raise timed_out(what, seconds) from None
+
+
+def timed_out(what: str, seconds: float) -> Failed:
+    return Failed(
+        f"gave up after {seconds:g} s of waiting for {what}: "
+        "ask for less in `resources`, or raise --wait-timeout"
+    )

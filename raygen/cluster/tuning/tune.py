@@ -1,7 +1,6 @@
 """Run a study's trials with Ray Tune, on workers that stay from one trial to the next."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,17 +11,12 @@ from ray.tune.schedulers import TrialScheduler
 
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.cluster.tuning.trials import Experiment, Report, Study
-from raygen.cluster.workers import (
-    library_options,
-    take_device,
-    wait_for_room,
-    wait_if_nodes_are_lost,
-)
+from raygen.cluster.waiting import WorkerWatch, wait_for_room
+from raygen.cluster.workers import library_options, take_device
 from raygen.errors import plain
 from raygen.progress import Progress
 
 _RETRIES = 2  # for a trial whose worker was lost
-_POLL_SECONDS = 5.0
 _OPTIONS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer reporter prints even when told not to
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -47,10 +41,10 @@ def run_trials(
     ):
         progress.update(len(study.trials))
         tune.run(
-            tune.with_parameters(_Worker, experiment=study.experiment),
+            tune.with_parameters(_TrialWorker, experiment=study.experiment),
             search_alg=_Searcher(study, reservation.workers, progress),
             scheduler=scheduler,
-            callbacks=[_LostNodeCheck(cluster, one)],
+            callbacks=[_Watching(WorkerWatch(cluster, one, _TrialWorker.__name__))],
             num_samples=study.unstarted,
             max_concurrent_trials=reservation.workers,
             resources_per_trial=tune.PlacementGroupFactory([reservation.bundle]),
@@ -84,21 +78,15 @@ class _Searcher(tune.search.Searcher):
         self._progress.update(len(self._study.trials))
 
 
-class _LostNodeCheck(tune.Callback):
-    """Tune would wait for ever for a lost node to be replaced."""
-
-    def __init__(self, cluster: Cluster, one: Reservation) -> None:
-        self._cluster = cluster
-        self._one = one
-        self._checked_at = time.monotonic()
+class _Watching(tune.Callback):
+    def __init__(self, watch: WorkerWatch) -> None:
+        self._watch = watch
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        if time.monotonic() - self._checked_at >= _POLL_SECONDS:
-            wait_if_nodes_are_lost(self._cluster, self._one)
-            self._checked_at = time.monotonic()
+        self._watch.check()
 
 
-class _Worker(tune.Trainable):
+class _TrialWorker(tune.Trainable):
     def setup(self, config: dict[str, Any], experiment: Experiment) -> None:  # type: ignore[override]
         self._experiment = experiment
         self.reset_config(config)
