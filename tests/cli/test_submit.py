@@ -1,13 +1,14 @@
-"""`submit` and `jobs` against a real head, with token authentication and two nodes."""
+"""`submit` and `jobs` against a real head, with token authentication and one node."""
 
 import subprocess
 
-import pyarrow.dataset
 import pytest
 
+from tests.fixtures.cases import KEPT
 from tests.fixtures.nodes import Nodes
 from tests.fixtures.processes import free_port
-from tests.fixtures.small_job import CORPUS_ROWS, write_job
+from tests.fixtures.small_job import write_job
+from tests.fixtures.writer import read_output
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +18,7 @@ ENDLESS = ("--set", "speaker.epochs=100000")
 @pytest.fixture(scope="module")
 def head():
     with Nodes(dashboard=True) as nodes:
-        nodes.add(), nodes.add()
+        nodes.add()
         yield nodes
 
 
@@ -41,35 +42,24 @@ def statuses(raygen, key):
     return {job: status for job, status, *_ in lines if job.partition(".")[0] == key}
 
 
-def files_in(folder):
-    for entry in folder.children():
-        yield from [entry] if entry.info().is_file else files_in(entry)
-
-
-def test_a_whole_job_runs_on_two_nodes_from_s3_to_s3(raygen, head, s3):
-    done = raygen("submit", "job.yaml", "--id", "whole")
-
-    assert "training on 2 workers" in done.stdout
-    corpus = s3 / "corpus"
-    rows = pyarrow.dataset.dataset(corpus.path, filesystem=corpus.filesystem).to_table()
-    assert sorted(rows["row_index"].to_pylist()) == list(range(CORPUS_ROWS))
-    assert all(rows["generated_text"].to_pylist())
-    assert (corpus / "_SUCCESS").exists()
-    assert "bleu" in (s3 / "run" / "scores.json").read_json()["reconstructor"]
-    for file in files_in(s3):
-        assert head.token.encode() not in file.read_bytes()
-        assert head.env["AWS_SECRET_ACCESS_KEY"].encode() not in file.read_bytes()
+def test_a_job_writes_from_s3_to_s3_and_its_status_comes_back(raygen, s3):
+    """A job that trains and tunes too is in tests/cluster/test_machines.py."""
+    for file in (KEPT / "records/model").rglob("*.*"):
+        (s3 / str(file.relative_to(KEPT))).write_bytes(file.read_bytes())
+    submit = "submit", "job.yaml", "--set=data=null"
+    submit += (f"--set=generate.model={(s3 / 'records/model').uri}", "--set=generate.limit=3")
+    done = raygen(*submit, "--id", "whole")
+    assert read_output((s3 / "corpus").uri)["row_index"].to_pylist() == [0, 1, 2]
 
     # A scheduler's retry of a finished job runs nothing.
-    assert raygen("submit", "job.yaml", "--id", "whole").stdout == done.stdout
+    assert raygen(*submit, "--id", "whole").stdout == done.stdout
     assert statuses(raygen, "whole") == {"whole": "SUCCEEDED"}
 
     # The remote status 3 comes back.
-    (s3 / "bad.csv").write_bytes(b"name,kind,price\nZed,desk,unheard of\n")
-    strict = {"model": s3 / "run" / "model", "input": s3 / "bad.csv", "output": s3 / "strict"}
+    (s3 / "bad.csv").write_bytes(b"name,kind,price\n,,\nZed,desk,unheard of\n")
+    strict = {"input": s3 / "bad.csv", "output": s3 / "strict"}
     overrides = [f"--set=generate.{key}={place.uri}" for key, place in strict.items()]
-    overrides += ["--set=data=null", "--set=generate.max_failed=0"]
-    raygen("submit", "job.yaml", *overrides, status=3)
+    raygen(*submit, *overrides, "--set=generate.max_failed=0", status=3)
 
 
 def test_a_failing_job_gives_its_reason_and_status_and_is_run_again(raygen, s3):
