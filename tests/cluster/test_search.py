@@ -26,6 +26,7 @@ def trials(folder):
     return parquet.read_table((folder / "trials.parquet").path).to_pylist()
 
 
+@pytest.mark.usefixtures("workers_are_seen")
 def test_a_grid_decodes_once_for_all_lambdas_and_survives_a_failed_trial(run, trace, caplog, capfd):
     space = {"lambda": [0, 0.4, 0.8, 1], "beam_size": [1, 2, 5, 7]}
     folder = run(search_step(trace, faults={2: "raise"}, space=space, floors={"coverage": 97}))

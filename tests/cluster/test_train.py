@@ -52,6 +52,7 @@ def without_ray(step):
     return [deepcopy(trainer.model.state_dict()) for _ in trainer.run() if trainer.is_best][-1]
 
 
+@pytest.mark.usefixtures("workers_are_seen")
 def test_two_workers_train_the_model_that_one_process_would(run, trace, caplog, capfd):
     handler = signal.getsignal(signal.SIGINT)
     step = train_step(Build(trace), learning_rate=0.002)

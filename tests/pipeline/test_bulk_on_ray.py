@@ -17,6 +17,7 @@ from tests.fixtures.writer import assert_complete, distinct, read_output, write_
 ONE_WORKER = Options(resources=GenerateResources(max_workers=1))
 
 
+@pytest.mark.usefixtures("workers_are_seen")
 def test_actors_write_every_row_once_into_a_folder_that_any_reader_opens(
     toy, tmp_path, cluster, capfd
 ):

@@ -41,7 +41,7 @@ class Group:
 
     def __init__(self, work: Callable[[torch.device], None], reservation: Reservation) -> None:
         # Checkpoints are our own, so Train's storage holds nothing that must outlive the group.
-        self._storage = tempfile.TemporaryDirectory()
+        self._storage = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         with library_options(_OPTIONS):
             trainer = _BackgroundTrainer(
                 lambda: work(_set_up(reservation)),
