@@ -12,10 +12,11 @@ from torch import distributed as dist
 from torch.optim.adamw import adamw
 
 from raygen.errors import Failed
-from raygen.hardware import flushing_denormals, has_bf16
+from raygen.hardware import flushing_denormals, has_bf16, release_freed_memory
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
+_LARGE_MODEL_CPU_TOKENS = 192  # in one pass; the activations of more would outweigh the model
 _ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.01}
 _BATCHES_SORTED_TOGETHER = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 100
@@ -47,7 +48,7 @@ class Schedule:
     epochs: int
     batch_size: int  # over all workers together
     learning_rate: float
-    large: bool = False  # whether the model is large enough for bf16 to be faster on a CPU
+    large: bool = False  # a pretrained transformer: on a CPU, bf16 pays and memory is short
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class Trainer:
         self._seed = seed
         self._device = device
         self.model = objective.model.to(device)
+        self._saves_memory = schedule.large and device.type == "cpu"
+        for module in self.model.modules() if self._saves_memory else ():
+            if isinstance(module, nn.Embedding) and module.weight.requires_grad:
+                module.sparse = True  # or each pass would make a gradient for the whole table
         self._parameters = [p for p in self.model.parameters() if p.requires_grad]
         # AdamW is called as a function, since its class imports torch's compiler, which is slow.
         self._moments = {
@@ -157,16 +162,27 @@ class Trainer:
         self.model.train()
         self._sums.zero_()
         # A worker with no share of a short batch still takes part in the sum.
-        if share := batch[self._rank :: self._workers]:
-            loss, count = self._loss(share)
+        for examples in self._passes(batch[self._rank :: self._workers]):
+            loss, count = self._loss(examples)
             torch.autograd.backward(loss)
-            self._sums[-2], self._sums[-1] = loss.detach(), count
+            self._sums[-2] += loss.detach()
+            self._sums[-1] += count
         self._all_reduce(self._sums)
 
         gradients = self._sums[:-2].div_(self._sums[-1])
         gradients.mul_((_MAX_GRADIENT_NORM / gradients.norm()).clamp(max=1))
         self._apply_gradients(self._learning_rate(step))
         return self._sums[-2:]
+
+    def _passes(self, examples: list[Any]) -> Iterator[list[Any]]:
+        """A large model on a CPU accumulates the gradients of a few examples at a time."""
+        size = self._schedule.batch_size
+        if self._saves_memory and examples:
+            size = max(_LARGE_MODEL_CPU_TOKENS // max(map(self._objective.length, examples)), 1)
+        for chunk in _chunks(examples, size):
+            if self._saves_memory:
+                release_freed_memory()
+            yield chunk
 
     @torch.no_grad()
     def _apply_gradients(self, learning_rate: float) -> None:
@@ -195,8 +211,8 @@ class Trainer:
         self.model.eval()
         share = sorted(self._objective.validation, key=self._objective.length)
         totals = torch.zeros(2, dtype=torch.float64, device=self._device)
-        for batch in _chunks(share[self._rank :: self._workers], self._schedule.batch_size):
-            loss, count = self._loss(batch)
+        for examples in self._passes(share[self._rank :: self._workers]):
+            loss, count = self._loss(examples)
             totals[0] += loss
             totals[1] += count
         self._all_reduce(totals)

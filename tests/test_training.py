@@ -106,6 +106,21 @@ def test_a_checkpoint_of_the_first_release_keeps_its_best_weights(tmp_path):
     assert files.weights.read_bytes() == save(best)
 
 
+def test_a_large_model_takes_a_batch_in_several_passes_to_the_same_effect(monkeypatch):
+    def state(large):
+        torch.manual_seed(0)
+        objective = Regression(Net(), before_step=lambda: passes.append(large))
+        run = Trainer(objective, Schedule(2, 10, 0.02, large), seed=1, device=torch.device("cpu"))
+        list(run.run())
+        return run.state()
+
+    passes = []
+    monkeypatch.setattr("raygen.training._LARGE_MODEL_CPU_TOKENS", 8)
+    monkeypatch.setattr("raygen.training.has_bf16", lambda device: False)
+    torch.testing.assert_close(state(large=True), state(large=False), rtol=1e-4, atol=1e-6)
+    assert passes.count(True) > 2 * passes.count(False)
+
+
 def test_the_seed_decides_the_run():
     first, again, other = (trained(epochs=2, dropout=0.3, seed=seed) for seed in (1, 1, 2))
     assert first.history == again.history != other.history

@@ -13,6 +13,7 @@ _MIN_MULTIPLY_ADDS = 1 << 22  # a smaller product is not worth the overhead of c
 # oneDNN compiles and caches a kernel for each shape, so row counts are padded to a few sizes.
 _ROUNDED_ROWS = 64
 _BLOCK_ROWS = 256
+_MAX_COPIED = 1 << 23  # weights
 
 
 class Linear(nn.Linear):
@@ -63,7 +64,10 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         (rows, weight), gradient = ctx.saved_tensors, gradients[0].contiguous()
         bias_grad = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
-        return product(gradient, weight.T), product(gradient.T, rows.T), bias_grad
+        # oneDNN would first copy the transposed weights, which for a vocabulary is a large block.
+        is_large = weight.numel() > _MAX_COPIED
+        rows_grad = gradient @ weight if is_large else product(gradient, weight.T)
+        return rows_grad, product(gradient.T, rows.T), bias_grad
 
 
 def _pad_rows(rows: Tensor) -> Tensor:

@@ -20,3 +20,12 @@ def test_the_blockwise_loss_equals_cross_entropy(count):
     leaves = [rows.requires_grad_(), *layer.parameters()]
     theirs = cross_entropy(linear(*leaves), targets, reduction="sum")
     assert_same(layer.losses(rows, targets).sum(), theirs, leaves)
+
+
+@pytest.mark.parametrize("outputs", [1 << 10, 1 << 16])
+def test_a_large_product_has_the_gradients_of_torch(outputs):
+    torch.manual_seed(0)
+    layer, rows = Linear(160, outputs), torch.randn(70, 160)
+    leaves = [rows.requires_grad_(), *layer.parameters()]
+    ours, theirs = (each.square().mean(dim=1).sum() for each in (layer(rows), linear(*leaves)))
+    assert_same(ours, theirs, leaves)

@@ -100,6 +100,8 @@ class FineTuned(nn.Module):
             tied=embeddings.weight is head.weight,
             **options,
         )
+        for parameter in network.parameters():  # to close the memory map of the model's file
+            parameter.data = parameter.data.clone()
         return cls(shape, network)
 
     def limit_to(self, max_length: int) -> None:
