@@ -7,7 +7,6 @@ import ray
 from ray._private.state import actors
 
 from raygen.cluster.connection.deadline import WAITING, timed_out
-from raygen.cluster.connection.probes import live_nodes
 from raygen.cluster.connection.session import Cluster, Reservation
 
 log = logging.getLogger(__name__)
@@ -57,12 +56,11 @@ class WorkerWatch:
             raise timed_out(self._what, timeout)
 
     def _has_worker(self) -> bool:
-        """An actor has a node from the moment that it is given its resources."""
-        nodes = {node["NodeID"] for node in live_nodes()}
+        """A new actor has a port once it has its resources. A restarting one shows its old port."""
         ours = actors(job_id=ray.JobID.from_hex(ray.get_runtime_context().get_job_id()))
         return any(
             self._actor_class in actor["ActorClassName"]
-            and actor["State"] != "DEAD"
-            and actor["Address"]["NodeID"] in nodes
+            and actor["State"] in ("ALIVE", "PENDING_CREATION")
+            and actor["Address"]["Port"]
             for actor in ours.values()
         )

@@ -33,6 +33,7 @@ def run_trials(
 ) -> None:
     one = replace(reservation, workers=1)
     wait_for_room(cluster, one)
+    trainable = tune.with_parameters(_TrialWorker, experiment=study.experiment)
     # The study keeps the results, so Tune's storage holds nothing that must outlive this call.
     with (
         tempfile.TemporaryDirectory() as storage,
@@ -41,10 +42,10 @@ def run_trials(
     ):
         progress.update(len(study.trials))
         tune.run(
-            tune.with_parameters(_TrialWorker, experiment=study.experiment),
+            trainable,
             search_alg=_Searcher(study, reservation.workers, progress),
             scheduler=scheduler,
-            callbacks=[_Watching(WorkerWatch(cluster, one, _TrialWorker.__name__))],
+            callbacks=[_Watching(WorkerWatch(cluster, one, trainable.__qualname__))],
             num_samples=study.unstarted,
             max_concurrent_trials=reservation.workers,
             resources_per_trial=tune.PlacementGroupFactory([reservation.bundle]),
