@@ -8,7 +8,8 @@ TORCH_INDEX ?= https://download.pytorch.org/whl/$(TORCH)
 TORCH_FIRST := $(if $(TORCH),$(INSTALL) torch --index-url $(TORCH_INDEX))
 unexport PYTHONDONTWRITEBYTECODE
 # One process for each core. The tests of one file stay together, since they share fixtures.
-PYTEST := $(BIN)/pytest -n logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+PROCESSES ?= logical
+PYTEST := $(BIN)/pytest -n $(PROCESSES) --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo install-dev test test-slow test-all lint
 

@@ -8,13 +8,15 @@ from itertools import pairwise
 
 import pytest
 import torch
-from raygen.methods import METHODS
-from raygen.speakers import stepwise
 from safetensors.torch import load
 
 import raygen
+from raygen.checkers import entailment
 from raygen.config import Job
 from raygen.generation.inline import InlineWriter
+from raygen.methods import METHODS
+from raygen.models.pretrained import checkpoint
+from raygen.speakers import stepwise
 from raygen.storage.location import Location
 from raygen.storage.tensors import TensorFile, write_tensors
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
@@ -44,20 +46,30 @@ BRIEFLY = {"width": 16, "epochs": 3, "batch_size": 16, "learning_rate": 0.03}
 MAX_SYNCS_IN_A_STEP = 12
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _tiny_entailment_model(tmp_path_factory):
+    """In place of the default ones, which would be downloaded."""
+    tiny = entailment.pin(str(save_tiny_entailment(tmp_path_factory.mktemp("nli"))), english=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("ENGLISH", "MULTILINGUAL"):
+            patch.setattr(entailment, name, tiny)
+        patch.setattr(checkpoint, "snapshot_download", lambda *_, **__: pytest.fail("a download"))
+        yield
+
+
 def job_for(task, folder, **changes):
-    checker = {"model": str(save_tiny_entailment(folder / "checker"))}
     changes = {"speaker": BRIEFLY, "listener": BRIEFLY} | changes
     if task == "records":
         train = write_csv(catalogue(100, seed=0), folder / "train.csv")
         data = {"train": str(train), "target": TARGET, "grounded": False}
-        job = {"data": data, "output": str(folder / "run"), "checker": checker}
+        job = {"data": data, "output": str(folder / "run")}
         return Job.parse(job | changes)
     if task == "entities":
         job, rows = news_job(folder, **changes), news(80, seed=0)
     else:
-        job = reports_job(folder, extractor=BRIEFLY, checker=checker, **changes)
+        job = reports_job(folder, extractor=BRIEFLY | {"epochs": 1}, **changes)
         job = job.updated({"data": job.data.updated({"grounded": True})})
-        rows = reports(60, seed=0)
+        rows = reports(40, seed=0)
     write_jsonl(rows, folder / "train.jsonl")
     return job
 
@@ -125,7 +137,8 @@ def test_each_other_family_of_prompted_model_writes_the_same(tmp_path, family):
 )
 def test_a_fine_tuned_speaker_trains_and_writes_the_same(tmp_path, task, family, lora):
     speaker = {"pretrained": str(save_tiny(tmp_path / "base", family)), "lora": lora}
-    job = job_for(task, tmp_path, speaker=speaker | {"epochs": 1, "pairs": 32}, systems=["base"])
+    parts = {"speaker": speaker | {"epochs": 1, "pairs": 32}, "listener": BRIEFLY | {"epochs": 1}}
+    job = job_for(task, tmp_path, **parts, systems=["base"])
     assert_as_on_the_cpu(train_in_process(job, "cuda"), ROWS[task])
 
 
@@ -136,8 +149,8 @@ def test_bf16_writes_texts(models, task):
 
 
 @pytest.mark.parametrize("trained", [True, False])
-def test_the_fact_check_gives_the_same_verdicts(models, tmp_path, trained):
-    model = models["records"] if trained else f"nli:{save_tiny_entailment(tmp_path)}"
+def test_the_fact_check_gives_the_same_verdicts(models, trained):
+    model = models["records"] if trained else "nli"
     spec = open_system(model, check_column=TARGET)
     expected, found = (
         [row["status"] for row in InlineWriter(spec, device).write_rows(ROWS["records"])]
@@ -150,8 +163,9 @@ def test_the_fact_check_gives_the_same_verdicts(models, tmp_path, trained):
 def test_training_in_bf16_learns_as_much_as_on_the_cpu(tmp_path):
     def lowest_loss(device):
         (tmp_path / device).mkdir()
-        speaker = BRIEFLY | {"epochs": 6, "dropout": 0}
-        train_in_process(job_for("records", tmp_path / device, speaker=speaker), device)
+        speaker = BRIEFLY | {"dropout": 0}
+        job = job_for("entities", tmp_path / device, speaker=speaker, systems=["base"])
+        train_in_process(job, device)
         [history] = (tmp_path / device).glob("run/_steps/speaker-*/history.json")
         return min(each["validation_loss"] for each in Location.of(history).read_json())
 

@@ -44,22 +44,26 @@ def statuses(raygen, key):
 
 def test_a_job_writes_from_s3_to_s3_and_its_status_comes_back(raygen, s3):
     """A job that trains and tunes too is in tests/cluster/test_machines.py."""
-    for file in (KEPT / "records/model").rglob("*.*"):
+    for file in (KEPT / "entities").rglob("*.*"):
         (s3 / str(file.relative_to(KEPT))).write_bytes(file.read_bytes())
-    submit = "submit", "job.yaml", "--set=data=null"
-    submit += (f"--set=generate.model={(s3 / 'records/model').uri}", "--set=generate.limit=3")
-    done = raygen(*submit, "--id", "whole")
-    assert read_output((s3 / "corpus").uri)["row_index"].to_pylist() == [0, 1, 2]
+    (s3 / "bad.jsonl").write_bytes(
+        (s3 / "entities/input.jsonl").read_bytes() + b'{"entities": []}\n'
+    )
+
+    def submit(input, output, **options):
+        places = {"model": s3 / "entities/model", "input": s3 / input, "output": s3 / output}
+        overrides = [f"--set=generate.{key}={place.uri}" for key, place in places.items()]
+        overrides += ["--set=data=null", "--set=generate.max_failed=0"]
+        return raygen("submit", "job.yaml", *overrides, "--id", output, **options)
+
+    done = submit("entities/input.jsonl", "whole")
+    assert read_output((s3 / "whole").uri)["row_index"].to_pylist() == [0, 1, 2, 3]
 
     # A scheduler's retry of a finished job runs nothing.
-    assert raygen(*submit, "--id", "whole").stdout == done.stdout
+    assert submit("entities/input.jsonl", "whole").stdout == done.stdout
     assert statuses(raygen, "whole") == {"whole": "SUCCEEDED"}
 
-    # The remote status 3 comes back.
-    (s3 / "bad.csv").write_bytes(b"name,kind,price\n,,\nZed,desk,unheard of\n")
-    strict = {"input": s3 / "bad.csv", "output": s3 / "strict"}
-    overrides = [f"--set=generate.{key}={place.uri}" for key, place in strict.items()]
-    raygen(*submit, *overrides, "--set=generate.max_failed=0", status=3)
+    submit("bad.jsonl", "strict", status=3)
 
 
 def test_a_failing_job_gives_its_reason_and_status_and_is_run_again(raygen, s3):
