@@ -25,14 +25,14 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """Return free pages to the system, and from now on keep huge blocks out of glibc's heap.
+    """Return free pages to the system, and from now on keep large blocks out of glibc's heap.
 
-    Gradients the size of a vocabulary would fragment the heap, which would then only grow.
+    There, freed activations would stay in memory, and vocabulary-sized gradients would fragment it.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 1 << 16)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 18)
         libc.malloc_trim(0)
 
 
