@@ -34,9 +34,8 @@ def test_a_job_trains_on_two_workers_and_writes_spans_and_scores(cluster, tmp_pa
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"listener": {"width": 8}}, "listener.width has no effect on entities"),
-        ({"decode": {"lambda": 0.5}}, "lambda has no effect on entities"),
-        ({"systems": [{"name": "x", "method": "ensemble"}]}, "no ensemble method"),
+        ({"extractor": {"width": 8}}, "extractor.width has no effect on entities"),
+        ({"decode": {"sentences": 2}}, "sentences has no effect on entities"),
         ({"tune": {"objective": "cider"}}, "no metric 'cider'"),
     ],
 )
