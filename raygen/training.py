@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any, Protocol
 
 import torch
@@ -12,10 +12,11 @@ from torch import distributed as dist
 from torch.optim.adamw import adamw
 
 from raygen.errors import Failed
-from raygen.hardware import flushing_denormals, has_bf16
+from raygen.hardware import flushing_denormals, has_bf16, release_freed_memory
 
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
+_LARGE_MODEL_CPU_TOKENS = 192  # in one pass; the activations of more would outweigh the model
 _ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.01}
 _BATCHES_SORTED_TOGETHER = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 100
@@ -47,7 +48,7 @@ class Schedule:
     epochs: int
     batch_size: int  # over all workers together
     learning_rate: float
-    large: bool = False  # whether the model is large enough for bf16 to be faster on a CPU
+    large: bool = False  # a pretrained transformer: on a CPU, bf16 pays and memory is short
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,15 @@ class Trainer:
         self, objective: Objective, schedule: Schedule, *, seed: int, device: torch.device
     ) -> None:
         self.history: list[Validation] = []
-        self.best_weights: dict[str, Tensor] = {}
         self._objective = objective
         self._schedule = schedule
         self._seed = seed
         self._device = device
         self.model = objective.model.to(device)
+        self._saves_memory = schedule.large and device.type == "cpu"
+        for module in self.model.modules() if self._saves_memory else ():
+            if isinstance(module, nn.Embedding) and module.weight.requires_grad:
+                module.sparse = True  # or each pass would make a gradient for the whole table
         self._parameters = [p for p in self.model.parameters() if p.requires_grad]
         # AdamW is called as a function, since its class imports torch's compiler, which is slow.
         self._moments = {
@@ -110,34 +114,28 @@ class Trainer:
                 yield self._validate(step, float(totals[0] / totals[1]))
                 totals.zero_()
 
+    @property
+    def is_best(self) -> bool:
+        """Whether the last validation had the lowest loss so far."""
+        *earlier, last = self.history
+        return all(last.validation_loss < each.validation_loss for each in earlier)
+
     def state(self) -> dict[str, Tensor]:
-        """All that `restore` needs, as the flat dictionary that safetensors stores."""
-        state = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        state |= {f"best/{name}": value for name, value in self.best_weights.items()}
-        state |= self._optimizer_state()
-        rows = [list(vars(check).values()) for check in self.history]
-        state["history"] = torch.tensor(rows, dtype=torch.float64)
-        return {name: value.detach().cpu().clone() for name, value in state.items()}
+        """All that `restore` needs. These are not copies, so save them before training goes on."""
+        rows = [astuple(each) for each in self.history]
+        return self._trained_tensors() | {"history": torch.tensor(rows, dtype=torch.float64)}
 
-    def restore(self, state: dict[str, Tensor]) -> None:
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for name, tensor in self._trained_tensors().items():
+            tensor.copy_(state[name])
+        rows = state["history"].tolist()
+        self.history = [Validation(int(step), int(steps), *rest) for step, steps, *rest in rows]
 
-        self.model.load_state_dict(under("model/"))
-        self.best_weights = under("best/")
-        for name, value in self._optimizer_state().items():
-            value.copy_(state[name])
-        self.history = [
-            Validation(int(step), int(steps), *rest)
-            for step, steps, *rest in state["history"].tolist()
-        ]
-
-    def _optimizer_state(self) -> dict[str, Tensor]:
-        return {
-            f"optimizer/{index}/{name}": value
-            for name, values in self._moments.items()
-            for index, value in enumerate(values)
-        }
+    def _trained_tensors(self) -> dict[str, Tensor]:
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        for name, values in self._moments.items():
+            tensors |= {f"optimizer/{index}/{name}": value for index, value in enumerate(values)}
+        return tensors
 
     def _steps_between_validations(self) -> int:
         """A whole number of epochs, unless a crash would then lose too much work."""
@@ -164,16 +162,27 @@ class Trainer:
         self.model.train()
         self._sums.zero_()
         # A worker with no share of a short batch still takes part in the sum.
-        if share := batch[self._rank :: self._workers]:
-            loss, count = self._loss(share)
+        for examples in self._passes(batch[self._rank :: self._workers]):
+            loss, count = self._loss(examples)
             torch.autograd.backward(loss)
-            self._sums[-2], self._sums[-1] = loss.detach(), count
+            self._sums[-2] += loss.detach()
+            self._sums[-1] += count
         self._all_reduce(self._sums)
 
         gradients = self._sums[:-2].div_(self._sums[-1])
         gradients.mul_((_MAX_GRADIENT_NORM / gradients.norm()).clamp(max=1))
         self._apply_gradients(self._learning_rate(step))
         return self._sums[-2:]
+
+    def _passes(self, examples: list[Any]) -> Iterator[list[Any]]:
+        """A large model on a CPU accumulates the gradients of a few examples at a time."""
+        size = self._schedule.batch_size
+        if self._saves_memory and examples:
+            size = max(_LARGE_MODEL_CPU_TOKENS // max(map(self._objective.length, examples)), 1)
+        for chunk in _chunks(examples, size):
+            if self._saves_memory:
+                release_freed_memory()
+            yield chunk
 
     @torch.no_grad()
     def _apply_gradients(self, learning_rate: float) -> None:
@@ -202,16 +211,14 @@ class Trainer:
         self.model.eval()
         share = sorted(self._objective.validation, key=self._objective.length)
         totals = torch.zeros(2, dtype=torch.float64, device=self._device)
-        for batch in _chunks(share[self._rank :: self._workers], self._schedule.batch_size):
-            loss, count = self._loss(batch)
+        for examples in self._passes(share[self._rank :: self._workers]):
+            loss, count = self._loss(examples)
             totals[0] += loss
             totals[1] += count
         self._all_reduce(totals)
         validation_loss = float(totals[0] / totals[1])
         if not math.isfinite(validation_loss):
             raise Failed("the loss is no longer finite: lower the learning rate")
-        if all(validation_loss < earlier.validation_loss for earlier in self.history):
-            self.best_weights = {k: v.cpu().clone() for k, v in self.model.state_dict().items()}
         result = Validation(
             step, self.steps, step / self._steps_per_epoch, training_loss, validation_loss
         )

@@ -1,5 +1,4 @@
 import logging
-import re
 import signal
 
 import pytest
@@ -27,6 +26,7 @@ def trials(folder):
     return parquet.read_table((folder / "trials.parquet").path).to_pylist()
 
 
+@pytest.mark.usefixtures("workers_are_seen")
 def test_a_grid_decodes_once_for_all_lambdas_and_survives_a_failed_trial(run, trace, caplog, capfd):
     space = {"lambda": [0, 0.4, 0.8, 1], "beam_size": [1, 2, 5, 7]}
     folder = run(search_step(trace, faults={2: "raise"}, space=space, floors={"coverage": 97}))
@@ -104,13 +104,15 @@ def test_a_stopped_search_repeats_no_finished_trial_on_one_cpu(tmp_path, trace, 
     assert [row["beam_size"] for row in trials(result(step, folder))] == [5, 7, 2, 1]
 
 
-def test_a_search_that_loses_its_last_node_gives_up_in_time(nodes, tmp_path, trace):
+def test_a_search_that_loses_its_node_while_others_hold_the_rest_gives_up(nodes, tmp_path, trace):
     node = nodes.add()
     step = search_step(trace, faults={5: "stall"}, space={"beam_size": [1, 5]})
     options = {"address": nodes.address, "wait_timeout": 25, "env": nodes.env}
     with driver(step, Location.of(tmp_path), **options) as process:
         trace.wait_for("fault")
-        nodes.remove(node)
-        _, said = process.communicate(timeout=400)
+        with nodes.add_busy():
+            nodes.remove(node)
+            _, said = process.communicate(timeout=400)
     assert process.returncode == 1
-    assert re.match(r"error: .*1 worker", said.splitlines()[-1]), said
+    assert "waiting up to 25 s for 1 worker" in said
+    assert said.splitlines()[-1].startswith("error: gave up after 25 s of waiting for 1 worker")
