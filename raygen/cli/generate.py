@@ -126,8 +126,9 @@ def generate(
         attributes=_names(attributes),
         classes=classes or (),
     )
-    spec = bulk.keeping(spec, model, keep_column, classes or ())
     options = replace(options, max_failed=max_failed, cache=not no_cache)
+    options = bulk.with_found_shape(spec, input, options)
+    spec = bulk.keeping(spec, model, keep_column, classes or ())
     if dry_run:
         print(*bulk.dry_run(spec, input, output, options), sep="\n")
         return

@@ -50,6 +50,7 @@ class Feed:
             files=list(map(path_digest, self.source.locations)),
             delimiter=delimiter,
             byte_order_mark=is_marked,
+            is_delimited=self.source.is_delimited,
         )
 
     def why_empty(self) -> str | None:

@@ -35,6 +35,9 @@ class KeepingSpec:
         checker = self.checker.identity()["model"]
         return self.writer.identity() | {"--keep-column": self.column, "checker": checker}
 
+    def worker_memory(self) -> int:
+        return int(getattr(self.writer, "worker_memory", int)())
+
     def load(self, device: str = "cpu") -> Writer:
         return KeepingWriter(self.writer.load(device), self.checker.load(device), self.column)
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
+import pyarrow as pa
+
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
@@ -17,13 +19,14 @@ from raygen.generation.served import ServedRun, served_by
 from raygen.generation.shards import MIN_ROWS
 from raygen.generation.summary import Fault, Summary, read_faults
 from raygen.generation.worker import Assignment, Worker
+from raygen.pipeline.shapes import find_shape
 from raygen.progress import Progress, printable
 from raygen.speakers.replies import describe
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.model_folder import trained_shape
 from raygen.storage.output_folder import OutputFolder
-from raygen.storage.tables import ReadOptions
+from raygen.storage.tables import ReadOptions, Source
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
@@ -42,15 +45,35 @@ __all__ = [
 log = logging.getLogger(__name__)
 
 _DEFAULTS = Options()
+_ROWS_FOR_A_SHAPE = 10_000
 
 
 def keeping(spec: WriterSpec, model: str, column: str | None, classes: Sequence[str]) -> WriterSpec:
     """`spec`, changed to keep and check the text of any row that has one in `column`."""
     if column is None:
         return spec
-    # Only a trained model has a check of its own.
-    checker = "nli" if model.startswith(("hf:", "openai:")) else model
+    if nli := getattr(spec, "nli", None):  # a language model's own check, with its attributes
+        return KeepingSpec(spec, replace(nli, text_column=column), column)
+    checker = "nli" if model.startswith("hf:") else model
     return KeepingSpec(spec, open_system(checker, check_column=column, classes=classes), column)
+
+
+def with_found_shape(spec: WriterSpec, input: str, options: Options) -> Options:
+    """A language model that writes from attributes has no job to tell it a table's variants."""
+    if not hasattr(spec, "nli") or not trained_shape(spec.locations).is_flat:
+        return options
+    read = replace(options.read, expected=tuple(spec.load().expected_columns))
+    source, tables, rows = Source.open(input, read), [], 0
+    for chunk in source.chunks():
+        sound = [at for at in range(chunk.table.num_rows) if at not in chunk.errors]
+        tables.append(chunk.table.take(pa.array(sound, pa.int64())))
+        if (rows := rows + chunk.table.num_rows) >= _ROWS_FOR_A_SHAPE:
+            break
+    shape = find_shape(pa.concat_tables([source.schema.empty_table(), *tables]))
+    if shape.variants:
+        names = printable(", ".join(shape.variants.product_columns))
+        log.info("a row that leaves these empty continues a product: %s", names)
+    return replace(options, shape=shape)
 
 
 def generate(

@@ -48,6 +48,17 @@ def export(
     filler = None if into is None else _Filler(output, layout, into)
 
     empty = output.folder.read_part(0).slice(0, 0)
+    if (
+        filler
+        and PRODUCT_ROW in empty.column_names
+        and output.manifest.origin.limit == output.expected
+    ):
+        raise Refused(
+            f"{folder} was made with --limit, which may have left out some of a product's "
+            "variants, and a shop would delete those: generate without it, or leave out --into"
+        )
+    if filler and isinstance(writer, CsvWriter) and layout.is_delimited:
+        writer.only = filler.column  # the other cells go back exactly as the user's file had them
     empty = filler.fill(empty) if filler else empty
     chosen = [need_column(name, empty, "the export", "--columns") for name in columns]
     names = list(dict.fromkeys(chosen)) or empty.column_names
@@ -85,12 +96,12 @@ class _Filler:
 
     def __init__(self, output: Output, layout: InputLayout, column: str) -> None:
         self._columns = layout.columns
-        self._column = find_column(column, layout.columns.values()) or column
-        stored = [name for name, own in layout.columns.items() if own == self._column]
+        self.column = find_column(column, layout.columns.values()) or column
+        stored = [name for name, own in layout.columns.items() if own == self.column]
         if not stored:
             _refuse_misspelling(column, list(layout.columns.values()))
             log.info("the input has no column %r, so it is added", column)
-        self._is_html = "html" in self._column.casefold() or _holds_html(output, stored)
+        self._is_html = "html" in self.column.casefold() or _holds_html(output, stored)
         self._filled = self._not_ok = self._malformed = 0
 
     def fill(self, part: pa.Table) -> pa.Table:
@@ -107,21 +118,21 @@ class _Filler:
         is_malformed = pc.equal(part["status"], "error")
         for column in rows.columns:
             is_malformed = pc.and_(is_malformed, column.is_null())
-        if self._column not in rows.column_names:
-            rows = rows.append_column(self._column, pa.nulls(len(rows), pa.string()))
+        if self.column not in rows.column_names:
+            rows = rows.append_column(self.column, pa.nulls(len(rows), pa.string()))
         try:
-            cells = pc.if_else(is_filled, texts, rows[self._column].cast(pa.string()))
+            cells = pc.if_else(is_filled, texts, rows[self.column].cast(pa.string()))
         except pa.ArrowException:
-            kind = rows[self._column].type
-            raise Refused(f"--into: {self._column!r} holds {kind}, and not texts") from None
+            kind = rows[self.column].type
+            raise Refused(f"--into: {self.column!r} holds {kind}, and not texts") from None
         self._filled += _count(is_filled)
         self._not_ok += _count(is_new) - _count(is_filled) - _count(is_malformed)
         self._malformed += _count(is_malformed)
-        rows = rows.set_column(rows.column_names.index(self._column), self._column, cells)
+        rows = rows.set_column(rows.column_names.index(self.column), self.column, cells)
         return rows.filter(pc.invert(is_malformed))
 
     def outcome(self) -> str:
-        said = f", {self._filled:,} with a new text in {self._column!r}"
+        said = f", {self._filled:,} with a new text in {self.column!r}"
         if self._not_ok:
             said += f"; {self._not_ok:,} whose text is not ok keep what they had"
         if self._malformed:

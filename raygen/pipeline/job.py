@@ -58,6 +58,7 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             limit=corpus.limit,
         )
         spec = _open(source, corpus, job)
+        options = bulk.with_found_shape(spec, corpus.input, options)
         result.corpus = bulk.generate(
             spec, corpus.input, corpus.output, cluster=cluster, options=options
         )

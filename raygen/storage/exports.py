@@ -28,15 +28,21 @@ class CsvWriter:
     delimiter: str = ","
     byte_order_mark: bool = False
     verbatim: bool = False  # leave cells that a spreadsheet would take for formulas as they are
+    only: str | None = None  # guard just this column
     guarded: int = 0  # the number of cells that were given an apostrophe
 
     def write(self, file: IO[bytes], names: list[str], tables: Iterable[pa.Table]) -> None:
         file.write(codecs.BOM_UTF8 if self.byte_order_mark else b"")
-        header = self._guard(pa.chunked_array([names], pa.string())).to_pylist()
+        header = (
+            names if self.only else self._guard(pa.chunked_array([names], pa.string())).to_pylist()
+        )
         options = pyarrow.csv.WriteOptions(include_header=False, delimiter=self.delimiter)
         pyarrow.csv.write_csv(pa.table([[name] for name in header], names), file, options)
         for table in tables:
-            columns = [self._guard(_flat(column)) for column in table.columns]
+            cells = zip(names, map(_flat, table.columns), strict=True)
+            columns = [
+                self._guard(own) if self.only in (None, name) else own for name, own in cells
+            ]
             pyarrow.csv.write_csv(pa.table(columns, names), file, options)
 
     def _guard(self, column: pa.ChunkedArray) -> pa.ChunkedArray:

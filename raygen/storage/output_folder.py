@@ -56,6 +56,7 @@ class InputLayout(BaseModel):
     files: list[str] = []  # the `path_digest` of each, so that an export does not replace one
     delimiter: str = ","
     byte_order_mark: bool = False
+    is_delimited: bool = False  # every file was CSV or TSV, in which a formula was live already
 
 
 class OutputManifest(BaseModel):

@@ -18,7 +18,7 @@ _WORD = re.compile(
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(?:\.(\d*?)0*)?")
 _DECIMAL_COMMA = re.compile(r"^(\d+),(?=\d\d?$)")
 _DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)(?:[ T]00:00:00)?")
-_JOINERS = frozenset("-–:")  # "coffee-shop" repeats "coffee shop"
+_JOINERS = frozenset("-–:\N{HYPHEN}\N{NON-BREAKING HYPHEN}")  # "coffee-shop" repeats "coffee shop"
 _CODE = re.compile(r"(?=\S*[\d_/@])[!-~]+|[a-z]+(-[a-z]+)+")
 _MIN_CODES = 0.8  # of the cells, since some codes happen to look like words
 # A word's minimum count, by the most texts that it holds for. Large sets repeat their typos.

@@ -14,7 +14,9 @@ import pytest
 from raygen.config import GenerateResources
 from raygen.pipeline import bulk
 from raygen.tasks.records.catalogue import write_csv
+from tests.fixtures import exports
 from tests.fixtures.endpoint import DROP, Answer, completion, error, facts, faithful, products
+from tests.fixtures.exports import filled_out, write_export
 from tests.fixtures.processes import serving, wait_until, wait_until_ended
 from tests.fixtures.writer import read_output
 
@@ -37,6 +39,22 @@ def assert_all_written(folder, count):
         (at, f"The {row['name']} is {row['colour']}.", "ok")
         for at, row in enumerate(products(count))
     ]
+
+
+def test_an_export_is_asked_for_once_a_product(raygen, server, tmp_path):
+    write_export(tmp_path / "in.csv", filled_out(exports.repeated_key(exports.products(8))))
+    server.script = lambda request: "{name} is by {brand}.".format(**facts(request))
+    command = ["generate", "openai:m", "in.csv", "out", "--base-url", server.url, "--no-verify"]
+    assert raygen(*command, "--attributes", "Name,Brand", "--max-failed", 1)[0] == 0
+    statuses = [row["status"] for row in read_output(str(tmp_path / "out")).to_pylist()]
+    assert len(server.requests) == len(statuses) - statuses.count("continuation") == 8
+
+
+def test_columns_that_a_shop_keeps_to_itself_are_not_sent_unasked(raygen, server, tmp_path):
+    private = {"Cost per item": "11.20", "Contact": "bo@example.com", "stock_count": "7"}
+    write_csv([row | private for row in products(3)], tmp_path / "in.csv")
+    assert raygen("generate", "openai:m", "in.csv", "out", "--base-url", server.url)[0] == 0
+    assert {name for request in server.requests for name in facts(request)} == {"name", "colour"}
 
 
 def usage(folder):

@@ -319,3 +319,21 @@ def test_python_groups_the_rows_of_one_call():
     first, _, last = model.generate([rows[0] | {"Option Value": None}, *rows[1:]])
     assert "35 litres" in first["generated_text"]
     assert (last["status"], last["product_row"]) == ("continuation", 0)
+
+
+def test_a_csv_input_gets_its_own_cells_back_and_a_new_text_stays_text(toy, tmp_path):
+    rows = [("=Desk", "desk", "- hand wash", "")]
+    generate(toy, write_rows(tmp_path / "in.csv", rows, ("name", "kind", "care", "text")))
+    export("out", "up.csv", into="text")
+    [row] = read_csv(tmp_path / "up.csv")
+    assert (row["name"], row["care"], row["text"]) == (
+        "=Desk",
+        "- hand wash",
+        "'=Desk is a fine desk.",
+    )
+
+
+def test_variants_that_a_limit_may_have_cut_are_not_exported_for_import(shop):
+    shop(filled_out(exports.repeated_key(products())), limit=2)
+    with pytest.raises(Refused, match="--limit"):
+        export("out", "up.csv", into="Description")

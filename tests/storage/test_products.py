@@ -9,6 +9,7 @@ from raygen.config import TableShape
 from raygen.errors import Refused
 from raygen.pipeline.shapes import find_shape
 from raygen.storage.tables import as_products, read_table, require_shape
+from raygen.storage.tables.products import _as_list
 from tests.fixtures import exports
 from tests.fixtures.exports import WITH_VARIANTS, filled_out, products
 
@@ -154,3 +155,7 @@ def test_a_real_export(public_data):
 def test_real_flat_tables(public_data):
     for file in (public_data / "shops").glob("*-t*.csv"):
         assert find_shape(read_table(file)).is_flat, file
+
+
+def test_a_decimal_comma_hides_no_other_value():
+    assert _as_list(["4", "4,5", "5"]) == "4, 4,5, 5"

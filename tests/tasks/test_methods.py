@@ -205,7 +205,10 @@ def test_a_banned_phrase_leaves_its_words_free(tiny_model):
 
 
 def test_a_row_whose_own_value_is_banned_is_flagged_by_name(tiny_model):
-    rows = [{"name": name, "kind": "lamp", "material": "oak"} for name in ("Best-Buy X", "Bestbuy")]
+    rows = [
+        {"name": name, "kind": "lamp", "material": "oak"}
+        for name in ("Best\N{NON-BREAKING HYPHEN}Buy X", "Bestbuy")
+    ]
     flagged, clean = api.load(tiny_model, decode={"ban": ["best buy"]}).generate(rows)
     assert (flagged["status"], clean["status"]) == ("unfaithful", "ok")
     assert flagged["detail"] == """banned: "best buy" is in the row's name"""

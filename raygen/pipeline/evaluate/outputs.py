@@ -10,7 +10,7 @@ from raygen.errors import Refused
 from raygen.metrics.text import as_list, tidy
 from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
-from raygen.storage.output_folder import SUMMARY, OutputFolder
+from raygen.storage.output_folder import PRODUCT_ROW, SUMMARY, OutputFolder
 from raygen.storage.tables import ReadOptions, find_column, need_column, read_table
 from raygen.storage.tables.files import File, find_files
 from raygen.tasks.writer import Status
@@ -42,6 +42,8 @@ def read_outputs(
     if OutputFolder(location).manifest() and not (location / SUMMARY).exists():
         raise Refused(f"{file} is unfinished: run the command that began it again, then score it")
     table = read_table(path, options)
+    if PRODUCT_ROW in table.column_names:  # a continuation row has no text of its own
+        table = table.filter(table[PRODUCT_ROW].is_null())
     if not table.num_rows:
         raise Refused(f"{file} has no rows")
     column = column or find_column("generated_text", table.column_names)

@@ -28,7 +28,7 @@ Row = dict[str, str]  # the cells that are not empty
 _QUANTITY = re.compile(
     r"\W*\d[\d.,\s]*(?:[eE][+-]\d+)?\W*[^\W\d]{0,3}"
 )  # such as 12, £9.50 or 0.5 kg
-_ITEM_SEPARATOR = re.compile(r"\s*[,|]\s*")
+_ITEM_SEPARATOR = re.compile(r"\s*(?:\||,(?!\d)|(?<!\d),)\s*")  # but not the comma of 4,5
 _TABLES = """
 CREATE TABLE products (name TEXT PRIMARY KEY, row INTEGER);
 CREATE TABLE links (row INTEGER PRIMARY KEY, reference TEXT, product INTEGER, cells TEXT);

@@ -86,6 +86,12 @@ class Source:
     def pandas_types(self) -> PandasTypes:
         return pandas_types(self.schema, [each.reader.schema for each in self._members])
 
+    @property
+    def is_delimited(self) -> bool:
+        return all(
+            isinstance(m.reader, Delimited) and m.file.format != "xlsx" for m in self._members
+        )
+
     def csv_style(self) -> tuple[str, bool]:
         """The delimiter of a CSV file like the first one, and whether it has a byte-order mark.
 

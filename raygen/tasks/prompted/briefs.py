@@ -1,5 +1,6 @@
 """What a language model is told: the instructions, the examples, and then one row's facts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,6 +23,12 @@ INSTRUCTIONS = (
     "you. Reply with the paragraph alone."
 )
 
+_MOST_GUESSED = 12  # attributes; a wider table is an export with columns for other purposes
+_PRIVATE = re.compile(
+    r"\b(costs?|margin|markup|profit|wholesale|supplier|stock|inventory|e-?mail|phone|internal)\b",
+    re.IGNORECASE,
+)
+_EMAIL = re.compile(r"\w@\w+\.\w")
 _MAX_EXAMPLES = 50  # every request repeats them all
 _IN_PROMPT = "(prompt) "  # prefixes the name of a column that fills the user's own prompt
 
@@ -32,6 +39,24 @@ class Brief(NamedTuple):
     message: str
     row: Row  # what the text is checked against
     for_listener: Any = None  # the row as a trained listener reads it
+
+
+def _fit_to_send(found: ColumnMapping, sample: pa.Table) -> list[str]:
+    """The columns that look like facts, but for those that a shop would keep to itself."""
+    if RECORD in found.columns:
+        return found.expressed
+    sent = [
+        name
+        for name in found.expressed
+        if not _PRIVATE.search(column_words(name))
+        and not any(_EMAIL.search(str(cell)) for cell in sample[name].to_pylist())
+    ]
+    if len(sent) > _MOST_GUESSED:
+        raise Refused(
+            f"{len(sent)} columns look like facts, and a text would have to state them all: "
+            f"choose some with --attributes, from {', '.join(sent)}"
+        )
+    return sent
 
 
 class Briefer:
@@ -51,7 +76,8 @@ class Briefer:
             columns = self._reader.map_columns(sample.select(sent)).columns | filling
         else:
             found = self._reader.map_columns(sample)
-            if not (sent := found.expressed) and sample.num_rows:
+            sent = found.expressed if self._attributes else _fit_to_send(found, sample)
+            if not sent and sample.num_rows:
                 raise Refused(
                     "no column of the input looks like a fact: name some with --attributes, "
                     "or give a --prompt"

@@ -14,6 +14,7 @@ from raygen.checkers.statements import column_words, is_plural
 from raygen.checkers.verdict import FIELDS
 from raygen.errors import BadRow, Refused, suggest
 from raygen.progress import printable
+from raygen.storage.output_folder import KEPT, PRODUCT_ROW
 from raygen.storage.tables import find_column, need_column
 from raygen.tasks.records.table.notation import ACT, Value
 from raygen.tasks.records.table.roles import is_header_of
@@ -44,7 +45,7 @@ _BACKGROUND = frozenset("keywords keyword tags description notes remarks comment
 _ADDRESS = re.compile(r"(?:\w+://|www\.)\S+|\S+\.(?:jpe?g|png|webp|gif|html?|pdf)", re.IGNORECASE)
 _EXPORTED_NUMBER = re.compile(r"-?(?:\d(?:\.\d+)?[eE][+-]\d\d|[1-9]\d{0,2}(?: \d{3})+(?:\.\d+)?)")
 _EMPTY = frozenset(["nan", "null", "n/a", "#n/a", "<na>", "\\n", "-"])
-_OWN = {"row_index", "generated_text", "status", "detail", "candidates", *SCORES}
+_OWN = {"row_index", "generated_text", "status", "detail", "candidates", KEPT, PRODUCT_ROW, *SCORES}
 _OWN |= {field.name for field in FIELDS}
 _MIN_REPEATED = 0.3  # of a column's cells. If texts repeat this many whole, it is a fact to state
 _TITLE_WORDS = 4  # on average. A name this long is a description, which texts rephrase
