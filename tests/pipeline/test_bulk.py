@@ -88,6 +88,7 @@ def test_a_run_counts_its_rows_and_a_second_one_changes_nothing(toy, source, out
         "wordings": 200,
         "commonest_share": 0.005,
         "examples": [],
+        "usage": {},
     }
     assert [file.name for file in contents(out / "_raygen")] == ["manifest.json"]
     before = contents(out)

@@ -141,7 +141,7 @@ def test_an_unknown_type_is_an_error_that_lists_the_known_ones(news_model):
         ({"method": "reconstructor"}, "it needs a listener"),
         ({"decode": {"sentences": 2}}, "sentences has no effect"),
         ({"check_column": "text"}, "the fact check is for records"),
-        ({"system": "copynet", "method": "distractor"}, "which the entity baselines do not"),
+        ({"system": "copynet", "method": "distractor"}, "a speaker whose tokens it can steer"),
     ],
 )
 def test_options_of_other_tasks_are_refused(news_model, options, message):
