@@ -5,6 +5,7 @@ from raygen.config.load import job_from, load_job
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
 from raygen.config.system import Decode, System
+from raygen.config.teacher import Teacher
 from raygen.config.tune import Range, Space, Tune
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Space",
     "System",
     "SystemEntry",
+    "Teacher",
     "TrainResources",
     "Tune",
     "job_from",

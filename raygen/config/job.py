@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import Resources
 from raygen.config.system import Decode, MethodName
+from raygen.config.teacher import TEXT_COLUMN, Teacher
 from raygen.config.tune import Tune
 from raygen.section import Section
 
@@ -70,6 +71,7 @@ class Job(Section):
     seed: int = Field(default=1, ge=0)
     data: Data | None = None
     output: str | None = None
+    teacher: Teacher | None = None
     speaker: PartSettings = PartSettings()
     listener: PartSettings = PartSettings()
     extractor: PartSettings = PartSettings()
@@ -91,6 +93,8 @@ class Job(Section):
     @classmethod
     def _name_the_usual_columns(cls, values: Any) -> Any:
         data = values.get("data") if isinstance(values, dict) else None
+        if isinstance(data, dict) and values.get("teacher") and data.get("target") is None:
+            return values | {"data": data | {"target": TEXT_COLUMN}}
         if not isinstance(data, dict) or values.get("task") != "summary":
             return values
         named = {key: name for key, name in data.items() if name is not None}
@@ -109,6 +113,8 @@ class Job(Section):
     def _have_work(self) -> Self:
         if self.data is not None and self.output is None:
             raise ValueError("a job with `data` needs `output`, the folder for its results")
+        if self.teacher and (self.data is None or self.task != "records"):
+            raise ValueError("`teacher` is for a records job, with a table in `data.train`")
         if self.data is None and (self.generate is None or self.generate.model is None):
             raise ValueError("a job needs `data` to train on, or `generate` with a `model`")
         return self

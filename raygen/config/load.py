@@ -13,6 +13,7 @@ from raygen.redaction import register_uris
 
 _SPLITS = ("data.train", "data.dev", "data.test")
 _PATHS = ("data.root", "output", *(f"generate.{k}" for k in ("model", "input", "output", "reuse")))
+_PATHS += ("teacher.examples",)
 
 
 def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:

@@ -26,6 +26,7 @@ def audit(job: Job, cluster: Cluster) -> Audit:
     if job.task != "records":
         raise Refused(f"the audit is for records, and this job is for {job.task}")
     builder = ModelBuilder(job, cluster, overwrite=True)  # the model folder is not touched
+    job = builder.job  # with the texts of its teacher, if it has one
     assert job.data is not None
     step = builder.plan.parts["listener"]
     listener = load_trained(builder.executor.run(step))

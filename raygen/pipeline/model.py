@@ -8,6 +8,7 @@ from raygen.cluster.steps import Executor
 from raygen.config import Job, System
 from raygen.errors import Refused
 from raygen.pipeline.datasets import require_present
+from raygen.pipeline.teacher import taught
 from raygen.storage.location import Location
 from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Part
 from raygen.tasks.known import TASKS
@@ -25,6 +26,7 @@ class ModelBuilder:
             raise Refused("this job has no `data` to train on")
         require_present(job.data)
         output = Location.of(job.output)
+        self.job = job = taught(job, cluster)
         self.location = output / "model"
         self.plan = TASKS[job.task].plan(job)
         self.executor = Executor(output / "_steps", cluster, job.resources)

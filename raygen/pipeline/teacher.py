@@ -1,0 +1,169 @@
+"""Have a job's teacher write its training texts, and turn it into an ordinary job on those."""
+
+import logging
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from raygen.cluster.connection.session import Cluster
+from raygen.config import Data, Job, Teacher
+from raygen.errors import Failed, Refused
+from raygen.pipeline import bulk
+from raygen.progress import printable
+from raygen.storage.location import Location, fingerprint
+from raygen.storage.output_folder import OutputFolder, as_parquet
+from raygen.storage.tables import Source
+from raygen.tasks.records.table.notation import Value, quoted
+from raygen.tasks.records.table.splits import Example
+from raygen.tasks.records.teaching.choice import choose, guesses_a_category, unwritten
+from raygen.tasks.records.teaching.joining import joined
+from raygen.tasks.records.teaching.sample import Sample
+from raygen.tasks.records.teaching.texts import as_table, read_texts, write_texts
+from raygen.tasks.systems import open_system
+
+log = logging.getLogger(__name__)
+
+# Shares of `teacher.rows`. The later rounds ask for what the texts that passed do not yet cover.
+_ROUNDS = (0.6, 0.2, 0.2)
+_MIN_TEXTS = 12  # enough to train on once a tenth is held out
+_MAX_LISTED = 8  # values in a message
+_CHANGE_NO_TEXT = ("base_url", "concurrency", "budget")
+
+
+def taught(job: Job, cluster: Cluster) -> Job:
+    """The job with the teacher's texts as its training data. Without a teacher, it is as it was."""
+    if job.teacher is None:
+        return job
+    assert job.data
+    assert job.output
+    data, output = job.data, Location.of(job.output)
+    sample = Sample.read(data, job.seed)
+    file, recipe_file = output / "teacher" / "texts.csv", output / "teacher" / "settings.json"
+    recipe = _recipe(job.teacher, sample)
+    if not file.exists():
+        texts = _Lessons(job, job.teacher, sample, cluster, file.parent).write()
+        recipe_file.write_json(recipe)
+        write_texts(file, as_table(texts, sample.facts, data.target))
+    elif recipe_file.exists():
+        _require_same(recipe_file.read_json(), recipe, file)
+
+    texts = read_texts(file, sample.facts, data.target)
+    _require_coverage(sample, texts, str(file))
+    more = joined(sample, texts, random.Random(job.seed)) if job.teacher.facts else []
+    log.info("Training on the %d texts in %s, which you may edit", len(texts), file)
+    # The other columns are there, empty, so that the model knows to leave them alone.
+    table = as_table(texts + more, sample.facts + sample.others, data.target)
+    train = output / "_steps" / "teacher-pairs.parquet"
+    train.write_bytes(as_parquet(table, {}))
+    return job.model_copy(update={"teacher": None, "data": _on(train, data, sample)})
+
+
+class _Lessons:
+    """Each round of requests is a bulk run into a folder of its own, and so resumes as one does."""
+
+    def __init__(
+        self, job: Job, teacher: Teacher, sample: Sample, cluster: Cluster, folder: Location
+    ) -> None:
+        self._job, self._teacher, self._sample = job, teacher, sample
+        self._cluster, self._folder = cluster, folder
+        self._tokens = 0  # that the rounds so far have cost
+
+    def write(self) -> list[Example]:
+        sample, teacher = self._sample, self._teacher
+        parts = (part for row in sample.rows for part in sample.parts(row, teacher.facts))
+        unasked = {frozenset(part.items()): part for part in parts}
+        kept: list[Example] = []
+        asked = 0
+        for number in range(1, len(_ROUNDS) + 1):
+            count = round(sum(_ROUNDS[:number]) * teacher.rows) - asked
+            rows = choose(sample, list(unasked.values()), count, (row for row, _ in kept))
+            if not rows:
+                break
+            for row in rows:
+                del unasked[frozenset(row.items())]
+            log.info("teacher, round %d of %d: %d rows", number, len(_ROUNDS), len(rows))
+            kept += self._ask(rows, self._folder / f"round-{number}")
+            asked += len(rows)
+            if not kept:
+                break  # more requests would only cost more
+        log.info("%d of the teacher's %d texts passed the check", len(kept), asked)
+        if len(kept) < _MIN_TEXTS or _unstated(sample, kept):
+            lack = f"none states {', '.join(_unstated(sample, kept))}"
+            raise Failed(
+                f"{len(kept)} of the teacher's {asked} texts passed the check, and "
+                f"{f'training needs {_MIN_TEXTS}' if len(kept) < _MIN_TEXTS else lack}. See why "
+                f"with `raygen show {self._folder / 'round-1'}`. Give teacher.examples, ask for "
+                "fewer facts at once with teacher.facts, or choose the columns in data.attributes"
+            )
+        return kept
+
+    def _ask(self, rows: Sequence[dict[str, Value]], folder: Location) -> list[Example]:
+        """The rows whose texts pass, with those texts."""
+        job, sample = self._job, self._sample
+        input = self._folder / "_rows" / f"{folder.name}.parquet"
+        input.write_bytes(as_parquet(as_table([(row, "") for row in rows], sample.facts, None), {}))
+        spec = open_system(self._teacher.model, decode=self._settings(), attributes=sample.facts)
+        options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
+        summary = bulk.generate(spec, input.uri, folder.uri, cluster=self._cluster, options=options)
+        self._tokens += sum(n for key, n in summary.usage.items() if key.endswith("_tokens"))
+        results = OutputFolder(folder).read_rows(len(rows), ["generated_text", "status"])
+        return [
+            (row, result["generated_text"])
+            for row, result in zip(rows, results.to_pylist(), strict=True)
+            if result["status"] == "ok"
+            and not guesses_a_category(sample, row, result["generated_text"])
+        ]
+
+    def _settings(self) -> dict[str, Any]:
+        """The budget is for all the rounds together."""
+        checker = self._job.checker.model
+        settings = ({"checker": checker} if checker else {}) | self._teacher.settings
+        if budget := self._teacher.decode.budget:
+            return settings | {"budget": max(budget - self._tokens, 1)}
+        return settings
+
+
+def _recipe(teacher: Teacher, sample: Sample) -> dict[str, Any]:
+    """What the texts were asked for with. The table's rows are no part of it, so it may grow."""
+    settings = {key: v for key, v in teacher.settings.items() if key not in _CHANGE_NO_TEXT}
+    examples = settings.pop("examples", None)
+    return teacher.model_dump(include={"model", "rows", "facts"}) | {
+        "examples": examples and Source.open(examples).digest(),
+        "decode": fingerprint(settings),
+        "attributes": sorted(sample.facts),
+    }
+
+
+def _require_same(earlier: dict[str, Any], recipe: dict[str, Any], file: Location) -> None:
+    if changed := [key for key in recipe if earlier.get(key) != recipe[key]]:
+        raise Refused(
+            f"{file} was written with other settings of the teacher ({', '.join(changed)}). It may "
+            "hold your edits, so raygen never replaces it: move or delete it to ask the teacher "
+            f"again, or delete {file.parent / 'settings.json'} to train on it as it is"
+        )
+
+
+def _unstated(sample: Sample, texts: Sequence[Example]) -> list[str]:
+    return [name for name in sample.facts if not any(name in row for row, _ in texts)]
+
+
+def _require_coverage(sample: Sample, texts: Sequence[Example], file: str) -> None:
+    if unstated := _unstated(sample, texts):
+        raise Refused(
+            f"no row of {file} has {', '.join(unstated)}, so the model would never state it: add "
+            "some rows that do, or leave it out of data.attributes"
+        )
+    if lacking := unwritten(sample, (row for row, _ in texts)):
+        listed = ", ".join(quoted(*item) for item in lacking[:_MAX_LISTED])
+        log.info(
+            "No text has these values: %s%s. If the model does not copy their column, their rows "
+            "will be errors until you add texts for them",
+            *(
+                printable(listed),
+                f" and {len(lacking) - _MAX_LISTED} more" * (len(lacking) > _MAX_LISTED),
+            ),
+        )
+
+
+def _on(train: Location, data: Data, sample: Sample) -> Data:
+    return data.updated({"train": train.uri, "input": None, "attributes": sample.facts})

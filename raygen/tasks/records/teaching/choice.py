@@ -1,0 +1,65 @@
+"""Choose the rows for the teacher to write, and the texts to keep of those that pass the check."""
+
+import heapq
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from raygen.tasks.records.table.mentions import Lexicon
+from raygen.tasks.records.table.notation import Value
+from raygen.tasks.records.table.schema import Values
+from raygen.tasks.records.teaching.sample import Item, Sample, items_of
+from raygen.text.words import is_number, is_yes_or_no, split
+
+
+def choose(
+    sample: Sample, candidates: Sequence[dict[str, Value]], count: int, written: Iterable[Values]
+) -> list[dict[str, Value]]:
+    """Greedy weighted set cover: the rows that add most to what the `written` rows show.
+
+    A row shows each of its columns, each value of a category, and its set of columns. Each is worth
+    less with every row that has shown it, so that rare values get as many texts as common ones.
+    """
+
+    def features(row: Values) -> list[Hashable]:
+        return [frozenset(row), *row, *sample.category_items(row)]
+
+    def gain(at: int) -> float:
+        return sum(1 / (1 + shown[feature]) ** 2 for feature in features(candidates[at]))
+
+    shown = Counter(feature for row in written for feature in features(row))
+    queue = [(-gain(at), at) for at in range(len(candidates))]
+    heapq.heapify(queue)
+    chosen: list[dict[str, Value]] = []
+    while queue and len(chosen) < count:
+        # Gains only fall, so a row whose gain is up to date and still the highest is the best.
+        queued, at = heapq.heappop(queue)
+        if (current := -gain(at)) > queued:
+            heapq.heappush(queue, (current, at))
+        else:
+            chosen.append(candidates[at])
+            shown.update(features(candidates[at]))
+    return chosen
+
+
+def unwritten(sample: Sample, written: Iterable[Values]) -> list[Item]:
+    """The values of categories that no written row has."""
+    shown = {item for row in written for item in items_of(row)}
+    items = dict.fromkeys(item for row in sample.rows for item in sample.category_items(row))
+    return [item for item in items if item not in shown]
+
+
+def guesses_a_category(sample: Sample, row: Values, text: str) -> bool:
+    """Whether the text has a value of a column that its row lacks.
+
+    The check sees one row, and may let "a lamp" pass as a mere word for the thing. The table shows
+    that it is one of several kinds, which a student would then say of the others too.
+    """
+    lacking = {
+        name: [value for value in values if not (is_number(value) or is_yes_or_no(value))]
+        for name, values in sample.categories.items()
+        if name not in row
+    }
+    words = split(text)
+    own = Lexicon({"": [item for _, item in items_of(row)]}).matches(words)
+    taken = {at for mention in own for at in range(mention.start, mention.end)}
+    return any(taken.isdisjoint(range(m.start, m.end)) for m in Lexicon(lacking).matches(words))
