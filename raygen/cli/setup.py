@@ -15,10 +15,17 @@ app.add_typer(datasets_app, name="datasets", help="Download the shipped jobs' da
 
 @app.command()
 def init(
-    train: Annotated[str, Argument(metavar="TRAIN.csv", help="A table of inputs and their texts.")],
+    train: Annotated[str, Argument(metavar="TRAIN.csv", help="A table, with or without texts.")],
     output: Annotated[Path, Option(metavar="FILE", help="The job file.")] = Path("job.yaml"),
     target: Annotated[
         str | None, Option("--target", "--text-column", metavar="NAME", help="The column of texts.")
+    ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="openai:NAME or hf:NAME, to write the training texts."),
+    ] = None,
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The server of an openai: teacher.")
     ] = None,
     encoding: Encoding = "utf-8",
     delimiter: Delimiter = None,
@@ -29,7 +36,7 @@ def init(
     """
     from raygen.pipeline.starter import ReadOptions, write_job
 
-    print(write_job(train, output, target, ReadOptions(encoding, delimiter)))
+    print(write_job(train, output, target, ReadOptions(encoding, delimiter), teacher, base_url))
 
 
 @datasets_app.command()

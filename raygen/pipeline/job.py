@@ -8,6 +8,7 @@ from raygen.config import Generate, Job
 from raygen.errors import Refused, suggest
 from raygen.pipeline import bulk
 from raygen.pipeline.compare import compare
+from raygen.pipeline.datasets import require_present
 from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
 from raygen.pipeline.report import report
@@ -37,8 +38,8 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
     """Whatever an earlier run finished, with the same data and settings, is not done again."""
     result = Result()
     if job.data and job.output:
+        _check_later_stages(job)
         builder = ModelBuilder(job, cluster, overwrite=overwrite)
-        _check_later_stages(job, builder)
         if not builder.finished:
             _check_cluster(job, cluster)
         result.model = builder.tune().location
@@ -69,9 +70,11 @@ def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:
     return open_system(model, **choice, decode=corpus.decode.given(), classes=job.classes)
 
 
-def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
-    """Find a mistyped path now, and not after an hour of training."""
-    if job.data and job.data.test:
+def _check_later_stages(job: Job) -> None:
+    """Find a mistyped path now, and not after paying a teacher or an hour of training."""
+    assert job.data
+    require_present(job.data)
+    if job.data.test:
         Source.open(
             job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, (job.data.target,))
         )
@@ -80,8 +83,8 @@ def _check_later_stages(job: Job, builder: ModelBuilder) -> None:
         OutputFolder(Location.of(corpus.output)).foreign_entries()
         if corpus.model:
             _open(corpus.model, corpus, job)
-        elif corpus.system and corpus.system not in builder.plan.systems:
-            known = suggest(corpus.system, builder.plan.systems)
+        elif corpus.system and corpus.system not in (names := [each.name for each in job.systems]):
+            known = suggest(corpus.system, names)
             raise Refused(f"generate.system: the job has no system {corpus.system!r}; {known}")
 
 

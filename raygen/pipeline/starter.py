@@ -5,12 +5,13 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import pyarrow as pa
 
-from raygen.config import Role
+from raygen.config import Role, Teacher
 from raygen.errors import BadRow, Refused
 from raygen.pipeline.evaluate.columns import find_text, texts_of
 from raygen.storage.location import Location
@@ -19,6 +20,7 @@ from raygen.tasks.entities.lists import find_entities, read_entities
 from raygen.tasks.entities.mentions import find_in_order
 from raygen.tasks.records.table.roles import is_header_of
 from raygen.tasks.records.table.rows import find_notation
+from raygen.tasks.records.teaching.sample import likely_facts
 
 __all__ = ["ReadOptions", "write_job"]
 
@@ -51,9 +53,29 @@ _SPLITS = {
     "dev": (("dev", "valid", "validation", "val"), "to tune on; without it, a tenth of train"),
     "test": (("test",), "to score each system on"),
 }
+_TEACHER_JOB = """\
+# Run it with: raygen run THIS_FILE. Paths start at this file's folder.
+task: records
+data:
+{data}
+teacher:  # a language model writes the training texts, and raygen keeps those that pass its check
+  model: {model}  # openai:NAME for any OpenAI-compatible server, or hf:NAME to run one here
+  base_url: {base_url}  # for openai:, as in http://localhost:8000/v1
+  # examples: examples.csv  # a few rows, with texts in the style that you want
+  # rows: 500  # how many texts to ask for
+  # facts: 3  # for a small model, the most facts to ask for in one text
+output: {output}  # the model, the teacher's texts and report.html go here
+"""
 
 
-def write_job(train: str, job_file: Path, target: str | None, options: ReadOptions) -> str:
+def write_job(
+    train: str,
+    job_file: Path,
+    target: str | None,
+    options: ReadOptions,
+    teacher: str | None = None,
+    base_url: str | None = None,
+) -> str:
     """Write the job file, and return a line that says what was detected."""
     if job_file.exists():
         raise Refused(f"{job_file} exists already: remove it, or name another with --output")
@@ -61,15 +83,16 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
     table = read_table(train, replace(options, expected=(target,) if target else ())).slice(
         0, _SAMPLE_ROWS
     )
+    if base_url and not teacher:
+        raise Refused("--base-url is the address of a --teacher: name the model too")
+    if table.num_rows and (teacher or not (target or _has_texts(table))):
+        return _write_teacher_job(table, source, job_file, target, options, teacher, base_url)
     if not table.num_rows or table.num_columns < 2:
         raise Refused(f"{source} needs rows with an input and its text, in separate columns")
     target = target and need_column(target, table, str(source))
     task, column, target = _kind(table, target, str(source))
 
-    def path(location: Location) -> str:
-        local = os.path.relpath(location.path, job_file.absolute().parent)
-        return _quoted(local if location.is_local else str(location))
-
+    path = partial(_path, job_file)
     lines = [f"train: {path(source)}", f"target: {_quoted(target)}  # the column of texts to learn"]
     if column:
         lines.append(f"input: {_quoted(column)}")
@@ -78,10 +101,7 @@ def write_job(train: str, job_file: Path, target: str | None, options: ReadOptio
         found = next((other for other in others if other != source and other.exists()), None)
         line = f"{split}: {path(found)}" if found else f"# {split}: {split}.csv"
         lines.append(f"{line}  # {meaning}")
-    if options.encoding != ReadOptions().encoding:
-        lines.append(f"encoding: {_quoted(options.encoding)}")
-    if options.delimiter:
-        lines.append(f"delimiter: {_quoted(options.delimiter)}")
+    lines += _reading_lines(options)
     if task == "records" and not find_notation(table):
         others_listed = ", ".join(_quoted(name) for name in table.column_names if name != target)
         lines.append("# The facts to state are those that the texts express, unless you choose:")
@@ -116,6 +136,62 @@ def _kind(table: pa.Table, target: str | None, file: str) -> tuple[str, str | No
         if length >= _SUMMARY_WORDS and _words(table, longest) >= max(_DOCUMENT_WORDS, 2 * length):
             return "summary", longest, summary
     return "records", None, target or find_text(table, [], file, "--target")
+
+
+def _has_texts(table: pa.Table) -> bool:
+    """Whether any column could hold texts. Long names and whole records are inputs."""
+    notation = find_notation(table)
+    rest = [name for name in table.column_names if name != notation]
+    lengths = {name: _words(table, name) for name in rest if not is_header_of("name", name)}
+    return bool(notation and len(rest) == 1) or any(
+        words >= _SUMMARY_WORDS or (words and _DESCRIPTION.search(name))
+        for name, words in lengths.items()
+    )
+
+
+def _write_teacher_job(
+    table: pa.Table,
+    source: Location,
+    job_file: Path,
+    target: str | None,
+    options: ReadOptions,
+    teacher: str | None,
+    base_url: str | None,
+) -> str:
+    if teacher:
+        Teacher.parse({"model": teacher, "base_url": base_url}, "--teacher")
+    lines = [f"train: {_path(job_file, source)}", *_reading_lines(options)]
+    if target:
+        table = table.drop_columns(target := need_column(target, table, str(source)))
+        lines.append(f"target: {_quoted(target)}  # these texts are not used")
+    facts = ", ".join(map(_quoted, likely_facts(table)))
+    lines.append("# The facts to state, in order. Only these columns are sent to the teacher:")
+    lines.append(f"attributes: [{facts}]")
+    content = _TEACHER_JOB.format(
+        data="\n".join(f"  {line}" for line in lines),
+        model=_quoted(teacher or ""),
+        base_url=_quoted(base_url) if base_url else "null",
+        output=_quoted(f"runs/{job_file.stem}"),
+    )
+    Location.of(job_file).write_bytes(content.encode())
+    if teacher:
+        return f"wrote {job_file}: {teacher} will write the training texts, from {facts}"
+    return (
+        f"wrote {job_file}: {source} seems to have no texts, so name a language model to write "
+        "them in teacher.model. If it does have texts, start again with --target"
+    )
+
+
+def _path(job_file: Path, location: Location) -> str:
+    local = os.path.relpath(location.path, job_file.absolute().parent)
+    return _quoted(local if location.is_local else str(location))
+
+
+def _reading_lines(options: ReadOptions) -> list[str]:
+    lines = [f"encoding: {_quoted(options.encoding)}"] * (
+        options.encoding != ReadOptions().encoding
+    )
+    return lines + ([f"delimiter: {_quoted(options.delimiter)}"] if options.delimiter else [])
 
 
 def _has_entities(cell: object, text: str) -> bool:
