@@ -26,7 +26,7 @@ class ModelBuilder:
             raise Refused("this job has no `data` to train on")
         require_present(job.data)
         output = Location.of(job.output)
-        self.job = job = taught(job, cluster)
+        self.job = job = taught(job, cluster, overwrite=overwrite)
         self.location = output / "model"
         self.plan = TASKS[job.task].plan(job)
         self.executor = Executor(output / "_steps", cluster, job.resources)

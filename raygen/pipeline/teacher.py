@@ -3,10 +3,11 @@
 import logging
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from raygen.cluster.connection.session import Cluster
-from raygen.config import Data, Job, Teacher
+from raygen.config import Job, Teacher
 from raygen.errors import Failed, Refused
 from raygen.pipeline import bulk
 from raygen.progress import printable
@@ -30,8 +31,11 @@ _MAX_LISTED = 8  # values in a message
 _CHANGE_NO_TEXT = ("base_url", "concurrency", "budget")
 
 
-def taught(job: Job, cluster: Cluster) -> Job:
-    """The job with the teacher's texts as its training data. Without a teacher, it is as it was."""
+def taught(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Job:
+    """The job with the teacher's texts as its training data. Without a teacher, it is unchanged.
+
+    `overwrite` lets go of replies that were paid for under other settings, but never of texts.csv.
+    """
     if job.teacher is None:
         return job
     assert job.data
@@ -41,7 +45,8 @@ def taught(job: Job, cluster: Cluster) -> Job:
     file, recipe_file = output / "teacher" / "texts.csv", output / "teacher" / "settings.json"
     recipe = _recipe(job.teacher, sample)
     if not file.exists():
-        texts = _Lessons(job, job.teacher, sample, cluster, file.parent).write()
+        options = bulk.Options(job.resources.generate, max_failed=None, overwrite=overwrite)
+        texts = _Rounds(job, job.teacher, sample, cluster, file.parent, options).write()
         recipe_file.write_json(recipe)
         write_texts(file, as_table(texts, sample.facts, data.target))
     elif recipe_file.exists():
@@ -55,21 +60,24 @@ def taught(job: Job, cluster: Cluster) -> Job:
     table = as_table(texts + more, sample.facts + sample.others, data.target)
     train = output / "_steps" / "teacher-pairs.parquet"
     train.write_bytes(as_parquet(table, {}))
-    return job.model_copy(update={"teacher": None, "data": _on(train, data, sample)})
+    data = data.updated({"train": train.uri, "input": None, "attributes": sample.facts})
+    return job.model_copy(update={"teacher": None, "data": data})
 
 
-class _Lessons:
+@dataclass
+class _Rounds:
     """Each round of requests is a bulk run into a folder of its own, and so resumes as one does."""
 
-    def __init__(
-        self, job: Job, teacher: Teacher, sample: Sample, cluster: Cluster, folder: Location
-    ) -> None:
-        self._job, self._teacher, self._sample = job, teacher, sample
-        self._cluster, self._folder = cluster, folder
-        self._tokens = 0  # that the rounds so far have cost
+    job: Job
+    teacher: Teacher
+    sample: Sample
+    cluster: Cluster
+    folder: Location
+    options: bulk.Options
+    tokens: int = 0  # that the rounds so far have cost
 
     def write(self) -> list[Example]:
-        sample, teacher = self._sample, self._teacher
+        sample, teacher = self.sample, self.teacher
         parts = (part for row in sample.rows for part in sample.parts(row, teacher.facts))
         unasked = {frozenset(part.items()): part for part in parts}
         kept: list[Example] = []
@@ -82,30 +90,31 @@ class _Lessons:
             for row in rows:
                 del unasked[frozenset(row.items())]
             log.info("teacher, round %d of %d: %d rows", number, len(_ROUNDS), len(rows))
-            kept += self._ask(rows, self._folder / f"round-{number}")
+            kept += self._ask(rows, self.folder / f"round-{number}")
             asked += len(rows)
             if not kept:
                 break  # more requests would only cost more
         log.info("%d of the teacher's %d texts passed the check", len(kept), asked)
-        if len(kept) < _MIN_TEXTS or _unstated(sample, kept):
-            lack = f"none states {', '.join(_unstated(sample, kept))}"
+        unstated, too_few = _unstated(sample, kept), len(kept) < _MIN_TEXTS
+        if too_few or unstated:
+            lack = f"training needs {_MIN_TEXTS}" if too_few else f"none has {', '.join(unstated)}"
             raise Failed(
-                f"{len(kept)} of the teacher's {asked} texts passed the check, and "
-                f"{f'training needs {_MIN_TEXTS}' if len(kept) < _MIN_TEXTS else lack}. See why "
-                f"with `raygen show {self._folder / 'round-1'}`. Give teacher.examples, ask for "
+                f"{len(kept)} of the teacher's {asked} texts passed the check, and {lack}. See "
+                f"why with `raygen show {self.folder / 'round-1'}`. Give teacher.examples, ask for "
                 "fewer facts at once with teacher.facts, or choose the columns in data.attributes"
             )
         return kept
 
     def _ask(self, rows: Sequence[dict[str, Value]], folder: Location) -> list[Example]:
         """The rows whose texts pass, with those texts."""
-        job, sample = self._job, self._sample
-        input = self._folder / "_rows" / f"{folder.name}.parquet"
+        sample = self.sample
+        input = self.folder / "_rows" / f"{folder.name}.parquet"
         input.write_bytes(as_parquet(as_table([(row, "") for row in rows], sample.facts, None), {}))
-        spec = open_system(self._teacher.model, decode=self._settings(), attributes=sample.facts)
-        options = bulk.Options(resources=job.resources.generate, max_failed=None, overwrite=True)
-        summary = bulk.generate(spec, input.uri, folder.uri, cluster=self._cluster, options=options)
-        self._tokens += sum(n for key, n in summary.usage.items() if key.endswith("_tokens"))
+        spec = open_system(self.teacher.model, decode=self._settings(), attributes=sample.facts)
+        summary = bulk.generate(
+            spec, input.uri, folder.uri, cluster=self.cluster, options=self.options
+        )
+        self.tokens += sum(n for key, n in summary.usage.items() if key.endswith("_tokens"))
         results = OutputFolder(folder).read_rows(len(rows), ["generated_text", "status"])
         return [
             (row, result["generated_text"])
@@ -116,10 +125,10 @@ class _Lessons:
 
     def _settings(self) -> dict[str, Any]:
         """The budget is for all the rounds together."""
-        checker = self._job.checker.model
-        settings = ({"checker": checker} if checker else {}) | self._teacher.settings
-        if budget := self._teacher.decode.budget:
-            return settings | {"budget": max(budget - self._tokens, 1)}
+        checker = self.job.checker.model
+        settings = ({"checker": checker} if checker else {}) | self.teacher.settings
+        if budget := self.teacher.decode.budget:
+            return settings | {"budget": max(budget - self.tokens, 1)}
         return settings
 
 
@@ -154,16 +163,9 @@ def _require_coverage(sample: Sample, texts: Sequence[Example], file: str) -> No
             "some rows that do, or leave it out of data.attributes"
         )
     if lacking := unwritten(sample, (row for row, _ in texts)):
-        listed = ", ".join(quoted(*item) for item in lacking[:_MAX_LISTED])
         log.info(
-            "No text has these values: %s%s. If the model does not copy their column, their rows "
-            "will be errors until you add texts for them",
-            *(
-                printable(listed),
-                f" and {len(lacking) - _MAX_LISTED} more" * (len(lacking) > _MAX_LISTED),
-            ),
+            "No text has %d of the table's values, such as %s. Unless the model copies their "
+            "column, their rows will be errors until you add texts for them",
+            len(lacking),
+            printable(", ".join(quoted(*item) for item in lacking[:_MAX_LISTED])),
         )
-
-
-def _on(train: Location, data: Data, sample: Sample) -> Data:
-    return data.updated({"train": train.uri, "input": None, "attributes": sample.facts})

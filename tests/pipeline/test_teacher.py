@@ -19,6 +19,7 @@ from raygen.storage.tables import read_table
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from tests.fixtures.endpoint import facts, products
 from tests.fixtures.manual import ROOT, blocks
+from tests.fixtures.pretrained import save_tiny
 from tests.fixtures.processes import wait_until, wait_until_ended
 from tests.fixtures.writer import read_output
 
@@ -77,6 +78,22 @@ def test_a_teacher_that_gets_nothing_right_is_stopped_after_one_round(job, serve
     assert not (tmp_path / "run/teacher/texts.csv").exists()
 
 
+def test_a_local_teacher_is_checked_too(job, tmp_path):
+    untrained = f"hf:{save_tiny(tmp_path / 'tiny', 'llama')}"
+    decode = {"retries": 0, "max_new_tokens": 2, "system_prompt": "Write."}
+    with pytest.raises(Failed, match="0 of the teacher's 12 texts passed"):
+        training_texts(job(model=untrained, base_url=None, decode=decode))
+
+
+def test_replies_are_not_given_up_for_new_settings_without_overwrite(job, server):
+    with pytest.raises(Failed, match="budget"):
+        training_texts(job(decode={"budget": 1000, "max_new_tokens": 10}))
+    paid = len(server.requests)
+    with pytest.raises(Refused, match="--overwrite"):
+        training_texts(job(model="openai:other"))
+    assert len(server.requests) == paid
+
+
 def test_the_budget_is_for_all_the_rounds(job, server):
     with pytest.raises(Failed, match="budget"):
         training_texts(job(decode={"budget": 1900, "max_new_tokens": 10}))
@@ -87,8 +104,12 @@ def test_the_budget_is_for_all_the_rounds(job, server):
 @pytest.mark.slow
 def test_a_killed_job_asks_again_only_for_the_replies_in_flight(job, server, tmp_path):
     released, places = threading.Event(), count()
-    # The second round has requests 13 to 16, and the last two of them stall.
-    server.script = lambda request: (next(places) >= 14 and released.wait() and None) or None
+
+    def stall_within_the_second_round(request):
+        if next(places) >= 14:
+            released.wait()
+
+    server.script = stall_within_the_second_round
     (tmp_path / "job.yaml").write_text(json.dumps(job().given()))
     command = [sys.executable, "-m", "raygen", "train", "job.yaml"]
     with psutil.Popen(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)}) as driver:

@@ -1,0 +1,107 @@
+"""A student beside its teacher on E2E: the teacher's slot errors, and the rows a second of both.
+
+    python benchmarks/teacher.py JOB.yaml INPUTS.csv [--teacher-rows N] [--set KEY=VALUE]...
+
+The job must have been trained, and its teacher must be running. Both write in this process, one
+after the other, once their models are loaded. Only the column `mr` of INPUTS is read.
+"""
+
+import argparse
+import random
+import time
+from pathlib import Path
+
+import pyarrow.dataset
+from slot_errors import slot_errors
+
+import raygen
+from raygen.config import Job, load_job
+from raygen.generation.inline import InlineWriter
+from raygen.storage.location import Location
+from raygen.storage.tables import need_column, read_table
+from raygen.tasks.records.table.notation import Record, format_record, parse_record
+from raygen.tasks.records.teaching.texts import read_texts
+from raygen.tasks.systems import open_system
+
+WHOLE_ROW_TOKENS = 120  # the job's own limit is for a few facts
+
+
+def show_errors(label: str, pairs: list[tuple[str, str]]) -> None:
+    slots = sum(len(parse_record(mr).values) for mr, _ in pairs)
+    errors = sum(len(slot_errors(mr, text)) for mr, text in pairs)
+    print(f"{label}: {len(pairs)} texts, {errors} errors in {slots} slots", end="")
+    print(f" ({errors / slots:.2%})" if slots else "")
+
+
+def show_checked(label: str, rows: list[dict]) -> None:
+    pairs = [(row["mr"], row["generated_text"] or "") for row in rows]
+    show_errors(f"{label}, all", pairs)
+    passed = [pair for pair, row in zip(pairs, rows, strict=True) if row["status"] == "ok"]
+    show_errors(f"{label}, ok", passed)
+
+
+def show_training_texts(job: Job) -> None:
+    folder, facts = Path(job.output, "teacher"), job.data.attributes
+    rows = [
+        row | {"mr": format_record(Record({name: row[name] for name in facts if row[name]}))}
+        for each in sorted(folder.glob("round-*"))
+        for row in pyarrow.dataset.dataset(each).to_table().to_pylist()
+    ]
+    show_checked("teacher, the job's requests", rows)
+    kept = read_texts(Location.of(folder / "texts.csv"), facts, job.data.target)
+    show_errors("teacher, kept", [(format_record(Record(row)), text) for row, text in kept])
+
+
+def time_teacher(job: Job, rows: list[dict]) -> tuple[float, float]:
+    """Rows a second for whole rows, with the check and without its time."""
+    settings = job.teacher.settings | {"max_new_tokens": WHOLE_ROW_TOKENS}
+    spec = open_system(job.teacher.model, decode=settings)
+    teacher, checking = InlineWriter(spec, "cpu"), []
+    judge = teacher._writer.checker.judge
+
+    def timed(cases):
+        began = time.perf_counter()
+        findings = judge(cases)
+        checking.append(time.perf_counter() - began)
+        return findings
+
+    teacher.write_rows(rows[:1])
+    with teacher._writer.judging(timed):
+        began = time.perf_counter()
+        written = teacher.write_rows(rows[1:])
+        seconds = time.perf_counter() - began
+    show_checked("teacher, whole rows", written)
+    return len(written) / seconds, len(written) / (seconds - sum(checking))
+
+
+def time_student(job: Job, rows: list[dict]) -> float:
+    student = raygen.load(f"{job.output}/model")
+    student.generate(rows[:1])
+    began = time.perf_counter()
+    written = student.generate(rows[1:])
+    seconds = time.perf_counter() - began
+    show_checked("student", written)
+    return len(written) / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compare a student with its teacher on E2E.")
+    parser.add_argument("job", type=Path)
+    parser.add_argument("inputs")
+    parser.add_argument("--teacher-rows", type=int, default=32)
+    parser.add_argument("--set", action="append", default=[])
+    arguments = parser.parse_args()
+    job, table = load_job(arguments.job, arguments.set), read_table(arguments.inputs)
+    rows = [{"mr": mr} for mr in dict.fromkeys(table[need_column("mr", table)].to_pylist())]
+    random.Random(0).shuffle(rows)
+
+    show_training_texts(job)
+    checked, unchecked = time_teacher(job, rows[: arguments.teacher_rows + 1])
+    student = time_student(job, rows)
+    print(f"student: {student:.0f} rows a second")
+    for label, rate in (("with the check", checked), ("without it", unchecked)):
+        print(f"teacher, {label}: {rate:.2f} rows a second; the student has {student / rate:.0f}×")
+
+
+if __name__ == "__main__":
+    main()
