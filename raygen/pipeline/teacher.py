@@ -16,7 +16,7 @@ from raygen.storage.output_folder import OutputFolder, as_parquet
 from raygen.storage.tables import Source
 from raygen.tasks.records.table.notation import Value, quoted
 from raygen.tasks.records.table.splits import Example
-from raygen.tasks.records.teaching.choice import choose, guesses_a_category, unwritten
+from raygen.tasks.records.teaching.choice import choose, mentions_an_empty_column, unwritten
 from raygen.tasks.records.teaching.joining import joined
 from raygen.tasks.records.teaching.sample import Sample
 from raygen.tasks.records.teaching.texts import as_table, read_texts, write_texts
@@ -120,7 +120,7 @@ class _Rounds:
             (row, result["generated_text"])
             for row, result in zip(rows, results.to_pylist(), strict=True)
             if result["status"] == "ok"
-            and not guesses_a_category(sample, row, result["generated_text"])
+            and not mentions_an_empty_column(sample, row, result["generated_text"])
         ]
 
     def _settings(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from raygen.config import Data
 from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
-from raygen.tasks.records.teaching.choice import choose, guesses_a_category, unwritten
+from raygen.tasks.records.teaching.choice import choose, mentions_an_empty_column, unwritten
 from raygen.tasks.records.teaching.joining import joined, with_pronoun
 from raygen.tasks.records.teaching.sample import Sample
 from raygen.tasks.records.teaching.texts import as_table, read_texts, write_texts
@@ -82,11 +82,12 @@ def test_a_row_is_divided_evenly_and_each_part_has_the_name(sample_of, most, siz
     [
         ({"name": "Elgra", "colour": "red"}, "Elgra is a red lamp.", True),
         ({"name": "Elgra", "colour": "red"}, "Elgra is red, with no doubt.", False),
+        ({"name": "Elgra", "colour": "red"}, "Elgra is red and comes assembled.", True),
         ({"name": "Oak Lamp", "colour": "red"}, "The Oak Lamp is red.", False),
     ],
 )
 def test_a_guess_at_an_empty_column_is_noticed(sample_of, row, text, guesses):
-    assert guesses_a_category(sample_of(catalogue(200, seed=0)), row, text) == guesses
+    assert mentions_an_empty_column(sample_of(catalogue(200, seed=0)), row, text) == guesses
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
+from raygen.checkers.statements import column_words
 from raygen.tasks.records.table.mentions import Lexicon
 from raygen.tasks.records.table.notation import Value
 from raygen.tasks.records.table.schema import Values
@@ -48,18 +49,20 @@ def unwritten(sample: Sample, written: Iterable[Values]) -> list[Item]:
     return [item for item in items if item not in shown]
 
 
-def guesses_a_category(sample: Sample, row: Values, text: str) -> bool:
-    """Whether the text has a value of a column that its row lacks.
+def mentions_an_empty_column(sample: Sample, row: Values, text: str) -> bool:
+    """Whether the text has the header, or a known value, of a fact that its row lacks.
 
     The check sees one row, and may let "a lamp" pass as a mere word for the thing. The table shows
     that it is one of several kinds, which a student would then say of the others too.
     """
-    lacking = {
-        name: [value for value in values if not (is_number(value) or is_yes_or_no(value))]
-        for name, values in sample.categories.items()
-        if name not in row
-    }
+
+    def signs(name: str) -> list[str]:
+        values = sample.categories.get(name, ())
+        return [column_words(name), *(v for v in values if not (is_number(v) or is_yes_or_no(v)))]
+
+    lacking = {name: signs(name) for name in sample.facts if name not in row}
     words = split(text)
-    own = Lexicon({"": [item for _, item in items_of(row)]}).matches(words)
+    given = [*map(column_words, row), *(item for _, item in items_of(row))]
+    own = Lexicon({"": given}).matches(words)
     taken = {at for mention in own for at in range(mention.start, mention.end)}
     return any(taken.isdisjoint(range(m.start, m.end)) for m in Lexicon(lacking).matches(words))
