@@ -20,7 +20,7 @@ teacher:
     max_new_tokens: 50
     retries: 0
     concurrency: 8
-speaker: {width: 128, epochs: 12}
+speaker: {epochs: 25}
 listener: {epochs: 12}
 decode: {beam_size: 3, consensus: 0}
 tune: {space: {}}

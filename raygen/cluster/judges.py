@@ -5,8 +5,8 @@ and a worker process keeps its model from one task to the next.
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
@@ -16,6 +16,7 @@ from raygen.checkers.verdict import Findings
 from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.cluster.workers import take_device
 from raygen.errors import BadRow, Failed, plain
+from raygen.speakers.priority import PriorityPool
 from raygen.tasks.records.checking.nli import NliChecker, NliSpec
 
 _CASES_PER_TASK = 32
@@ -36,14 +37,15 @@ class Judges:
     ) -> None:
         self._nli, self._is_stopped = nli, is_stopped
         self._timeout = cluster.wait_timeout + _SECONDS_PER_TASK
-        self._threads = ThreadPoolExecutor(max_workers, thread_name_prefix="judge")
+        self._threads = PriorityPool(max_workers)
         # By default, Ray starts a new process for each task that has a GPU.
         self._task = ray.remote(num_cpus=1, num_gpus=reservation.gpus, max_calls=0)(_judge)
         # Nothing is paid for until there is a worker to check it.
         loading = [self._task.remote(nli, [_WARM_UP]) for _ in range(reservation.workers)]
         with cluster.waiting("a worker to load the entailment model"):
-            while not ray.wait(loading, timeout=1)[0]:
+            while not (loaded := ray.wait(loading, timeout=1)[0]):
                 pass
+        self._result(loaded[0])
 
     def __call__(self, cases: Sequence[Case]) -> list[Findings]:
         batches = [cases[at : at + _CASES_PER_TASK] for at in range(0, len(cases), _CASES_PER_TASK)]
@@ -52,10 +54,11 @@ class Judges:
     def _run(self, cases: Sequence[Case]) -> list[Findings]:
         if self._is_stopped():
             raise Failed("the run was stopped")
+        return self._result(self._task.remote(self._nli, cases))
+
+    def _result(self, task: Any) -> list[Findings]:
         try:
-            found: list[Findings] | Exception = ray.get(
-                self._task.remote(self._nli, cases), timeout=self._timeout
-            )
+            found: list[Findings] | Exception = ray.get(task, timeout=self._timeout)
         except GetTimeoutError:
             raise Failed("no worker is left to check the texts") from None
         except RayError as error:

@@ -81,27 +81,29 @@ class _Rounds:
         parts = (part for row in sample.rows for part in sample.parts(row, teacher.facts))
         unasked = {frozenset(part.items()): part for part in parts}
         kept: list[Example] = []
-        asked = 0
+        asked: list[dict[str, Value]] = []
         for number in range(1, len(_ROUNDS) + 1):
-            count = round(sum(_ROUNDS[:number]) * teacher.rows) - asked
-            rows = choose(sample, list(unasked.values()), count, (row for row, _ in kept))
+            count = round(sum(_ROUNDS[:number]) * teacher.rows) - len(asked)
+            passed = {frozenset(row.items()): row for row, _ in kept}
+            failed = [row for row in asked if frozenset(row.items()) not in passed]
+            rows = choose(sample, list(unasked.values()), count, list(passed.values()), failed)
             if not rows:
                 break
             for row in rows:
                 del unasked[frozenset(row.items())]
             log.info("teacher, round %d of %d: %d rows", number, len(_ROUNDS), len(rows))
             kept += self._ask(rows, self.folder / f"round-{number}")
-            asked += len(rows)
+            asked += rows
             if not kept:
                 break  # more requests would only cost more
-        log.info("%d of the teacher's %d texts passed the check", len(kept), asked)
+        log.info("%d of the teacher's %d texts passed the check", len(kept), len(asked))
         unstated, too_few = _unstated(sample, kept), len(kept) < _MIN_TEXTS
         if too_few or unstated:
             lack = f"training needs {_MIN_TEXTS}" if too_few else f"none has {', '.join(unstated)}"
             raise Failed(
-                f"{len(kept)} of the teacher's {asked} texts passed the check, and {lack}. See "
-                f"why with `raygen show {self.folder / 'round-1'}`. Give teacher.examples, ask for "
-                "fewer facts at once with teacher.facts, or choose the columns in data.attributes"
+                f"{len(kept)} of the teacher's {len(asked)} texts passed the check, and {lack}. "
+                f"See why with `raygen show {self.folder / 'round-1'}`. Give teacher.examples, ask "
+                "for fewer facts at once with teacher.facts, or leave some out of data.attributes"
             )
         return kept
 

@@ -54,7 +54,7 @@ def test_a_few_rows_cover_every_value_even_one_in_the_last_row(sample_of, monkey
     rows[-1]["material"] = "cork"
     sample = sample_of(rows)
     assert len(sample.rows) < 300
-    chosen = choose(sample, sample.rows, 12, written=[])
+    chosen = choose(sample, sample.rows, 12)
     assert len(chosen) == 12
     for name in FACTS[1:]:
         assert {row.get(name, "") for row in chosen} | {""} == {row[name] for row in rows} | {""}
@@ -67,6 +67,16 @@ def test_a_later_round_asks_for_the_values_whose_texts_failed(sample_of):
     assert unwritten(sample, written) == [("colour", "red")]
     chosen = choose(sample, sample.rows[100:], 3, written)
     assert [row["colour"] for row in chosen] == ["red"] * 3
+
+
+def test_a_later_round_avoids_the_sets_of_columns_that_always_failed(sample_of):
+    sample = sample_of(catalogue(500, seed=0))
+    parts = [part for row in sample.rows for part in sample.parts(row, 2)]
+    hard = {"name", "kind", "material"}
+    passed = [part for part in parts[:150] if set(part) != hard]
+    failed = [part for part in parts[:150] if set(part) == hard]
+    assert hard in map(set, choose(sample, parts[150:], 10, passed))
+    assert hard not in map(set, choose(sample, parts[150:], 10, passed, failed))
 
 
 @pytest.mark.parametrize(("most", "sizes"), [(None, [6]), (6, [6]), (4, [3, 3]), (2, [2, 2, 2])])

@@ -13,9 +13,13 @@ from raygen.text.words import is_number, is_yes_or_no, split
 
 
 def choose(
-    sample: Sample, candidates: Sequence[dict[str, Value]], count: int, written: Iterable[Values]
+    sample: Sample,
+    candidates: Sequence[dict[str, Value]],
+    count: int,
+    passed: Sequence[Values] = (),
+    failed: Sequence[Values] = (),
 ) -> list[dict[str, Value]]:
-    """Greedy weighted set cover: the rows that add most to what the `written` rows show.
+    """Greedy weighted set cover: the rows that are expected to add most to those that `passed`.
 
     A row shows each of its columns, each value of a category, and its set of columns. Each is worth
     less with every row that has shown it, so that rare values get as many texts as common ones.
@@ -25,9 +29,15 @@ def choose(
         return [frozenset(row), *row, *sample.category_items(row)]
 
     def gain(at: int) -> float:
-        return sum(1 / (1 + shown[feature]) ** 2 for feature in features(candidates[at]))
+        columns = frozenset(candidates[at])
+        pass_rate = (passes[columns] + 1) / (passes[columns] + failures[columns] + 2)
+        return pass_rate * sum(1 / (1 + shown[each]) ** 2 for each in features(candidates[at]))
 
-    shown = Counter(feature for row in written for feature in features(row))
+    passes, failures = (Counter(map(frozenset, rows)) for rows in (passed, failed))
+    # A value whose texts failed is asked for again, but a set of columns that the teacher cannot
+    # write would use up the requests. So a set counts as shown once it has been tried.
+    shown = Counter(feature for row in passed for feature in features(row))
+    shown.update(map(frozenset, failed))
     queue = [(-gain(at), at) for at in range(len(candidates))]
     heapq.heapify(queue)
     chosen: list[dict[str, Value]] = []

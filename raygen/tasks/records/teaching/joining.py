@@ -15,7 +15,7 @@ from raygen.tasks.records.teaching.sample import Sample
 from raygen.text.clauses import STOPS
 from raygen.text.language import Language, detect_language, language
 
-_JOINS_FOR_A_TEXT = 6  # more would make training slower, and show no new wording
+_MIN_JOINS = 1500  # for a speaker to see most combinations of empty cells
 
 
 def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list[Example]:
@@ -32,7 +32,7 @@ def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list
                 sequels.add(facts, (facts, sequel))
 
     pairs: list[Example] = []
-    for row in rng.choices(sample.rows, k=_JOINS_FOR_A_TEXT * len(texts)):
+    for row in rng.choices(sample.rows, k=max(_MIN_JOINS, 2 * len(texts))):
         remaining = [name for name in sample.facts if name in row and name != subject]
         pieces: list[Example] = []
         while remaining:
