@@ -1,9 +1,10 @@
 """A student beside its teacher on E2E: the teacher's slot errors, and the rows a second of both.
 
-    python benchmarks/teacher.py JOB.yaml INPUTS.csv [--teacher-rows N] [--set KEY=VALUE]...
+    python benchmarks/teacher.py JOB.yaml INPUTS.csv... [--teacher-rows N] [--set KEY=VALUE]...
 
 The job must have been trained, and its teacher must be running. Both write in this process, one
-after the other, once their models are loaded. Only the column `mr` of INPUTS is read.
+after the other, once their models are loaded. Only the column `mr` is read.
+The student writes the distinct inputs of each table, and the teacher some rows of the first.
 """
 
 import argparse
@@ -24,6 +25,13 @@ from raygen.tasks.records.teaching.texts import read_texts
 from raygen.tasks.systems import open_system
 
 WHOLE_ROW_TOKENS = 120  # the job's own limit is for a few facts
+
+
+def distinct_inputs(path: str) -> list[dict]:
+    table = read_table(path)
+    rows = [{"mr": mr} for mr in dict.fromkeys(table[need_column("mr", table)].to_pylist())]
+    random.Random(0).shuffle(rows)
+    return rows
 
 
 def show_errors(label: str, pairs: list[tuple[str, str]]) -> None:
@@ -87,20 +95,20 @@ def time_student(job: Job, rows: list[dict]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Compare a student with its teacher on E2E.")
     parser.add_argument("job", type=Path)
-    parser.add_argument("inputs")
+    parser.add_argument("inputs", nargs="+")
     parser.add_argument("--teacher-rows", type=int, default=32)
     parser.add_argument("--set", action="append", default=[])
     arguments = parser.parse_args()
-    job, table = load_job(arguments.job, arguments.set), read_table(arguments.inputs)
-    rows = [{"mr": mr} for mr in dict.fromkeys(table[need_column("mr", table)].to_pylist())]
-    random.Random(0).shuffle(rows)
+    job = load_job(arguments.job, arguments.set)
 
     show_training_texts(job)
-    checked, unchecked = time_teacher(job, rows[: arguments.teacher_rows + 1])
-    student = time_student(job, rows)
-    print(f"student: {student:.0f} rows a second")
-    for label, rate in (("with the check", checked), ("without it", unchecked)):
-        print(f"teacher, {label}: {rate:.2f} rows a second; the student has {student / rate:.0f}×")
+    rows = distinct_inputs(arguments.inputs[0])[: arguments.teacher_rows + 1]
+    checked, unchecked = time_teacher(job, rows)
+    print(f"teacher: {checked:.2f} rows a second with the check, and {unchecked:.2f} without")
+    for path in arguments.inputs:
+        rate = time_student(job, distinct_inputs(path))
+        ratios = f"{rate / checked:.0f} and {rate / unchecked:.0f} times as many"
+        print(f"student on {Path(path).name}: {rate:.0f} rows a second, {ratios}")
 
 
 if __name__ == "__main__":
