@@ -11,7 +11,7 @@ from raygen.errors import Refused
 from raygen.storage.location import Location
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
 from raygen.tasks.records.teaching.choice import choose, mentions_an_empty_column, unwritten
-from raygen.tasks.records.teaching.joining import joined, with_pronoun
+from raygen.tasks.records.teaching.joining import joined, typical, with_pronoun
 from raygen.tasks.records.teaching.sample import Sample
 from raygen.tasks.records.teaching.texts import as_table, read_texts, write_texts
 from raygen.text.language import language
@@ -113,6 +113,15 @@ def test_a_guess_at_an_empty_column_is_noticed(sample_of, row, text, guesses):
 )
 def test_only_a_sentence_that_opens_with_its_subject_gets_a_pronoun(text, wanted):
     assert with_pronoun(text, "Heron (2)", language("en")) == wanted
+
+
+def test_a_wording_that_the_teacher_seldom_used_is_not_multiplied():
+    usual = [
+        ({"name": f"N{at}", "price": f"{at}0"}, f"N{at} costs {at}0 pounds.") for at in range(1, 9)
+    ]
+    odd = [({"name": "N9", "price": "90"}, "N9 is located at 90 pounds.")]
+    reworded = [({"name": f"M{at}", "price": "95"}, f"M{at} costs a lot.") for at in range(3)]
+    assert typical(odd + usual + reworded) == usual
 
 
 def test_a_joined_text_states_exactly_its_row_and_names_it_once(sample_of):

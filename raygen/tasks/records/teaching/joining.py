@@ -6,15 +6,21 @@ teach it to go on with a pronoun, and let each checked text serve many combinati
 
 import random
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 
+from raygen.tasks.records.table.columns import MOSTLY_REPEATED
+from raygen.tasks.records.table.mentions import Lexicon, outermost
 from raygen.tasks.records.table.notation import Value, cell_text
+from raygen.tasks.records.table.schema import Values
 from raygen.tasks.records.table.splits import Example
 from raygen.tasks.records.teaching.sample import Sample
 from raygen.text.clauses import STOPS
 from raygen.text.language import Language, detect_language, language
+from raygen.text.words import key, split
 
+_MIN_USES = 3  # of each bigram, as training asks of each word
 _MIN_JOINS = 1500  # for a speaker to see most combinations of empty cells
 
 
@@ -24,7 +30,7 @@ def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list
         return []
     grammar = language(detect_language(text for _, text in texts))
     openings, sequels = _Texts(sample.facts), _Texts(sample.facts)
-    for values, text in texts:
+    for values, text in typical(texts):
         if subject in values and len(values) > 1 and text.endswith(STOPS):
             facts = {name: value for name, value in values.items() if name != subject}
             openings.add(facts, (values, text))
@@ -45,6 +51,37 @@ def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list
             together = {name: value for values, _ in pieces for name, value in values.items()}
             pairs.append((together, " ".join(text for _, text in pieces)))
     return pairs
+
+
+def typical(texts: Sequence[Example]) -> list[Example]:
+    """The texts that are worded as others are, and so may be used many times over.
+
+    Training ignores a wording that is rare. Joining would make a teacher's one slip look common.
+    """
+    found = [_delexicalised(values, text) for values, text in texts]
+    uses = Counter(bigram for words, _ in found for bigram in set(pairwise(words)))
+    having = Counter(name for values, _ in texts for name in values)
+    repeating = Counter(name for _, repeated in found for name in repeated)
+    copied = {name for name in having if repeating[name] >= MOSTLY_REPEATED * having[name]}
+    return [
+        (values, text)
+        for (values, text), (words, repeated) in zip(texts, found, strict=True)
+        if copied.intersection(values) <= repeated
+        and all(uses[bigram] >= _MIN_USES for bigram in pairwise(words))
+    ]
+
+
+def _delexicalised(values: Values, text: str) -> tuple[list[str], set[str]]:
+    """The text's words, with a column's name for each value that it repeats; and those columns."""
+    words = split(text)
+    items = {name: (value,) if isinstance(value, str) else value for name, value in values.items()}
+    matches = list(Lexicon(items).matches(words))
+    mentions = outermost(matches, within=matches)
+    keys = list(map(key, words))
+    for start, end, name, _ in mentions:
+        keys[start:end] = [f"<{name}>"] * (end - start)
+    keys = ["a" if word == "an" else word for word, _ in groupby(keys)]
+    return keys, {mention.attribute for mention in mentions}
 
 
 def with_pronoun(text: str, subject: str, grammar: Language) -> str | None:
