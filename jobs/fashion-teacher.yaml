@@ -9,7 +9,7 @@ teacher:
   model: openai:SmolLM2-360M-Instruct
   base_url: http://127.0.0.1:8080/v1
   examples: fashion-teacher-examples.csv
-  rows: 100
+  rows: 80
   facts: 2
   decode:
     system_prompt: Write one sentence that states every fact given, and nothing else.

@@ -61,6 +61,16 @@ def test_a_few_rows_cover_every_value_even_one_in_the_last_row(sample_of, monkey
     assert unwritten(sample, chosen) == []
 
 
+def test_columns_with_many_values_leave_requests_for_the_others(sample_of):
+    rows = [
+        {"name": f"N{at}", "brand": f"B{at % 90}", "price": str(at), TARGET: ""}
+        for at in range(500)
+    ]
+    sample = sample_of(rows)
+    parts = [part for row in sample.rows for part in sample.parts(row, 1)]
+    assert sum("price" in part for part in choose(sample, parts, 60)) >= 19
+
+
 def test_a_later_round_asks_for_the_values_whose_texts_failed(sample_of):
     sample = sample_of(catalogue(500, seed=0))
     written = [row for row in sample.rows[:100] if row.get("colour") != "red"]

@@ -11,6 +11,8 @@ from raygen.tasks.records.table.schema import Values
 from raygen.tasks.records.teaching.sample import Item, Sample, items_of
 from raygen.text.words import is_number, is_yes_or_no, split
 
+_ENOUGH_OF_A_COLUMN = 30  # texts, for a student to learn its wording
+
 
 def choose(
     sample: Sample,
@@ -40,15 +42,28 @@ def choose(
     shown.update(map(frozenset, failed))
     queue = [(-gain(at), at) for at in range(len(candidates))]
     heapq.heapify(queue)
-    chosen: list[dict[str, Value]] = []
-    while queue and len(chosen) < count:
+    left, chosen = set(range(len(candidates))), list[dict[str, Value]]()
+
+    def best() -> int:
         # Gains only fall, so a row whose gain is up to date and still the highest is the best.
-        queued, at = heapq.heappop(queue)
-        if (current := -gain(at)) > queued:
-            heapq.heappush(queue, (current, at))
-        else:
-            chosen.append(candidates[at])
-            shown.update(features(candidates[at]))
+        while True:
+            queued, at = heapq.heappop(queue)
+            if at in left and -gain(at) <= queued:
+                return at
+            if at in left:
+                heapq.heappush(queue, (-gain(at), at))
+
+    def neglected() -> list[int]:
+        """Rows with a column that lacks its share, since others have so many values to cover."""
+        share = min((len(passed) + len(chosen)) // len(sample.facts), _ENOUGH_OF_A_COLUMN)
+        names = {name for name in sample.facts if shown[name] < share}
+        return [at for at in sorted(left) if not names.isdisjoint(candidates[at])] if names else []
+
+    while left and len(chosen) < count:
+        at = max(rows, key=gain) if (rows := neglected()) else best()
+        left.remove(at)
+        chosen.append(candidates[at])
+        shown.update(features(candidates[at]))
     return chosen
 
 
