@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from raygen.cli.app import app
-from raygen.cli.options import Address, Delimiter, Encoding, Overwrite, WaitTimeout
+from raygen.cli.options import Delimiter, Encoding, Overwrite, cluster_of
 from raygen.cli.signatures import with_options, with_settings
 from raygen.config import GenerateResources
-from raygen.config.resources import WAIT_TIMEOUT
 from raygen.errors import Refused
 from raygen.methods import METHODS
 
 if TYPE_CHECKING:
-    from raygen.pipeline.bulk import Options
+    from raygen.pipeline.bulk import Cluster, Options
 
-_TABLE = "A CSV, TSV, JSON Lines or Parquet file, folder, glob or URI."
+_TABLE = "A CSV, TSV, Excel, JSON or Parquet file, folder, glob or URI. A sheet: FILE.xlsx#NAME."
 _MAX_FAILED = "Exit with status 3 if a larger share of the rows is `error` or `unfaithful`."
 
 SystemName = Annotated[
@@ -70,6 +69,7 @@ def _bulk_options(
 
 @app.command()
 @with_options("options", _bulk_options)
+@with_options("cluster", cluster_of)
 @with_settings("decode")
 def generate(
     model: Annotated[
@@ -86,6 +86,10 @@ def generate(
         str | None, Option(metavar="A,B", help="For a language model, the facts to state.")
     ] = None,
     decode: dict[str, Any],
+    keep_column: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Keep and check the texts in this column; write the rest."),
+    ] = None,
     classes: Annotated[
         list[str] | None,
         Option("--class", metavar="MODULE:NAME", help="A class of yours that the model may use."),
@@ -96,8 +100,7 @@ def generate(
     ] = False,
     dry_run: DryRun = False,
     options: "Options",
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
+    cluster: "Cluster",
 ) -> None:
     """Write a text for every row of INPUT.
 
@@ -123,16 +126,18 @@ def generate(
         attributes=_names(attributes),
         classes=classes or (),
     )
+    spec = bulk.keeping(spec, model, keep_column, classes or ())
     options = replace(options, max_failed=max_failed, cache=not no_cache)
     if dry_run:
         print(*bulk.dry_run(spec, input, output, options), sep="\n")
         return
-    with bulk.Cluster(address, wait_timeout) as cluster:
+    with cluster:
         print(bulk.generate(spec, input, output, cluster=cluster, options=options))
 
 
 @app.command()
 @with_options("options", _bulk_options)
+@with_options("cluster", cluster_of)
 def check(
     model: Annotated[
         str,
@@ -157,8 +162,7 @@ def check(
     ] = None,
     dry_run: DryRun = False,
     options: "Options",
-    address: Address = None,
-    wait_timeout: WaitTimeout = WAIT_TIMEOUT,
+    cluster: "Cluster",
 ) -> None:
     """Check that texts written elsewhere state their rows' facts, and claim nothing else.
 
@@ -177,7 +181,7 @@ def check(
     if dry_run:
         print(*bulk.dry_run(spec, file, output, options), sep="\n")
         return
-    with bulk.Cluster(address, wait_timeout) as cluster:
+    with cluster:
         if output is not None:
             print(bulk.generate(spec, file, output, cluster=cluster, options=options))
         elif cluster.joined:

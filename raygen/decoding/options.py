@@ -1,9 +1,9 @@
 """The settings of the search, which every task and method shares. Importing this needs no torch."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from raygen.section import Section
 
@@ -27,7 +27,7 @@ class Need(StrEnum):
     SECOND_SPEAKER = (
         "a second speaker. Train one with `systems: [ensemble]`; for hf:, give --second-speaker"
     )
-    CONTRAST = "a speaker that scores tokens alike for every input; a baseline or a server does not"
+    CONTRAST = "a speaker whose tokens it can steer, which a server or an entity baseline is not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
     PROMPT = "a prompted model, such as hf:NAME"
@@ -50,7 +50,7 @@ class SearchOptions(Section):
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
     )
     no_repeat: Annotated[int, Need.STEPWISE] = Field(
-        default=0, ge=0, le=20, description="Say no N words in a row twice."
+        default=0, ge=0, le=20, description="Never repeat an n-gram of N words."
     )
     diversity: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=0, le=100, description="The penalty for candidates that share a prefix."
@@ -65,11 +65,38 @@ class SearchOptions(Section):
         default=None, ge=1, le=MAX_BEAM_SIZE, description="Keep the N best texts in `candidates`."
     )
     samples: Annotated[int | None, Need.STEPWISE] = Field(
-        default=None, ge=1, le=64, description="Keep N sampled, checked texts in `candidates`."
+        default=None, ge=1, le=64, description="Keep N sampled texts in `candidates`."
+    )
+    variety: Annotated[int | None, Need.STEPWISE] = Field(
+        default=None, ge=1, le=64, description="Spread up to N checked wordings over similar rows."
     )
     seed: int = Field(default=1, ge=0, description="The seed of all sampling.")
+    ban: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
+        default=[], description="Keep this word or phrase out of every text. May be repeated."
+    )
+
+    @field_validator("ban", mode="before")
+    @classmethod
+    def _accept_one_phrase(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _refuse_variety_with_candidates(self) -> Self:
+        if self.variety and (self.n_best or self.samples):
+            raise ValueError("variety gives each row one text, so leave out n_best and samples")
+        return self
+
+    @property
+    def sampled(self) -> int | None:
+        """How many texts to sample for each row, if any."""
+        return self.samples or self.variety
 
     @property
     def wanted(self) -> int:
         """How many texts each row gets."""
-        return self.samples or self.n_best or 1
+        return self.sampled or self.n_best or 1
+
+    @property
+    def rejects_faults(self) -> bool:
+        """Whether a text that fails a check is passed over, and another is looked for."""
+        return self.verify or bool(self.ban)

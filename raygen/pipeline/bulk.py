@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from raygen.cluster.connection.session import Cluster, Reservation
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
 from raygen.generation.feed import Feed
+from raygen.generation.keeping import KeepingSpec
 from raygen.generation.plan import Options, RunPlan
 from raygen.generation.preview import preview
 from raygen.generation.served import ServedRun, served_by
@@ -20,6 +21,7 @@ from raygen.progress import Progress, printable
 from raygen.speakers.replies import describe
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
+from raygen.storage.model_folder import trained_shape
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.systems import open_system
@@ -33,12 +35,22 @@ __all__ = [
     "check",
     "dry_run",
     "generate",
+    "keeping",
     "open_system",
 ]
 
 log = logging.getLogger(__name__)
 
 _DEFAULTS = Options()
+
+
+def keeping(spec: WriterSpec, model: str, column: str | None, classes: Sequence[str]) -> WriterSpec:
+    """`spec`, changed to keep and check the text of any row that has one in `column`."""
+    if column is None:
+        return spec
+    # Only a trained model has a check of its own.
+    checker = "nli" if model.startswith(("hf:", "openai:")) else model
+    return KeepingSpec(spec, open_system(checker, check_column=column, classes=classes), column)
 
 
 def generate(
@@ -86,7 +98,8 @@ def dry_run(spec: WriterSpec, input: str, output: str | None, options: Options) 
 
 
 def _open(spec: WriterSpec, input: str, output: str, options: Options) -> tuple[Feed, OutputFolder]:
-    feed = Feed(input, options.read, options.limit, spec.load())
+    shape = options.shape or trained_shape(spec.locations)
+    feed = Feed(input, options.read, options.limit, spec.load(), shape)
     folder = OutputFolder(Location.of(output))
     foreign = folder.foreign_entries()
     folder.refuse_overlap(feed.location, feed.source.locations)

@@ -7,19 +7,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from raygen.cluster.connection.session import Cluster
-from raygen.config import Job, Teacher
+from raygen.config import Data, Job, Teacher
 from raygen.errors import Failed, Refused
 from raygen.pipeline import bulk
 from raygen.progress import printable
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.output_folder import OutputFolder, as_parquet
-from raygen.storage.tables import Source
+from raygen.storage.tables import Source, as_products, read_table
 from raygen.tasks.records.table.notation import Value, quoted
 from raygen.tasks.records.table.splits import Example
 from raygen.tasks.records.teaching.choice import choose, mentions_an_empty_column, unwritten
 from raygen.tasks.records.teaching.joining import joined
 from raygen.tasks.records.teaching.sample import Sample
 from raygen.tasks.records.teaching.texts import as_table, read_texts, write_texts
+from raygen.tasks.splits import read_options
 from raygen.tasks.systems import open_system
 
 log = logging.getLogger(__name__)
@@ -60,8 +61,18 @@ def taught(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Job:
     table = as_table(texts + more, sample.facts + sample.others, data.target)
     train = output / "_steps" / "teacher-pairs.parquet"
     train.write_bytes(as_parquet(table, {}))
-    data = data.updated({"train": train.uri, "input": None, "attributes": sample.facts})
-    return job.model_copy(update={"teacher": None, "data": data})
+    changes = {"train": train.uri, "input": None, "attributes": sample.facts}
+    flat = _flattened(data, train.parent / "teacher-dev.parquet")
+    return job.model_copy(update={"teacher": None, "data": flat.updated(changes)})
+
+
+def _flattened(data: Data, dev: Location) -> Data:
+    """The teacher's table has one row for each text, so the development table must be flat too."""
+    if data.dev and not data.shape.is_flat:
+        products = as_products(read_table(data.dev, read_options(data)), data.shape)
+        dev.write_bytes(as_parquet(products, {}))
+        data = data.updated({"dev": dev.uri})
+    return data.updated({"variants": None, "pairs": {}})
 
 
 @dataclass

@@ -14,9 +14,11 @@ import pytest
 from raygen.cluster.connection.session import Cluster
 from raygen.config import Job, load_job
 from raygen.errors import Failed, Refused
+from raygen.pipeline.model import ModelBuilder
 from raygen.pipeline.teacher import taught
 from raygen.storage.tables import read_table
 from raygen.tasks.records.catalogue import TARGET, catalogue, write_csv
+from raygen.tasks.records.table.splits import Split
 from tests.fixtures.endpoint import facts, products
 from tests.fixtures.manual import ROOT, blocks
 from tests.fixtures.pretrained import save_tiny
@@ -153,6 +155,20 @@ def test_init_offers_a_teacher_for_a_table_with_no_texts(raygen, tmp_path):
         load_job(tmp_path / "job.yaml")
     job = load_job(tmp_path / "job.yaml", ["teacher.model=hf:m"])
     assert job.data.attributes == [name for name in rows[0] if name not in ("sku", TARGET)]
+
+
+def test_an_export_with_variants_is_asked_for_product_by_product(raygen, server, tmp_path):
+    export = read_table(ROOT / "examples/shop-export.csv").to_pylist()
+    write_csv([row | {"Body (HTML)": ""} for row in export], tmp_path / "export.csv")
+    assert raygen("init", "export.csv", "--teacher", "openai:m", "--base-url", server.url)[0] == 0
+    job = load_job(tmp_path / "job.yaml")
+    assert {"Title", "Colour", "Size"} <= set(job.data.attributes)
+    assert "Body (HTML)" not in job.data.attributes
+
+    server.script = lambda request: "The {title} is from {vendor}.".format(**facts(request))
+    job = load_job(tmp_path / "job.yaml", ["data.attributes=[Title, Vendor]", "teacher.rows=20"])
+    builder = ModelBuilder(job, Cluster())
+    assert len(Split.read(builder.job.data.train, builder.job.data).examples) == 20
 
 
 def describe(request):

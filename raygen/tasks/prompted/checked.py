@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from raygen.checkers.entailment import download
 from raygen.checkers.replies import Assessment, Judge, ReplyChecker
-from raygen.checkers.row import Case
-from raygen.checkers.verdict import FIELDS, Findings
+from raygen.checkers.verdict import FIELDS
 from raygen.decoding.generator import Text
 from raygen.decoding.texts import NBest, Score, Search, Source, TextSpeaker
 from raygen.errors import BadRow
@@ -46,11 +45,12 @@ class CheckedWriter(TaskWriter):
     ) -> None:
         super().__init__(decoding)
         self.nli, self._briefer, self._listener = nli, briefer, listener
-        self._entailment = nli.load(device)
-        self._computing = threading.Lock()  # the local models serve one thread at a time
+        self._computing = threading.Lock()  # the listener serves one thread at a time
         self.retries = self.settings.retries
         self.expected_columns = briefer.expected_columns
-        self.checker: ReplyChecker = ReplyChecker(self._judge, wants_sentences=not briefer.template)
+        self.checker: ReplyChecker = ReplyChecker(
+            nli.load(device).decode, wants_sentences=not briefer.template
+        )
 
     @contextmanager
     def judging(self, judge: Judge) -> Iterator[None]:
@@ -79,6 +79,10 @@ class CheckedWriter(TaskWriter):
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         return []
+
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        assert isinstance(request.key, tuple)
+        return self.facts(request.key[0])
 
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return [(fact.column, fact.value) for fact in source.input.row.everything]
@@ -109,10 +113,6 @@ class CheckedWriter(TaskWriter):
     def realise(self, request: Request, text: Text) -> Outcome:
         findings, written = _assessment(text).findings, text.segments[0].text
         return self.outcome(text, written, faults=str(findings), extra=findings.columns())
-
-    def _judge(self, cases: Sequence[Case]) -> list[Findings]:
-        with self._computing:
-            return self._entailment.decode(cases)
 
 
 class EndpointWriter(CheckedWriter):

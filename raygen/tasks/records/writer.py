@@ -17,7 +17,7 @@ from raygen.models.shape import Facts
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.checker import TextChecker
 from raygen.tasks.records.checking.slots import Evidence, SlotChecker, slot_errors
-from raygen.tasks.records.checking.unvetted import find_unsupported, values_of
+from raygen.tasks.records.checking.stand_ins import find_unsupported, values_of
 from raygen.tasks.records.checking.verdict import LISTENER_BATCH, SlotClassifier
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.column_mapping import RowReader
@@ -26,7 +26,7 @@ from raygen.tasks.records.grounding.alignment import align
 from raygen.tasks.records.groups import divide
 from raygen.tasks.records.profile import profile
 from raygen.tasks.records.speaker import FineTunedSpeaker, RecordSpeaker, as_text, describe
-from raygen.tasks.records.table.notation import ACT
+from raygen.tasks.records.table.notation import ACT, cell_text
 from raygen.tasks.records.table.schema import PLACED, Values
 from raygen.tasks.task import Decoding, TrainedWriter
 from raygen.tasks.writer import ColumnMapping, Outcome, Request
@@ -39,6 +39,7 @@ class RecordWriter(TrainedWriter):
     codec: Codec
     adapters = (RecordSpeaker, FineTunedSpeaker)
     own_fields = FIELDS
+    fills_in_values = True
 
     def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
         super().__init__(codec, parts, decoding)
@@ -74,7 +75,7 @@ class RecordWriter(TrainedWriter):
         return profile(self.codec, self._reader, rows)
 
     def sources(self, keys: Sequence[Source]) -> list[list[Source]]:
-        """A record with a gap that training never had is stated plainly; a wide one, in groups."""
+        """State a record plainly if it lacks what training always had, and split a wide one."""
         codec = self.codec
         return [
             [key._replace(use_fallback=True)]
@@ -82,6 +83,10 @@ class RecordWriter(TrainedWriter):
             else divide(codec, key, codec.widest)
             for key in keys
         ]
+
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        values = values_of(self.codec, request.content[0].input, dict(request.content[1]))
+        return [(name, cell_text(values, name)) for name in values]
 
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return describe(self.codec, source.input)
@@ -131,7 +136,9 @@ class RecordWriter(TrainedWriter):
         drafts = super().decode(keys)
         if self._claim_checker:
             best = [
-                _judged(self.codec, key, texts[0]) for key, texts in zip(keys, drafts, strict=True)
+                _judged(self.codec, key, text)
+                for key, texts in zip(keys, drafts, strict=True)
+                for text in texts[: self.choices]
             ]
             found = self._unsupported([(each.facts, each.words) for each in best])
             for each, claims in zip(best, found, strict=True):

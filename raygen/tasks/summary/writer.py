@@ -47,14 +47,14 @@ class SummaryWriter(TrainedWriter):
     codec: Codec
     adapters = (SentenceSpeaker, FineTunedSpeaker)
     own_fields = (_SOURCES, UNSUPPORTED)
-    retries = 0  # each candidate costs a call of the entailment model, and the fallback none
+    retries = 0  # a retry costs entailment calls, and the source sentence is free
     reranks = True
 
     def __init__(self, codec: Codec, parts: Parts, decoding: Decoding) -> None:
         super().__init__(codec, parts, decoding)
         self.expected_columns = [codec.input_column]
         self._entailment = Entailment(codec.checker or pin(None, english=True), str(parts.device))
-        if codec.checks_claims or self.settings.verify or self.settings.samples:
+        if codec.checks_claims or self.settings.verify or self.settings.sampled:
             self.checker = RewriteChecker(self._entailment)
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
@@ -109,6 +109,9 @@ class SummaryWriter(TrainedWriter):
             extract, documents, len, by_beams(_BEAMS_LIKE_A_DOCUMENT, self.parts.device)
         )
 
+    def values(self, request: Request) -> list[tuple[str, str]]:
+        return [(self.codec.input_column, " ".join(request.content[0]))]
+
     def facts(self, source: Source) -> list[tuple[str, str]]:
         return [("sentence", source.input.sentence)]
 
@@ -126,7 +129,7 @@ class SummaryWriter(TrainedWriter):
     ) -> list[list[Candidate]]:
         """The summaries that repeat themselves least."""
         size = max(shortlist_size(len(ranked)), count)
-        if self.settings.verify:
+        if self.settings.rejects_faults:
             ranked = [[each for each in nbest if each.flaws == nbest[0].flaws] for nbest in ranked]
         options = [
             [Option(keys(each.text), score(each)) for each in nbest[:size]] for nbest in ranked

@@ -4,7 +4,7 @@ import logging
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -15,7 +15,15 @@ import pyarrow as pa
 from raygen.config import Data
 from raygen.errors import BadRow, Refused, suggest
 from raygen.storage.location import Location
-from raygen.storage.tables import ReadOptions, Source, find_column, need_column
+from raygen.storage.tables import (
+    Products,
+    ReadOptions,
+    Source,
+    find_column,
+    fit_shape,
+    need_column,
+    require_shape,
+)
 from raygen.tasks.records.checking.untrained import UntrainedReader, find_subject
 from raygen.tasks.records.table.markers import is_marker
 from raygen.tasks.records.table.notation import ACT, Value
@@ -43,24 +51,19 @@ class Sample:
 
     @classmethod
     def read(cls, data: Data, seed: int) -> Self:
-        expected = (data.input,) if data.input else tuple(data.attributes or ())
-        source = Source.open(data.train, ReadOptions(data.encoding, data.delimiter, expected))
-        file = str(Location.of(data.train))
-        if (first := next(source.chunks(), None)) is None:
+        file, tables = str(Location.of(data.train)), _reader(data)
+        if (head := next(tables(), None)) is None:
             raise Refused(f"{file} has no rows")
-        head = first.table
         if target := find_column(data.target, head.column_names):
             log.info("The texts in %r are not used, since the teacher writes its own", target)
             head = head.drop_columns(target)
         notation = _notation(head, data, file)
         names = head.column_names
         if notation:
-            cells = (
-                cell for chunk in source.chunks() for cell in chunk.table[notation].to_pylist()
-            )
+            cells = (cell for table in tables() for cell in table[notation].to_pylist())
             names = [name for name in names_in(cells, read_notation) if name != ACT]
         facts = _facts(head, names, data, file, in_notation=bool(notation))
-        rows, categories = _sampled(_records(source, notation, facts), facts, random.Random(seed))
+        rows, categories = _sampled(_records(tables(), notation, facts), facts, random.Random(seed))
         require_enough(len({frozenset(row.items()) for row in rows}))
         facts = [name for name in facts if any(name in row for row in rows)]
         others = [name for name in names if name not in facts]
@@ -96,6 +99,17 @@ def likely_facts(table: pa.Table) -> list[str]:
     return UntrainedReader(None, None).map_columns(table).expressed
 
 
+def _reader(data: Data) -> Callable[[], Iterator[pa.Table]]:
+    """A function that reads the table in pieces, with one row for each product."""
+    expected = (data.input,) if data.input else tuple(data.attributes or ())
+    source = Source.open(data.train, ReadOptions(data.encoding, data.delimiter, expected))
+    require_shape(data.shape, source.schema.empty_table(), str(Location.of(data.train)))
+    if data.shape.is_flat:
+        return lambda: (chunk.table for chunk in source.chunks())
+    products = Products(fit_shape(data.shape, source.schema.names), source.schema, source.chunks())
+    return lambda: (view.usable_rows() for _, view in products.views(source.chunks()))
+
+
 def _notation(head: pa.Table, data: Data, file: str) -> str | None:
     if data.input:
         return need_column(data.input, head, file, "data.input")
@@ -124,7 +138,7 @@ def _subject(facts: Sequence[str], data: Data) -> str | None:
 
 
 def _records(
-    source: Source, notation: str | None, facts: Sequence[str]
+    tables: Iterator[pa.Table], notation: str | None, facts: Sequence[str]
 ) -> Iterator[dict[str, Value]]:
     """Rows that cannot be read are passed over here, and get their error when they are written."""
 
@@ -136,10 +150,9 @@ def _records(
         own = ((name, values.get(name)) for name in facts)
         return {n: v for n, v in own if v and not (isinstance(v, str) and is_marker(v))}
 
-    for chunk in source.chunks():
-        yield from filter(
-            None, map(read, chunk.table.select([notation] if notation else facts).to_pylist())
-        )
+    for table in tables:
+        rows = table.select([notation] if notation else facts).to_pylist()
+        yield from filter(None, map(read, rows))
 
 
 def _sampled(
