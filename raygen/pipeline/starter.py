@@ -176,11 +176,8 @@ def _has_texts(table: pa.Table) -> bool:
     """Whether any column could hold texts. Long names and whole records are inputs."""
     notation = find_notation(table)
     rest = [name for name in table.column_names if name != notation]
-    lengths = {name: _words(table, name) for name in rest if not is_header_of("name", name)}
-    return bool(notation and len(rest) == 1) or any(
-        words >= _SUMMARY_WORDS or (words and _DESCRIPTION.search(name))
-        for name, words in lengths.items()
-    )
+    could_be = (name for name in rest if not is_header_of("name", name))
+    return bool(notation and len(rest) == 1) or any(_is_prose(table, name) for name in could_be)
 
 
 def _write_teacher_job(
