@@ -20,8 +20,6 @@ teacher:
     max_new_tokens: 50
     retries: 0
     concurrency: 8
-speaker: {epochs: 25}
-listener: {epochs: 12}
 decode: {beam_size: 3, consensus: 0}
 tune: {space: {}}
 output: runs/e2e-teacher

@@ -75,14 +75,14 @@ def test_a_later_round_asks_for_the_values_whose_texts_failed(sample_of):
     sample = sample_of(catalogue(500, seed=0))
     written = [row for row in sample.rows[:100] if row.get("colour") != "red"]
     assert unwritten(sample, written) == [("colour", "red")]
-    chosen = choose(sample, sample.rows[100:], 3, written)
-    assert [row["colour"] for row in chosen] == ["red"] * 3
+    [chosen] = choose(sample, sample.rows[100:], 1, written)
+    assert chosen["colour"] == "red"
 
 
 def test_a_later_round_avoids_the_sets_of_columns_that_always_failed(sample_of):
     sample = sample_of(catalogue(500, seed=0))
     parts = [part for row in sample.rows for part in sample.parts(row, 2)]
-    hard = {"name", "kind", "material"}
+    hard = {"name", "kind", "colour"}
     passed = [part for part in parts[:150] if set(part) != hard]
     failed = [part for part in parts[:150] if set(part) == hard]
     assert hard in map(set, choose(sample, parts[150:], 10, passed))

@@ -21,6 +21,7 @@ from raygen.text.language import Language, detect_language, language
 from raygen.text.words import key, split
 
 _MIN_USES = 3  # of each bigram, as training asks of each word
+_DRAWS = 8  # for each row, of which the one that states the most columns is kept
 _MIN_JOINS = 1500  # for a speaker to see most combinations of empty cells
 
 
@@ -37,8 +38,8 @@ def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list
             if sequel := with_pronoun(text, cell_text(values, subject), grammar):
                 sequels.add(facts, (facts, sequel))
 
-    pairs: list[Example] = []
-    for row in rng.choices(sample.rows, k=max(_MIN_JOINS, 2 * len(texts))):
+    def draw(row: Values) -> list[Example]:
+        """Texts for the row's columns, in order. A column that no text fits is left out."""
         remaining = [name for name in sample.facts if name in row and name != subject]
         pieces: list[Example] = []
         while remaining:
@@ -47,6 +48,12 @@ def joined(sample: Sample, texts: Sequence[Example], rng: random.Random) -> list
                 remaining = [name for name in remaining if name not in pieces[-1][0]]
             else:
                 remaining.pop(0)
+        return pieces
+
+    pairs: list[Example] = []
+    for row in rng.choices(sample.rows, k=max(_MIN_JOINS, 2 * len(texts))):
+        draws = (draw(row) for _ in range(_DRAWS))
+        pieces = max(draws, key=lambda each: sum(len(values) for values, _ in each))
         if len(pieces) > 1:
             together = {name: value for values, _ in pieces for name, value in values.items()}
             pairs.append((together, " ".join(text for _, text in pieces)))
