@@ -34,6 +34,14 @@ def distinct_inputs(path: str) -> list[dict]:
     return rows
 
 
+def under_every_name(rows: list[dict]) -> list[dict]:
+    """A long table of distinct rows, many of which differ only in a value that is copied."""
+    records = [parse_record(row["mr"]).values for row in rows]
+    names = sorted({values["name"] for values in records})
+    renamed = (format_record(Record(dict(v) | {"name": name})) for name in names for v in records)
+    return [{"mr": mr} for mr in dict.fromkeys(renamed)]
+
+
 def show_errors(label: str, pairs: list[tuple[str, str]]) -> None:
     slots = sum(len(parse_record(mr).values) for mr, _ in pairs)
     errors = sum(len(slot_errors(mr, text)) for mr, text in pairs)
@@ -88,7 +96,7 @@ def time_student(job: Job, rows: list[dict]) -> float:
     began = time.perf_counter()
     written = student.generate(rows[1:])
     seconds = time.perf_counter() - began
-    show_checked("student", written)
+    show_checked("student, at most 5,000 rows", written[:5000])
     return len(written) / seconds
 
 
@@ -105,10 +113,12 @@ def main() -> None:
     rows = distinct_inputs(arguments.inputs[0])[: arguments.teacher_rows + 1]
     checked, unchecked = time_teacher(job, rows)
     print(f"teacher: {checked:.2f} rows a second with the check, and {unchecked:.2f} without")
-    for path in arguments.inputs:
-        rate = time_student(job, distinct_inputs(path))
+    tables = {Path(path).name: distinct_inputs(path) for path in arguments.inputs}
+    tables["the last under every name"] = under_every_name(distinct_inputs(arguments.inputs[-1]))
+    for label, rows in tables.items():
+        rate = time_student(job, rows)
         ratios = f"{rate / checked:.0f} and {rate / unchecked:.0f} times as many"
-        print(f"student on {Path(path).name}: {rate:.0f} rows a second, {ratios}")
+        print(f"student on {label}: {rate:.0f} rows a second, {ratios}")
 
 
 if __name__ == "__main__":
