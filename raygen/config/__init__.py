@@ -6,6 +6,7 @@ from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import GenerateResources, Resources, TrainResources
 from raygen.config.shape import TableShape, Variants
 from raygen.config.system import Decode, System
+from raygen.config.teacher import Teacher
 from raygen.config.tune import Range, Space, Tune
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "System",
     "SystemEntry",
     "TableShape",
+    "Teacher",
     "TrainResources",
     "Tune",
     "Variants",

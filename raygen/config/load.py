@@ -14,6 +14,7 @@ from raygen.redaction import register_uris
 _SPLITS = ("data.train", "data.dev", "data.test")
 _OF_GENERATE = ("model", "input", "output", "reuse", "decode.examples")
 _PATHS = ("data.root", "output", *(f"generate.{key}" for key in _OF_GENERATE))
+_PATHS += ("teacher.examples", "teacher.decode.examples")
 
 
 def load_job(file: Path, overrides: Sequence[str] = ()) -> Job:

@@ -8,6 +8,7 @@ from raygen.cluster.steps import Executor
 from raygen.config import Job, System
 from raygen.errors import Refused
 from raygen.pipeline.datasets import require_present
+from raygen.pipeline.teacher import taught
 from raygen.storage.location import Location
 from raygen.storage.manifest import format_for
 from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Part
@@ -26,8 +27,9 @@ class ModelBuilder:
             raise Refused("this job has no `data` to train on")
         require_present(job.data)
         output = Location.of(job.output)
+        self.job = taught(job, cluster, overwrite=overwrite)
         self.location = output / "model"
-        self.plan = TASKS[job.task].plan(job)
+        self.plan = TASKS[job.task].plan(self.job)
         self.executor = Executor(output / "_steps", cluster, job.resources)
         self._task, self._shape = job.task, job.data.shape
         self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}
