@@ -8,7 +8,7 @@ from raygen.cluster.connection.session import Cluster
 from raygen.config import Resources
 from raygen.storage import lease
 from raygen.storage.location import Location
-from raygen.tasks.steps import Compute, Map, Results, Search, Step, Train
+from raygen.tasks.steps import Compute, Map, Results, Step, Train, Tuning
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Executor:
         else:
             from raygen.cluster.tuning.search import search_decoding
 
-            assert isinstance(step, Search)
+            assert isinstance(step, Tuning)
             search_decoding(step, needs, folder, self._cluster, self._resources.tune)
 
     def _train(self, steps: Sequence[Train], sharing: int) -> None:

@@ -40,7 +40,7 @@ class Data(Section):
         return TableShape(variants=self.variants, pairs=self.pairs)
 
 
-class Checker(Section):
+class CheckerSettings(Section):
     model: str | None = None  # the entailment model; by default, one for the texts' language
 
 
@@ -85,7 +85,7 @@ class Job(Section):
     listener: PartSettings = PartSettings()
     extractor: PartSettings = PartSettings()
     actor_critic: PartSettings = PartSettings()  # the extractor's second stage
-    checker: Checker = Checker()
+    checker: CheckerSettings = CheckerSettings()
     decode: Decode = Decode()
     systems: list[SystemEntry] = Field(default=[SystemEntry(name="default")], min_length=1)
     tune: Tune = Tune()

@@ -11,7 +11,7 @@ from raygen.generation.view import ProductView
 from raygen.progress import printable
 from raygen.storage.location import Location
 from raygen.storage.output_folder import InputLayout, path_digest
-from raygen.storage.tables import Chunk, ReadOptions, Source
+from raygen.storage.tables import Chunk, ReadOptions, TableSource
 from raygen.tasks.writer import Request, Writer
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Feed:
     ) -> None:
         self.location, self.limit, self.writer, self.shape = Location.of(path), limit, writer, shape
         self._read = ReadOptions(read.encoding, read.delimiter, tuple(writer.expected_columns))
-        self.source = Source.open(path, self._read)
+        self.source = TableSource.open(path, self._read)
         self._stamp = self.source.stamp()
         self.digest = self.source.digest()
         self._view = ProductView(shape, self.source.schema, self.source.chunks())
@@ -73,7 +73,7 @@ class Feed:
 
     def require_unchanged(self) -> None:
         try:
-            now = Source.open(self.location.uri, self._read)
+            now = TableSource.open(self.location.uri, self._read)
             if now.stamp() == self._stamp or now.digest() == self.digest:
                 return
         except Refused:

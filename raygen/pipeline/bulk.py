@@ -26,7 +26,7 @@ from raygen.storage.lease import Lease
 from raygen.storage.location import Location
 from raygen.storage.model_folder import trained_shape
 from raygen.storage.output_folder import OutputFolder
-from raygen.storage.tables import ReadOptions, Source
+from raygen.storage.tables import ReadOptions, TableSource
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
@@ -63,7 +63,7 @@ def with_found_shape(spec: WriterSpec, input: str, options: Options) -> Options:
     if not hasattr(spec, "nli") or not trained_shape(spec.locations).is_flat:
         return options
     read = replace(options.read, expected=tuple(spec.load().expected_columns))
-    source, tables, rows = Source.open(input, read), [], 0
+    source, tables, rows = TableSource.open(input, read), [], 0
     for chunk in source.chunks():
         sound = [at for at in range(chunk.table.num_rows) if at not in chunk.errors]
         tables.append(chunk.table.take(pa.array(sound, pa.int64())))

@@ -15,7 +15,7 @@ from raygen.pipeline.report import report
 from raygen.pipeline.run_files import write_run_files
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
-from raygen.storage.tables import ReadOptions, Source
+from raygen.storage.tables import ReadOptions, TableSource
 from raygen.storage.tables.files import find_files
 from raygen.tasks.records.grounding.support import Support
 from raygen.tasks.systems import open_system
@@ -78,7 +78,7 @@ def _check_later_stages(job: Job) -> None:
     assert job.data
     require_present(job.data)
     if job.data.test:
-        Source.open(
+        TableSource.open(
             job.data.test, ReadOptions(job.data.encoding, job.data.delimiter, (job.data.target,))
         )
     if corpus := job.generate:

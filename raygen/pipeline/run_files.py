@@ -13,7 +13,7 @@ from raygen.report import COMPARISON, DETAILS, RUN
 from raygen.storage.location import Location
 from raygen.storage.model_folder import ModelFolder
 from raygen.storage.output_folder import open_parquet
-from raygen.tasks.steps import HISTORY_FILE, TRIALS_FILE, Search
+from raygen.tasks.steps import HISTORY_FILE, TRIALS_FILE, Tuning
 
 _LIBRARIES = ("torch", "ray", "pyarrow", "sacrebleu", "optuna", "safetensors")
 
@@ -57,7 +57,7 @@ def write_run_files(
     )
 
 
-def _trials(step: Search, folder: Location) -> dict[str, Any]:
+def _trials(step: Tuning, folder: Location) -> dict[str, Any]:
     rows = open_parquet(folder / TRIALS_FILE).read().to_pylist()
     scored = [row for row in rows if row["rank"] is not None]
     return {"keys": list(step.tune.space or ()), "metric": step.tune.metrics[0], "trials": scored}

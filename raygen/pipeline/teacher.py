@@ -13,7 +13,7 @@ from raygen.pipeline import bulk
 from raygen.progress import printable
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.output_folder import OutputFolder, as_parquet
-from raygen.storage.tables import Source, as_products, read_table
+from raygen.storage.tables import TableSource, as_products, read_table
 from raygen.tasks.records.table.notation import Value, quoted
 from raygen.tasks.records.table.splits import Example
 from raygen.tasks.records.teaching.choice import choose, mentions_an_empty_column, unwritten
@@ -150,7 +150,7 @@ def _recipe(teacher: Teacher, sample: Sample) -> dict[str, Any]:
     settings = {key: v for key, v in teacher.settings.items() if key not in _CHANGE_NO_TEXT}
     examples = settings.pop("examples", None)
     return teacher.model_dump(include={"model", "rows", "facts"}) | {
-        "examples": examples and Source.open(examples).digest(),
+        "examples": examples and TableSource.open(examples).digest(),
         "decode": fingerprint(settings),
         "attributes": sorted(sample.facts),
     }

@@ -14,14 +14,14 @@ from raygen.methods import METHODS
 from raygen.metrics import PROTOCOLS, unavailable
 from raygen.models.plugins import source_digest
 from raygen.storage.location import Location, fingerprint
-from raygen.storage.tables import Source
+from raygen.storage.tables import TableSource
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.development import DevelopmentScorer
 from raygen.tasks.finetuning import pinned
 from raygen.tasks.parts import Parts
 from raygen.tasks.requirements import Abilities
 from raygen.tasks.splits import read_options
-from raygen.tasks.steps import Compute, JobPlan, Results, Search, Step, Train
+from raygen.tasks.steps import Compute, JobPlan, Results, Step, Train, Tuning
 from raygen.tasks.task import TrainedWriter
 from raygen.tasks.writer import Writer
 
@@ -84,7 +84,9 @@ class Planner:
         self._presets["greedy"] = replace(base, fixed={"beam_size": 1}, tuned=False)
         self.parts: dict[str, Train] = {}
         data = job.data
-        splits = [Source.open(path, read_options(data)) for path in (data.train, data.dev) if path]
+        splits = [
+            TableSource.open(path, read_options(data)) for path in (data.train, data.dev) if path
+        ]
         own = data.model_dump(
             exclude={"dataset", "root", "train", "dev", "test"}, exclude_defaults=True
         )
@@ -194,7 +196,7 @@ class Planner:
 
     def _search(
         self, entry: SystemEntry, system: System, corpus: Step, floors: dict[str, float]
-    ) -> Search | None:
+    ) -> Tuning | None:
         job, task, preset = self._job, self._task, self.preset(entry)
         space = job.tune.space
         if space is None:
@@ -212,7 +214,7 @@ class Planner:
                 raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
             if name not in task.own_metrics and (reason := unavailable(name, task.protocol)):
                 raise Refused(f"cannot tune for this objective: {reason}")
-        return Search(
+        return Tuning(
             name=f"tune-{entry.name}",
             needs=(corpus, *(self.parts[name] for name in system.parts.values())),
             recipe=system.method,

@@ -80,7 +80,7 @@ class Train(Step):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search(Step):
+class Tuning(Step):
     """Find one system's best decoding settings on the development set. Leaves `WINNER_FILE`.
 
     A scorer keeps its last decoding, so consecutive calls that differ only in λ share it.
@@ -104,7 +104,7 @@ class JobPlan:
     parts: dict[str, Train]
     systems: dict[str, System]  # before tuning
     default: str
-    searches: dict[str, Search]  # by system
+    searches: dict[str, Tuning]  # by system
     follows: dict[str, str]  # a baseline takes the tuned beam of the system it is compared with
 
 

@@ -24,7 +24,7 @@ from raygen.pipeline import bulk
 from raygen.pipeline.bulk import Options, ReadOptions
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
-from raygen.storage.tables import Source, read_table
+from raygen.storage.tables import TableSource, read_table
 from tests.fixtures.writer import Toy, assert_complete, distinct, read_output, write_rows
 
 
@@ -552,7 +552,7 @@ def test_views_and_large_categories_come_through_in_small_shards(toy, tmp_path):
         "category": pa.DictionaryArray.from_arrays(pa.array([7, None, 2], pa.int32()), categories),
     }
     pq.write_table(pa.table(columns), tmp_path / "in.parquet")
-    assert next(Source.open(tmp_path / "in.parquet").chunks()).table.nbytes < 1000
+    assert next(TableSource.open(tmp_path / "in.parquet").chunks()).table.nbytes < 1000
     bulk.generate(toy, str(tmp_path / "in.parquet"), str(tmp_path / "out"), cluster=Cluster())
     assert read_output(tmp_path / "out").select(list(columns)).to_pylist() == (
         pa.table(columns).to_pylist()

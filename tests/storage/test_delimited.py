@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from raygen.errors import Refused
-from raygen.storage.tables import MAX_ROW_SIZE, ReadOptions, Source, read_table
+from raygen.storage.tables import MAX_ROW_SIZE, ReadOptions, TableSource, read_table
 from tests.fixtures.cases import TABLES
 
 CLEAN = 'id,name,note\n007,Café Oslo,"quiet, cosy"\n008,Anvil,NA\n'
@@ -49,7 +49,7 @@ def outcomes(path, **options):
     """Each row's values, or its error."""
     return [
         chunk.errors.get(at) or list(row.values())
-        for chunk in Source.open(path, ReadOptions(**options)).chunks()
+        for chunk in TableSource.open(path, ReadOptions(**options)).chunks()
         for at, row in enumerate(chunk.table.to_pylist())
     ]
 
@@ -69,7 +69,7 @@ def test_the_header_is_found_under_a_title(save, title, body):
 @pytest.mark.parametrize("text", [TITLES[0] + CLEAN, TITLES[1] + CLEAN, TITLES[0] + SEMICOLONS])
 def test_a_title_is_refused_when_nothing_says_which_line_is_the_header(save, text):
     with pytest.raises(Refused, match=r"line 1 .*Shops.* title"):
-        Source.open(save(text))
+        TableSource.open(save(text))
 
 
 def test_a_value_that_equals_an_expected_name_is_not_a_header(save):
@@ -118,7 +118,7 @@ def test_a_malformed_record_costs_one_row(save, bad, cause, cell, value):
 
 def test_a_malformed_row_is_null_and_refused_by_read_table(save):
     path = save("a,b\n1,2\n3\x1b[2J\n")
-    (chunk,) = Source.open(path).chunks()
+    (chunk,) = TableSource.open(path).chunks()
     assert chunk.table.to_pylist() == [{"a": "1", "b": "2"}, {"a": None, "b": None}]
     with pytest.raises(Refused, match="line 3") as refusal:
         read_table(path)
@@ -210,7 +210,7 @@ def test_a_cell_of_many_lines_over_the_limit_is_refused(save):
 
 def test_quoted_newlines_survive_in_a_large_file(save):
     path = save("id,text\n" + "".join(f'{n:07},"a\r\n\n{n}"\n' for n in range(20_000)))
-    assert len(list(Source.open(path).chunks())) > 1
+    assert len(list(TableSource.open(path).chunks())) > 1
     assert outcomes(path) == [[f"{n:07}", f"a\r\n\n{n}"] for n in range(20_000)]
 
 
@@ -242,7 +242,7 @@ def test_a_given_delimiter_is_the_only_one(save):
 )
 def test_a_bad_header_is_refused(save, text, cause):
     with pytest.raises(Refused, match=cause):
-        Source.open(save(text))
+        TableSource.open(save(text))
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_a_row_of_expected_names_does_not_outrank_the_header(save):
 
 
 def test_the_repeated_header_of_concatenated_files_costs_one_row(save):
-    [chunk] = Source.open(save("id,name\n1,A\n\ufeffid,name\n2,name\n")).chunks()
+    [chunk] = TableSource.open(save("id,name\n1,A\n\ufeffid,name\n2,name\n")).chunks()
     assert chunk.table["id"].to_pylist() == ["1", None, "2"]
     assert "the header again" in chunk.errors[1]
 
@@ -293,7 +293,7 @@ def test_a_header_again_in_another_order_is_refused(save):
 )
 def test_a_first_row_is_not_taken_for_a_header(save, name, text):
     with pytest.raises(Refused, match="has no header: line 1"):
-        Source.open(save(text, name))
+        TableSource.open(save(text, name))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 from raygen.errors import Refused
-from raygen.storage.tables import ReadOptions, Source, excel, read_table
+from raygen.storage.tables import ReadOptions, TableSource, excel, read_table
 from tests.fixtures.cases import TABLES
 
 
@@ -71,7 +71,7 @@ def test_a_sheet_is_chosen_by_name(save):
     file = save([["a", "b"], [1, 2]], **{"New rows": [["a", "b"], [3, 4]]})
     assert read_table(file)["a"].to_pylist() == ["1"]
     assert read_table(f"{file}#new rows")["a"].to_pylist() == ["3"]
-    assert Source.open(file).digest() != Source.open(f"{file}#New rows").digest()
+    assert TableSource.open(file).digest() != TableSource.open(f"{file}#New rows").digest()
     with pytest.raises(Refused, match="no sheet 'New'; choose from Sheet, New rows"):
         read_table(f"{file}#New")
 
@@ -95,7 +95,7 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(save, monkeypatch):
     rewrite(file, b"<sheetData>", b"<sheetData>" + b" " * 2**21)
     monkeypatch.setattr(excel, "MAX_UNPACKED_BYTES", 2**20)
     with pytest.raises(Refused, match="unpacks to over 1 MiB"):
-        Source.open(file)
+        TableSource.open(file)
 
 
 def test_a_damaged_sheet_is_refused(save):

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from raygen.errors import Refused
-from raygen.storage.tables import MAX_ROW_SIZE, Source, read_table
+from raygen.storage.tables import MAX_ROW_SIZE, TableSource, read_table
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_a_malformed_line_costs_one_row(save, bad, cause, at):
     lines, values = [{"a": 1}, {"a": 3}], [1, 3]
     lines.insert(at, bad)
     values.insert(at, None)
-    (chunk,) = Source.open(save(*lines)).chunks()
+    (chunk,) = TableSource.open(save(*lines)).chunks()
     assert chunk.table["a"].to_pylist() == values
     assert list(chunk.errors) == [at]
     assert chunk.errors[at].startswith(f"in.jsonl, line {at + 1}: ")
@@ -93,7 +93,7 @@ def test_an_array_gives_the_rows_of_json_lines(save, indent):
 
 
 def test_a_bad_item_of_an_array_costs_one_row(save):
-    [chunk] = Source.open(save('[{"a": 1},', '{"a": 2, "a": 3}, 7,', '{"a": 4}]')).chunks()
+    [chunk] = TableSource.open(save('[{"a": 1},', '{"a": 2, "a": 3}, 7,', '{"a": 4}]')).chunks()
     assert chunk.table["a"].to_pylist() == [1, None, None, 4]
     assert chunk.errors[1].startswith("in.jsonl, item 2: a key is given twice")
 
@@ -108,12 +108,12 @@ def test_a_bad_item_of_an_array_costs_one_row(save):
 )
 def test_a_cut_array_or_a_whole_object_is_refused(save, text, message):
     with pytest.raises(Refused, match=message):
-        Source.open(save(text, name="in.json"))
+        TableSource.open(save(text, name="in.json"))
 
 
 def test_a_file_with_no_object_is_refused(save):
     with pytest.raises(Refused, match="no row that is a JSON object"):
-        Source.open(save("a,b", "1,2"))
+        TableSource.open(save("a,b", "1,2"))
 
 
 def test_files_may_leave_keys_out_but_not_all(save, tmp_path):
@@ -122,4 +122,4 @@ def test_files_may_leave_keys_out_but_not_all(save, tmp_path):
     assert read_table(tmp_path).to_pydict() == {"a": [1, 2], "b": [None, "x"]}
     save({"c": 1}, name="3.jsonl")
     with pytest.raises(Refused, match=r"3\.jsonl shares no key"):
-        Source.open(tmp_path)
+        TableSource.open(tmp_path)

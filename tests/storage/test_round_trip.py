@@ -13,7 +13,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from raygen.errors import Refused
-from raygen.storage.tables import Source, read_table
+from raygen.storage.tables import TableSource, read_table
 
 NAMES = st.lists(st.text("abAé_1", min_size=1, max_size=4), min_size=1, max_size=4, unique=True)
 CELLS = (
@@ -139,7 +139,7 @@ def test_parquet(folder, columns, row_group_size):
 def test_every_line_is_one_row_however_many_are_malformed(folder, kinds):
     lines = [f"{number},{kind}" for number, kind in enumerate([*kinds, "a,b"])]
     (folder / "b.csv").write_text("\n".join(["n,x,y", *lines]))
-    (chunk,) = Source.open(folder / "b.csv").chunks()
+    (chunk,) = TableSource.open(folder / "b.csv").chunks()
     good = [kind in ("a,b", '"a,a",b') for kind in [*kinds, "a,b"]]
     assert chunk.table["n"].to_pylist() == [str(n) if ok else None for n, ok in enumerate(good)]
     assert list(chunk.errors) == [n for n, ok in enumerate(good) if not ok]

@@ -11,7 +11,7 @@ import pytest
 
 from raygen.errors import Refused
 from raygen.storage.location import Location
-from raygen.storage.tables import MAX_ROW_SIZE, ReadOptions, Source, find_column, read_table
+from raygen.storage.tables import MAX_ROW_SIZE, ReadOptions, TableSource, find_column, read_table
 
 
 def parquet(columns, **options):
@@ -65,7 +65,7 @@ def test_globs(folder):
         assert read_table((folder / pattern).uri)["file"].to_pylist() == found
     for pattern, cause in {"*.tsv": "no file matches", "no/a.csv": "does not exist"}.items():
         with pytest.raises(Refused, match=cause):
-            Source.open((folder / pattern).uri)
+            TableSource.open((folder / pattern).uri)
 
 
 def test_hive_partitions_become_columns(folder):
@@ -101,7 +101,7 @@ def test_parquet_types_widen_across_files(local):
 
 def test_a_long_parquet_row_costs_one_row(local):
     content = parquet({"n": [1, 2, 3], "text": ["a", "x" * (MAX_ROW_SIZE + 1), None]})
-    (chunk,) = Source.open(fill(local, {"a.parquet": content})).chunks()
+    (chunk,) = TableSource.open(fill(local, {"a.parquet": content})).chunks()
     assert chunk.table.to_pydict() == {"n": [1, None, 3], "text": ["a", None, None]}
     assert chunk.errors == {1: "a.parquet, row 2: the row is over the limit of 1 MiB"}
 
@@ -135,19 +135,19 @@ def test_refusals_name_the_cause(local, files, cause):
 def test_a_pipe_is_refused(tmp_path):
     os.mkfifo(tmp_path / "a.csv")
     with pytest.raises(Refused, match="pipe"):
-        Source.open(tmp_path / "a.csv")
+        TableSource.open(tmp_path / "a.csv")
 
 
 def test_the_digest_follows_the_content_and_how_it_is_read(local):
     files = {"a.csv": b"a\n1\n", "b.csv.gz": gzip.compress(b"a\n1\n"), "c.csv": b"a\n2\n"}
     fill(local, files)
-    first, same, other = (Source.open((local / name).uri).digest() for name in files)
+    first, same, other = (TableSource.open((local / name).uri).digest() for name in files)
     assert first == same != other
-    assert Source.open((local / "a.csv").uri, ReadOptions("cp1252")).digest() != first
+    assert TableSource.open((local / "a.csv").uri, ReadOptions("cp1252")).digest() != first
 
 
 def test_the_stamp_notices_a_change(folder):
-    source = Source.open(fill(folder, {"a.csv": b"a\n1\n"}))
+    source = TableSource.open(fill(folder, {"a.csv": b"a\n1\n"}))
     before = json.loads(json.dumps(source.stamp()))
     assert source.stamp() == before
     assert source.locations == [folder / "a.csv"]
@@ -157,7 +157,7 @@ def test_the_stamp_notices_a_change(folder):
 
 def test_a_source_can_be_sent_to_another_process(local):
     files = {"1.csv": b"a\n1\n", "2.jsonl": b'{"a": "2"}', "3.parquet": parquet({"a": ["3"]})}
-    source = pickle.loads(pickle.dumps(Source.open(fill(local, files))))
+    source = pickle.loads(pickle.dumps(TableSource.open(fill(local, files))))
     assert [chunk.table["a"].to_pylist() for chunk in source.chunks()] == [["1"], ["2"], ["3"]]
 
 
@@ -168,7 +168,7 @@ def test_chunks_of_large_rows_stay_small(local):
         "2.jsonl": "\n".join(json.dumps({"a": text}) for text in texts).encode(),
         "3.parquet": parquet({"a": texts}),
     }
-    tables = [chunk.table for chunk in Source.open(fill(local, files)).chunks()]
+    tables = [chunk.table for chunk in TableSource.open(fill(local, files)).chunks()]
     assert max(table.nbytes for table in tables) < 5 * 2**20
     assert pa.concat_tables(tables)["a"].to_pylist() == texts * 3
 
@@ -205,7 +205,7 @@ def test_a_table_past_the_limit_on_columns_is_refused(local, name):
         "a.parquet": lambda: parquet(pa.Table.from_pylist([row])),
     }
     with pytest.raises(Refused, match="over 20,000 columns"):
-        Source.open(fill(local, {name: content[name]()}))
+        TableSource.open(fill(local, {name: content[name]()}))
 
 
 @pytest.mark.parametrize("others", [{}, {"n": range(5000), "kind.x": range(5000)}])

@@ -7,7 +7,7 @@ import pytest
 
 from raygen.config import Data
 from raygen.errors import BadRow, Refused
-from raygen.storage.tables import Source, read_table
+from raygen.storage.tables import TableSource, read_table
 from raygen.tasks.entities.lists import Named, read_entities
 from raygen.tasks.entities.mentions import count_placed, find_in_order
 from raygen.tasks.entities.prepare import prepare
@@ -123,14 +123,14 @@ def test_a_text_is_detokenised_for_output_and_tokenised_again_for_scoring(parall
 
 
 def test_parallel_files_are_one_table(parallel):
-    table, before = read_table(parallel), Source.open(parallel).digest()
+    table, before = read_table(parallel), TableSource.open(parallel).digest()
     assert table.num_rows == 12
     assert table["entities"][0][1].as_py() == {"mention": "St. Ilby", "type": "CITY"}
 
     types = parallel.with_name("a_type_src_1.txt")
     types.write_text("PERSON\n" + "PERSON CITY\n" * 11)
-    assert Source.open(parallel).digest() != before
-    assert "2 mentions have 1 types" in next(Source.open(parallel).chunks()).errors[0]
+    assert TableSource.open(parallel).digest() != before
+    assert "2 mentions have 1 types" in next(TableSource.open(parallel).chunks()).errors[0]
     types.write_text("PERSON CITY\n" * 11)
     with pytest.raises(Refused, match=r"type_src_1\.txt ends at line 11"):
         read_table(parallel)

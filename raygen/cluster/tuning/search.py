@@ -19,13 +19,13 @@ from raygen.cluster.workers import build_trainer
 from raygen.config import PartSettings, TrainResources
 from raygen.errors import Failed, suggest
 from raygen.storage.location import Location
-from raygen.tasks.steps import TRIALS_FILE, WINNER_FILE, Results, Scorer, Search, Train
+from raygen.tasks.steps import TRIALS_FILE, WINNER_FILE, Results, Scorer, Train, Tuning
 
 log = logging.getLogger(__name__)
 
 
 def search_decoding(
-    step: Search, needs: Results, folder: Location, cluster: Cluster, resources: TrainResources
+    step: Tuning, needs: Results, folder: Location, cluster: Cluster, resources: TrainResources
 ) -> None:
     space = dict(step.tune.space or {})
     swept = [{"lambda": at} for at in sweep(space.pop("lambda"))] if "lambda" in space else [{}]
@@ -87,7 +87,7 @@ def _save_results(study: Study, folder: Location) -> None:
 class _Decoding:
     """A trial is one decoding, scored at each λ."""
 
-    def __init__(self, step: Search, needs: Results, swept: list[Point], goal: Goal) -> None:
+    def __init__(self, step: Tuning, needs: Results, swept: list[Point], goal: Goal) -> None:
         self._step = step
         self._needs = needs
         self._swept = swept

@@ -12,7 +12,7 @@ from raygen.storage.tables.columns import (
 from raygen.storage.tables.pandas_types import PandasTypes, pandas_metadata
 from raygen.storage.tables.products import Products, as_products, fit_shape, require_shape
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
-from raygen.storage.tables.source import Source, read_table
+from raygen.storage.tables.source import TableSource, read_table
 
 __all__ = [
     "MAX_ROW_SIZE",
@@ -21,7 +21,7 @@ __all__ = [
     "PandasTypes",
     "Products",
     "ReadOptions",
-    "Source",
+    "TableSource",
     "as_products",
     "as_text",
     "find_column",

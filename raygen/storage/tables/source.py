@@ -62,7 +62,7 @@ class _Member:
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     """Keeps no file open: it can be read many times, or sent to another process."""
 
     schema: pa.Schema
@@ -158,7 +158,7 @@ def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
 
 def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> pa.Table:
     """The whole table, for data that must be complete: a malformed record is refused."""
-    source = Source.open(path, options)
+    source = TableSource.open(path, options)
     tables = []
     for chunk in source.chunks():
         if chunk.errors:

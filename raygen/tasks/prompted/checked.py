@@ -20,8 +20,8 @@ from raygen.progress import printable
 from raygen.speakers.endpoint import EndpointSpeaker
 from raygen.speakers.server import Endpoint, Message
 from raygen.speakers.traffic import Traffic
-from raygen.tasks.prompted.briefs import Brief, Briefer, with_faults
 from raygen.tasks.prompted.listeners import Listener
+from raygen.tasks.prompted.prompts import Prompt, PromptBuilder, with_faults
 from raygen.tasks.prompted.speaker import PromptedModel, PromptedSpeaker
 from raygen.tasks.records.checking.nli import NliSpec
 from raygen.tasks.task import Decoding, TaskWriter
@@ -38,18 +38,18 @@ class CheckedWriter(TaskWriter):
     def __init__(
         self,
         decoding: Decoding,
-        briefer: Briefer,
+        prompts: PromptBuilder,
         nli: NliSpec,
         listener: Listener | None,
         device: str,
     ) -> None:
         super().__init__(decoding)
-        self.nli, self._briefer, self._listener = nli, briefer, listener
+        self.nli, self._prompts, self._listener = nli, prompts, listener
         self._computing = threading.Lock()  # the listener serves one thread at a time
         self.retries = self.settings.retries
-        self.expected_columns = briefer.expected_columns
+        self.expected_columns = prompts.expected_columns
         self.checker: ReplyChecker = ReplyChecker(
-            nli.load(device).decode, wants_sentences=not briefer.template
+            nli.load(device).decode, wants_sentences=not prompts.template
         )
 
     @contextmanager
@@ -63,19 +63,19 @@ class CheckedWriter(TaskWriter):
             self.checker = own
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
-        mapping = self._briefer.map_columns(sample)
+        mapping = self._prompts.map_columns(sample)
         download(self.nli.english)
         if self._listener:
             return replace(mapping, columns=mapping.columns | self._listener.map_columns(sample))
         return mapping
 
     def parse(self, row: Mapping[str, Any]) -> Request:
-        brief = self._briefer.read(row)
+        prompt = self._prompts.read(row)
         if self._listener:
-            brief = brief._replace(for_listener=self._listener.read(row))
-        required = [fact.column for fact in brief.row.everything if fact.required]
-        content = [brief.message, required, sorted(brief.row.empty), brief.for_listener]
-        return Request((Source(brief),), content)
+            prompt = prompt._replace(for_listener=self._listener.read(row))
+        required = [fact.column for fact in prompt.row.everything if fact.required]
+        content = [prompt.message, required, sorted(prompt.row.empty), prompt.for_listener]
+        return Request((Source(prompt),), content)
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         return []
@@ -98,12 +98,12 @@ class CheckedWriter(TaskWriter):
             return self._listener.score(nbests)
 
     def retry_source(self, failed: NBest) -> Source:
-        """The same brief, with the faults of the best text so far."""
+        """The same prompt, with the faults of the best text so far."""
         best = min(failed, key=lambda candidate: candidate.flaws)
-        brief: Brief = best.source.input
+        prompt: Prompt = best.source.input
         assert best.verdict
         faults = [*best.verdict.faults, *best.other_faults, *["Be brief."] * bool(best.limits)]
-        return Source(brief._replace(message=with_faults(brief.message, faults)))
+        return Source(prompt._replace(message=with_faults(prompt.message, faults)))
 
     def render(self, request: Request, draft: list[Text]) -> Outcome:
         if reason := _assessment(draft[0]).unusable:
@@ -125,7 +125,7 @@ class EndpointWriter(CheckedWriter):
     @cached_property
     def speaker(self) -> TextSpeaker:
         settings = self.settings
-        return _Briefed(
+        return _MessagesOnly(
             EndpointSpeaker(self.traffic, self._opening, settings.candidates, settings.seed)
         )
 
@@ -157,12 +157,12 @@ class LocalWriter(CheckedWriter):
     @cached_property
     def speaker(self) -> TextSpeaker:
         speaker = PromptedSpeaker(self._model, contrasts=self.method.contrasts)
-        return _Briefed(speaker, beam_size=self.settings.beam_size)
+        return _MessagesOnly(speaker, beam_size=self.settings.beam_size)
 
 
 @dataclass(frozen=True)
-class _Briefed:
-    """Gives a speaker only the message of each brief. Its distractor is the empty message."""
+class _MessagesOnly:
+    """Gives a speaker only the message of each prompt. Its distractor is the empty message."""
 
     speaker: TextSpeaker
     beam_size: int = 1  # a retry has a new prompt, and so needs no wider search

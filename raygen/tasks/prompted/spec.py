@@ -17,9 +17,9 @@ from raygen.models.pretrained.prompts import Prompter
 from raygen.models.pretrained.settings import GenerationSettings
 from raygen.speakers.server import Endpoint, Message
 from raygen.storage.location import Location, fingerprint
-from raygen.tasks.prompted.briefs import Briefer
 from raygen.tasks.prompted.checked import EndpointWriter, LocalWriter
 from raygen.tasks.prompted.listeners import Listener, PromptedListener, TrainedListener
+from raygen.tasks.prompted.prompts import PromptBuilder
 from raygen.tasks.prompted.speaker import PromptedModel, memory_needed
 from raygen.tasks.prompted.template import Template, reverse_template
 from raygen.tasks.prompted.writer import PromptedWriter
@@ -106,8 +106,8 @@ class CheckedSpec(PromptedSpec):
         elif Need.LISTENER in self.decoding.method.needs:
             model = models.get("listener") or models["speaker"]
             listener = PromptedListener(model, reverse_template(settings.reverse_prompt))
-        briefer = Briefer(settings.prompt, self.attributes)
-        common = (self.decoding, briefer, self.nli, listener, device)
+        prompts = PromptBuilder(settings.prompt, self.attributes)
+        common = (self.decoding, prompts, self.nli, listener, device)
         if self.endpoint:
             return EndpointWriter(self.endpoint, self.opening, *common)
         return LocalWriter(models["speaker"], *common)
@@ -153,7 +153,9 @@ def open_prompted(
         abilities,
         endpoint=_endpoint(model, decode) if is_endpoint else None,
         attributes=nli.attributes,
-        opening=Briefer(decode.prompt, attributes).opening(decode.system_prompt, decode.examples),
+        opening=PromptBuilder(decode.prompt, attributes).opening(
+            decode.system_prompt, decode.examples
+        ),
         nli=nli,
         trained_listener=TrainedListener.find(changes["listener"]) if is_trained else None,
     )

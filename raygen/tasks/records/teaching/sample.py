@@ -18,7 +18,7 @@ from raygen.storage.location import Location
 from raygen.storage.tables import (
     Products,
     ReadOptions,
-    Source,
+    TableSource,
     find_column,
     fit_shape,
     need_column,
@@ -102,7 +102,7 @@ def likely_facts(table: pa.Table) -> list[str]:
 def _reader(data: Data) -> Callable[[], Iterator[pa.Table]]:
     """A function that reads the table in pieces, with one row for each product."""
     expected = (data.input,) if data.input else tuple(data.attributes or ())
-    source = Source.open(data.train, ReadOptions(data.encoding, data.delimiter, expected))
+    source = TableSource.open(data.train, ReadOptions(data.encoding, data.delimiter, expected))
     require_shape(data.shape, source.schema.empty_table(), str(Location.of(data.train)))
     if data.shape.is_flat:
         return lambda: (chunk.table for chunk in source.chunks())

@@ -33,7 +33,7 @@ _MAX_EXAMPLES = 50  # every request repeats them all
 _IN_PROMPT = "(prompt) "  # prefixes the name of a column that fills the user's own prompt
 
 
-class Brief(NamedTuple):
+class Prompt(NamedTuple):
     """The input of one text."""
 
     message: str
@@ -59,12 +59,12 @@ def _fit_to_send(found: ColumnMapping, sample: pa.Table) -> list[str]:
     return sent
 
 
-class Briefer:
-    """Turns rows into briefs. A column that is not in the column mapping is never read."""
+class PromptBuilder:
+    """Turns rows into prompts. A column that is not in the column mapping is never read."""
 
     def __init__(self, prompt: str | None, attributes: Sequence[str] | None) -> None:
         self.template = Template.parse(prompt, "--prompt") if prompt else None
-        self._prompt, self._attributes = prompt, attributes
+        self._template_text, self._attributes = prompt, attributes
         self._reader = UntrainedReader(None, attributes)
         self.expected_columns = self.template.names if self.template else attributes or ()
 
@@ -86,17 +86,17 @@ class Briefer:
         carried = [name for name in sample.column_names if name not in columns.values()]
         return ColumnMapping(columns, sent, carried, [])
 
-    def read(self, cells: Mapping[str, Any]) -> Brief:
+    def read(self, cells: Mapping[str, Any]) -> Prompt:
         """Raises `BadRow`."""
         row = self._reader.read(cells)
         if self.template:
             values = [cell_text(cells[_IN_PROMPT + name]) for name in self.template.names]
-            return Brief(self.template.fill(values), row)
+            return Prompt(self.template.fill(values), row)
         # A column of whole records may have more attributes than were asked for.
         row = row._replace(facts=tuple(fact for fact in row.facts if fact.required))
         if not row.everything:
             raise BadRow("the row has none of the attributes")
-        return Brief(list_facts(row), row)
+        return Prompt(list_facts(row), row)
 
     def opening(self, system_prompt: str | None, examples: str | None) -> list[dict[str, str]]:
         """The messages that come before every row's."""
@@ -124,16 +124,16 @@ class Briefer:
         ]
         if self._attributes and not present:
             raise Refused("--examples has none of the --attributes")
-        briefer = Briefer(self._prompt, present or None)
+        prompts = PromptBuilder(self._template_text, present or None)
         try:
-            columns = briefer.map_columns(table).columns
+            columns = prompts.map_columns(table).columns
             rows = [
                 {role: row[name] for role, name in columns.items()} for row in table.to_pylist()
             ]
             if not all(texts):
                 raise BadRow(f"row {texts.index('') + 1} has no text in {text_column!r}")
             return [
-                (briefer.read(row).message, text) for row, text in zip(rows, texts, strict=True)
+                (prompts.read(row).message, text) for row, text in zip(rows, texts, strict=True)
             ]
         except (BadRow, Refused) as error:
             raise Refused(f"--examples: {error}") from error
