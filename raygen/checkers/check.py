@@ -12,6 +12,7 @@ from raygen.checkers.facts import FactStatus, find
 from raygen.checkers.parsing import ParsedText
 from raygen.checkers.row import Case, Fact
 from raygen.checkers.swaps import swapped_names
+from raygen.checkers.terms import content
 from raygen.checkers.verdict import NUMBER, REPETITION, Findings, Span
 from raygen.errors import BadRow
 from raygen.text.markup import Visible, read_markup
@@ -42,7 +43,7 @@ def _check(case: Case) -> Asking[Findings]:
     statuses = yield from _statuses(parsed)
     doubted = [clause for clause in parsed.clauses if parsed.claims_in(clause)]
     words = yield from together(
-        [unsupported_words(parsed, each, _paraphrased(statuses, each)) for each in doubted]
+        [unsupported_words(parsed, each, _paraphrased(parsed, statuses, each)) for each in doubted]
     )
     claims = [clause for clause, own in zip(doubted, words, strict=True) if own]
     stray = rules.stray_numbers(parsed)
@@ -72,7 +73,7 @@ def _statuses(parsed: AnnotatedText) -> Asking[dict[Fact, FactStatus]]:
     statuses = dict(zip(facts, found, strict=True))
     for fact, each in statuses.items():
         for clause in each.hinted:
-            if (yield from restates(parsed, clause, _paraphrased(statuses, clause), fact)):
+            if (yield from restates(parsed, clause, _paraphrased(parsed, statuses, clause), fact)):
                 statuses[fact] = FactStatus("stated", (clause,))
     if row.subject and row.subject.required and not parsed.mentions_of(row.subject):
         statuses[row.subject] = FactStatus("missing")
@@ -83,8 +84,22 @@ def _statuses(parsed: AnnotatedText) -> Asking[dict[Fact, FactStatus]]:
     return statuses
 
 
-def _paraphrased(statuses: dict[Fact, FactStatus], clause: range) -> list[Fact]:
-    return [f for f, each in statuses.items() if each.status == "stated" and clause in each.clauses]
+def _paraphrased(parsed: ParsedText, statuses: dict[Fact, FactStatus], clause: range) -> list[Fact]:
+    """The facts that the clause states in words of its own, which are therefore no new claims.
+
+    A colour that is only a part of a repeated title is stated, but accounts for no other word.
+    """
+    repeated = {parsed.terms[at].stem for at in clause if at in parsed.mentioned}
+
+    def is_inside_a_value(fact: Fact) -> bool:
+        own = {term.stem for term in content(fact.core)}
+        return fact.answer is None and bool(own) and own <= repeated
+
+    return [
+        fact
+        for fact, each in statuses.items()
+        if each.status == "stated" and clause in each.clauses and not is_inside_a_value(fact)
+    ]
 
 
 def _claim(parsed: ParsedText, clause: range, faulty: Sequence[int]) -> range:

@@ -99,3 +99,11 @@ def test_hints_from_a_trained_model_allow_its_wording_and_enforce_its_units():
 )
 def test_numbers_are_read_however_they_are_written(text, numbers):
     assert [term.word for term in terms(text) if term.is_number] == numbers
+
+
+@pytest.mark.parametrize("claim", ["is from Alder & Finch", "is waterproof", "is made of silk"])
+def test_a_value_inside_the_name_excuses_no_claim_beside_it(claim):
+    facts = (Fact("colour", "Navy"), Fact("price", "148.00"))
+    shirt = Row(Fact("title", "Classic Shirt in Navy"), facts)
+    found = judged(f"The Classic Shirt in Navy {claim} and is priced at 148.00.", shirt)
+    assert [span.text for span in found.unsupported] == [f"The Classic Shirt in Navy {claim}"]
