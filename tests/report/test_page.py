@@ -41,7 +41,11 @@ def folder(tiny_job, tiny_model, cluster, tmp_path_factory):
     changes = {
         "data": tiny_job.data.updated({"test": str(test)}),
         "output": str(folder),
-        "systems": ["base", {"name": "distractor", "decode": {"alpha": 1}}, "reconstructor"],
+        "systems": [
+            {"name": "base", "decode": {"word_bonus": -0.5}},  # so that it surely omits facts
+            {"name": "distractor", "decode": {"alpha": 1}},
+            "reconstructor",
+        ],
         "tune": {"space": {"lambda": [0.5, 0.9], "beam_size": [3, 4]}},
     }
     run(tiny_job.updated(changes), cluster)
@@ -69,7 +73,7 @@ def test_scores_counts_and_plots_show_with_no_network(page, folder):
     assert [int(each.text) for each in find(page, "#counts tbody tr:first-child td")] == wanted
 
     images = find(page, "img")
-    assert len(images) == 5  # coverage, masking, two searches, losses
+    assert len(images) == 6  # coverage, masking, three searches, losses
     assert all(image.get_property("naturalWidth") > 100 for image in images)
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
     assert page.get_log("browser") == []
