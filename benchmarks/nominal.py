@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from raygen.models import Abstractor, AttributeSpeaker
 
@@ -32,10 +32,19 @@ class _Counted:
 
     def predict(self) -> Any:
         prediction = self._state.predict()
-        beams = prediction.scores[..., 0].numel()
+        self._count(prediction.scores)
+        return prediction
+
+    def logits(self) -> Tensor:
+        """A pretrained network's steps have this in place of `predict`."""
+        logits = self._state.logits()
+        self._count(logits)
+        return logits
+
+    def _count(self, scores: Tensor) -> None:
+        beams = scores[..., 0].numel()  # scores: [inputs, beams, vocabulary]
         self._meter.steps += beams
         self._meter.multiply_adds += beams * self._a_step
-        return prediction
 
 
 def costs(speaker: Any) -> tuple[int, int]:
