@@ -11,6 +11,7 @@ from raygen.config import Data, Job, Teacher
 from raygen.errors import Failed, Refused
 from raygen.pipeline import bulk
 from raygen.progress import printable
+from raygen.speakers.replies import Usage, total_tokens
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.output_folder import OutputFolder, as_parquet
 from raygen.storage.tables import TableSource, as_products, read_table
@@ -127,7 +128,7 @@ class _Rounds:
         summary = bulk.generate(
             spec, input.uri, folder.uri, cluster=self.cluster, options=self.options
         )
-        self.tokens += sum(n for key, n in summary.usage.items() if key.endswith("_tokens"))
+        self.tokens += total_tokens(Usage(summary.usage))
         results = OutputFolder(folder).read_rows(len(rows), ["generated_text", "status"])
         return [
             (row, result["generated_text"])
