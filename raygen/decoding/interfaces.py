@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -73,3 +73,12 @@ def by_parent(values: Tensor, parents: Tensor) -> Tensor:
     starts = torch.arange(len(values), device=parents.device).unsqueeze(1) * values.size(1)
     rows = values.flatten(0, 1).index_select(0, (starts + parents).flatten())
     return rows.view(*parents.shape, values.size(2))
+
+
+def kept_rows(tensors: Sequence[Any], inputs: Tensor, dim: int = 0) -> list[Tensor]:
+    """Keep the rows `inputs` of each tensor, in place, copying only those that move."""
+    gaps = (inputs != torch.arange(len(inputs), device=inputs.device)).nonzero().squeeze(1)
+    moved = inputs[gaps]
+    for each in tensors:
+        each.index_copy_(dim, gaps, each.index_select(dim, moved))
+    return [each.narrow(dim, 0, len(inputs)) for each in tensors]

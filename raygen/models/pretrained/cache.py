@@ -13,7 +13,7 @@ from transformers import AttentionInterface, AttentionMaskInterface, Cache, Dyna
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from raygen.decoding.interfaces import by_parent
+from raygen.decoding.interfaces import by_parent, kept_rows
 
 ATTENTION = "raygen"
 
@@ -95,15 +95,6 @@ class SourceLayer(DynamicLayer):
         self.keys, self.values = key_states.contiguous(), value_states.contiguous()
         self.is_initialized = True
         return self.keys, self.values
-
-
-def kept_rows(tensors: list[Any], inputs: Tensor, dim: int = 0) -> list[Tensor]:
-    """Keep the rows `inputs` of each tensor, in place, copying only those that move."""
-    gaps = (inputs != torch.arange(len(inputs), device=inputs.device)).nonzero().squeeze(1)
-    moved = inputs[gaps]
-    for each in tensors:
-        each.index_copy_(dim, gaps, each.index_select(dim, moved))
-    return [each.narrow(dim, 0, len(inputs)) for each in tensors]
 
 
 def _attention(

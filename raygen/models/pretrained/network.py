@@ -12,9 +12,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.pytorch_utils import Conv1D
 
-from raygen.decoding.interfaces import Prediction, Tokens
+from raygen.decoding.interfaces import Prediction, Tokens, kept_rows
 from raygen.errors import Refused
-from raygen.models.pretrained.cache import ATTENTION, SharedCache, SourceLayer, kept_rows
+from raygen.models.pretrained.cache import ATTENTION, SharedCache, SourceLayer
 
 # Limits on a batch: the hypotheses in one step, and the memory of the key-value cache.
 _CPU_ROWS, _CPU_BYTES = 320, 1 << 30
