@@ -31,6 +31,9 @@ def top_k(scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
     With each beam's tokens folded into columns, the best `count` lie in the best `count` columns.
     """
     _, beams, vocabulary = scores.shape
+    if count == beams == 1 and scores.is_cpu:  # NumPy's argmax is vectorised, and torch's is not
+        places = torch.from_numpy(scores.numpy().argmax(axis=2))
+        return Chosen(scores[:, 0].gather(1, places) + before, places)
     columns = 16 * math.ceil(math.sqrt(vocabulary * count / beams) / 16)
     depth, rest = divmod(vocabulary, columns)
     if depth < 4:

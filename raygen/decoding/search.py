@@ -66,8 +66,9 @@ def beam_search(
         for constraint in constraints:
             scores = constraint(scores, live.tokens, active)
         # Each beam ends in at most one way, so twice the beam size leaves enough that go on.
+        # A greedy search is over when its one beam ends.
         _, beams, vocabulary = scores.shape
-        count = min(2 * beam_size, beams * vocabulary)
+        count = min(2 * beam_size, beams * vocabulary) if beam_size > 1 else 1
         totals, chosen = choose(scores, live.scores, count, active)
         parents, tokens = chosen // vocabulary, chosen % vocabulary
         candidates = _Beams(

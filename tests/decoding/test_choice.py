@@ -3,7 +3,7 @@ from itertools import pairwise, product
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from raygen.decoding.choice import Diverse, top_k
@@ -13,6 +13,7 @@ from raygen.decoding.interfaces import Prediction
 
 
 @given(st.integers(1, 3000), st.integers(1, 6), st.integers(1, 12), st.floats(0, 1))
+@example(vocabulary=3000, beams=1, count=1, banned=0.5)
 def test_two_stages_find_the_very_best(vocabulary, beams, count, banned):
     torch.manual_seed(vocabulary)
     scores, before = torch.randn(3, beams, vocabulary), torch.randn(3, beams)

@@ -30,7 +30,8 @@ class TokenCounts:
         banned[..., self.end_token] = owed.any(dim=2) | (length == 0)
         if self.deadline is not None:
             due = owed.sum(dim=2, keepdim=True) >= self.deadline - length
-            banned |= due & (owed == 0)
-            scores[..., special:].masked_fill_(due, -torch.inf)
+            if due.any():  # seldom, which saves a pass over all the scores
+                banned |= due & (owed == 0)
+                scores[..., special:].masked_fill_(due, -torch.inf)
         scores[..., :special].masked_fill_(banned, -torch.inf)
         return scores

@@ -26,7 +26,7 @@ class IndependentSamples:
 
     def __call__(self, scores: Tensor, before: Tensor, count: int, inputs: Tensor) -> Chosen:
         rows, beams, vocabulary = scores.shape
-        samples = count // 2  # the search asks for twice its beam
+        samples = max(count // 2, 1)  # the search asks for twice its beam, unless it is greedy
         # At the first step there is one beam, from which all the samples are drawn.
         parents = torch.arange(samples, device=scores.device).clamp(max=beams - 1)
         likeliest, tokens = scores.topk(min(self._top_k or vocabulary, vocabulary))
