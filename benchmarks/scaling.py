@@ -106,7 +106,7 @@ def time_search(builder: ModelBuilder, gate: Gate) -> float:
         return gated
 
     result = builder.executor.run(replace(step, scorer=scorer, recipe=gate.workers))
-    return gate.seconds_until(Path(result.path, "trials").iterdir())
+    return gate.seconds_until(Path(result.path, "decodings").iterdir())
 
 
 def time_generation(job: Job, builder: ModelBuilder, cluster: Cluster, gate: Gate, rows: int):

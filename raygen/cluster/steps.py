@@ -61,7 +61,8 @@ class Executor:
         return {need.name: self.run(need) for need in step.needs}
 
     def _result(self, step: Step) -> Location:
-        return self._folder / f"{step.name}-{step.fingerprint}"
+        earlier = step.former and self.finished(step.former)
+        return earlier or self._folder / f"{step.name}-{step.fingerprint}"
 
     def _execute(self, step: Step, needs: Results, folder: Location) -> None:
         if isinstance(step, Compute):

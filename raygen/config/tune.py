@@ -38,11 +38,18 @@ class Tune(Section):
     objective: str | list[str] = "bleu"  # several: their normalised mean
     floors: dict[str, float] | None = None  # the least that a winner must score, by metric
     trials: int = Field(default=30, ge=1)
+    tolerance: float = Field(default=1, ge=0)  # in standard errors: what a cheaper winner may lose
 
     @property
     def metrics(self) -> list[str]:
         """Those that make up the objective."""
         return [self.objective] if isinstance(self.objective, str) else self.objective
+
+    def for_fingerprint(self) -> dict[str, Any]:
+        """A new key counts only when it is not at its default, so finished searches stay valid."""
+        return self.model_dump(exclude={"tolerance"}) | self.model_dump(
+            include={"tolerance"}, exclude_defaults=True
+        )
 
     @field_validator("objective", mode="before")
     @classmethod

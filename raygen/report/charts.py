@@ -85,6 +85,25 @@ def search(keys: Sequence[str], metric: str, trials: Sequence[Mapping[str, Any]]
 
 
 @styled
+def cost(metric: str, trials: Sequence[Mapping[str, Any]]) -> str:
+    """Quality against speed. The winner is the first trial."""
+    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    axes, shown = figure.subplots(), trials[:: len(trials) // _MOST_POINTS + 1]
+
+    def dots(own: Sequence[Mapping[str, Any]], label: str, size: int, **style: Any) -> None:
+        rates, scores = ([trial[key] for trial in own] for key in ("rows_per_second", metric))
+        axes.scatter(rates, scores, s=size, label=label, **style)
+
+    dots([each for each in shown if not each["tied"]], "worse, or under a floor", 14, color="0.7")
+    dots([each for each in shown if each["tied"]], "tied with the best", 14, color="C0")
+    dots(shown[:1], "the winner", 110, color="C3", marker="*")
+    axes.margins(0.1)
+    axes.set(xlim=(0, None), xlabel="rows a second, on one worker", ylabel=metric)
+    figure.legend(loc="outside right upper")
+    return _image(figure)
+
+
+@styled
 def losses(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> str:
     parts = list(histories)[:_MOST]
     columns, rows = min(len(parts), 3), (len(parts) + 2) // 3

@@ -54,6 +54,7 @@ def write_report(folder: Location) -> Location:
 def _figures(folder: Location) -> dict[str, Any]:
     run, compared, details = ((folder / name).read_json() for name in (RUN, COMPARISON, DETAILS))
     coverage = {name: each["coverage"] for name, each in compared.items() if each["coverage"]}
+    searches = dict(list(details["searches"].items())[:_MOST_SEARCHES])
     return {
         "task": run["job"]["task"],
         "split": "test" if run["job"]["data"]["test"] else "development",
@@ -65,9 +66,11 @@ def _figures(folder: Location) -> dict[str, Any]:
         "support": details.get("support"),  # a run of format 1 has none
         "coverage": coverage and charts.coverage_bars(coverage),
         "masked": details["masked"] and charts.coverage_grid(details["masked"]),
-        "searches": {
-            name: charts.search(**search)
-            for name, search in list(details["searches"].items())[:_MOST_SEARCHES]
+        "searches": {name: charts.search(**search) for name, search in searches.items()},
+        "costs": {
+            name: charts.cost(search["metric"], search["trials"])
+            for name, search in searches.items()
+            if "rows_per_second" in search["trials"][0]  # earlier releases did not measure it
         },
         "losses": details["losses"] and charts.losses(details["losses"]),
     }

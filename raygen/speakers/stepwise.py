@@ -33,6 +33,7 @@ class StepwiseSpeaker(ABC):
     stop_when_full = False
     drops_unfinished = False  # whether a text that was cut off is only a last resort
     constrains_samples = True
+    steps = 0  # taken so far, summed over hypotheses; tuning counts them as a setting's cost
 
     @abstractmethod
     def constraints(self, sources: Sequence[Source], search: Search) -> list[Constraint]:
@@ -81,6 +82,7 @@ class StepwiseSpeaker(ABC):
                 constraints=self.constraints(copies, Search(1)) if self.constrains_samples else (),
                 choose=Drawn(count),
             )
+            self.steps += _steps(found)
             texts: list[Sequence[Hashable]] = [hypotheses[0].tokens for hypotheses in found]
             return [texts[start : start + count] for start in range(0, len(texts), count)]
 
@@ -119,6 +121,7 @@ class StepwiseSpeaker(ABC):
             choose=self.choice(sources, search),
             stop_when_full=self.stop_when_full,
         )
+        self.steps += _steps(found) * search.beam_size * (2 if search.steer else 1)
         return [self._nbest(*pair, search) for pair in zip(sources, found, strict=True)]
 
     def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
@@ -160,3 +163,8 @@ class StepwiseSpeaker(ABC):
             candidate.speaker_score = found.normalised(self.options.length_penalty)
             distinct.setdefault(candidate.text, candidate)
         return list(distinct.values())
+
+
+def _steps(found: Sequence[Sequence[Hypothesis]]) -> int:
+    """Each input was searched for as many steps as its longest hypothesis has, or a few more."""
+    return sum(max((each.length for each in hypotheses), default=0) for hypotheses in found)

@@ -7,7 +7,7 @@ same data and settings. Steps are sent to workers: their callables must pickle.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,7 +17,6 @@ from raygen.storage.location import Location, fingerprint
 from raygen.training import Objective, Schedule
 
 Results = Mapping[str, Location]  # the result folder of each needed step, by its name
-Scorer = Callable[[Decode], dict[str, float]]
 
 SHARDS = "shards"  # the folder of a result that a `Map` step reads, or writes
 CODEC_FILE = "codec.json"
@@ -28,11 +27,24 @@ TRIALS_FILE = "trials.parquet"
 WINNER_FILE = "winner.json"  # the winning value of each key of the space
 
 
+class Measured(NamedTuple):
+    """How one setting did on the development set."""
+
+    scores: dict[str, float]
+    resampled: dict[str, list[float]]  # the objective's metrics, as `Evaluator.resampled` has them
+    work: float  # the speaker's steps for a row, summed over beams, retries and samples
+    rows_per_second: float  # unlike `work`, this depends on the machine and how busy it is
+
+
+Scorer = Callable[[Decode], Measured]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step:
     name: str
     needs: tuple["Step", ...] = ()
     recipe: Any = None  # whatever else decides the result, as JSON can hold it
+    former: "Step | None" = None  # as earlier releases planned it; if finished, its result stands
 
     def identity(self) -> dict[str, Any]:
         return {"recipe": self.recipe, "needs": [step.fingerprint for step in self.needs]}
@@ -92,7 +104,7 @@ class Tuning(Step):
     seed: int
 
     def identity(self) -> dict[str, Any]:
-        own = {"decode": self.decode.for_fingerprint(), "tune": self.tune.model_dump()}
+        own = {"decode": self.decode.for_fingerprint(), "tune": self.tune.for_fingerprint()}
         return super().identity() | own | {"seed": self.seed}
 
 

@@ -39,9 +39,23 @@ def test_a_grid_decodes_once_for_all_lambdas_and_survives_a_failed_trial(run, tr
     assert (scored[0]["bleu"], scored[0]["coverage"]) == (66, 98)
     assert (failed["beam_size"], failed["status"]) == (2, "failed")
     assert "tune: trial 1 (beam_size 2) failed: ValueError: out of [bold]luck" in caplog.messages
-    assert "beam_size lambda bleu coverage 5 0.8 66.000 98.000" in " ".join(caplog.text.split())
+    table = "beam_size lambda bleu coverage work rows_per_second 5 0.8 66.000 98.000 100 20"
+    assert table in " ".join(caplog.text.split())
     assert "floors" not in caplog.text
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_cheapest_setting_within_the_noise_wins(run, trace, caplog):
+    folder = run(search_step(trace, noise=1.5, space={"lambda": [0, 0.4], "beam_size": [5, 2]}))
+
+    assert (folder / "winner.json").read_json() == {"beam_size": 2, "lambda": 0.4}
+    assert [(row["bleu"], row["rows_per_second"], row["tied"]) for row in trials(folder)] == [
+        (67, 50, True),
+        (70, 20, True),
+        (66, 20, False),
+        (63, 50, False),
+    ]
+    assert "tune: the winner ties with the best score, at 40% of its work" in caplog.messages
 
 
 def test_optuna_on_two_workers_keeps_to_its_budget_and_warns_of_unmet_floors(run, trace, caplog):

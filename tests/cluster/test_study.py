@@ -1,6 +1,7 @@
 """Choosing points and ranking results, which need no Ray."""
 
 import io
+import itertools
 import random
 
 import pytest
@@ -95,6 +96,30 @@ def test_rows_are_ranked_by_floors_and_then_objective(goal, order):
         for trial, values in enumerate(scores)
     ]
     assert [row.trial for row in goal.rank([*rows, Row(4, {}, status="failed")])] == order
+
+
+def decoded(name, bleu, work, *, error=0.0, faithful=100):
+    """A row whose difference from one with no `error` has that standard error."""
+    resampled = {"bleu": [bleu, bleu - error, bleu, bleu + error]}
+    scores = {"bleu": bleu, "faithful": faithful}
+    # The measured rate is the reverse of the work, and must have no say.
+    return Row(0, {"name": name}, scores, resampled=resampled, work=work, rows_per_second=work)
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "winner"), [(0, "best"), (1, "nearly as cheap"), (3, "clearly worse")]
+)
+def test_the_winner_is_the_best_of_the_cheapest_ties_in_any_order(tolerance, winner):
+    rows = [
+        decoded("best", 70, 600),
+        decoded("cheap", 69.6, 100, error=0.5),
+        decoded("nearly as cheap", 69.7, 110, error=0.5),
+        decoded("clearly worse", 69, 50, error=0.5),
+        decoded("under the floor", 71, 20, error=0.5, faithful=90),
+    ]
+    goal = Goal(["bleu"], {"faithful": 99}, tolerance=tolerance)
+    winners = {goal.winner_first(each)[0].settings["name"] for each in itertools.permutations(rows)}
+    assert winners == {winner}
 
 
 def test_parquet_has_every_row_with_the_failed_last():

@@ -86,6 +86,18 @@ def test_the_bootstrap_interval_of_a_mean_matches_the_normal_one_and_is_repeatab
     assert interval == paired_interval(mean, system, baseline)
 
 
+def test_a_gain_s_standard_error_is_that_of_the_paired_differences():
+    references = ["a b c d"] * 300
+    baseline = ["a b c d", "a x x x", "a b x x"] * 100
+    texts = ["a b c d", "a x x x", "a b c x"] * 100
+    gains = np.array([0, 0, 25] * 100)
+    with Evaluator(references, ["standard_rouge_1"], "entities") as evaluator:
+        gain = evaluator.gain(texts, baseline)
+        assert evaluator.gain(texts, texts) == (0, 0)
+    assert gain.difference == pytest.approx(gains.mean())
+    assert gain.standard_error == pytest.approx(gains.std() / math.sqrt(300), rel=0.15)
+
+
 def test_cached_statistics_are_not_shared_between_rows():
     one, two = "a b c d e", "f g h i j"
     with Evaluator([[one], [two]], ["bleu"]) as evaluator:

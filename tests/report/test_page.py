@@ -73,7 +73,7 @@ def test_scores_counts_and_plots_show_with_no_network(page, folder):
     assert [int(each.text) for each in find(page, "#counts tbody tr:first-child td")] == wanted
 
     images = find(page, "img")
-    assert len(images) == 6  # coverage, masking, three searches, losses
+    assert len(images) == 9  # coverage, masking, three searches with their costs, losses
     assert all(image.get_property("naturalWidth") > 100 for image in images)
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
     assert page.get_log("browser") == []

@@ -29,9 +29,10 @@ def search_decoding(
 ) -> None:
     space = dict(step.tune.space or {})
     swept = [{"lambda": at} for at in sweep(space.pop("lambda"))] if "lambda" in space else [{}]
-    goal = Goal(step.tune.metrics, step.tune.floors or {})
+    goal = Goal(step.tune.metrics, step.tune.floors or {}, tolerance=step.tune.tolerance)
     sampler = Sampler(space, step.decode, budget=step.tune.trials, seed=step.seed)
-    study = Study(step.name, folder / "trials", _Decoding(step, needs, swept, goal), sampler, goal)
+    experiment = _Decoding(step, needs, swept, goal)
+    study = Study(step.name, folder / "decodings", experiment, sampler, goal)
     _search(study, folder, cluster, resources)
 
 
@@ -68,20 +69,26 @@ def _search(
 
 def _save_results(study: Study, folder: Location) -> None:
     rows, goal = study.rows(), study.goal
-    ranked = goal.rank(rows)
+    ranked = goal.winner_first(rows)
     if not ranked:
         raise Failed(f"{study.name}: every trial failed; the first with: {rows[0].detail}")
-    best = ranked[0]
-    log.info("%s: results, best first\n%s", study.name, to_text(ranked, goal))
-    if goal.shortfall(best):
+    winner = ranked[0]
+    log.info("%s: results, the winner first\n%s", study.name, to_text(ranked, goal))
+    if (best := goal.rank(rows)[0]) is not winner:
+        log.info(
+            "%s: the winner ties with the best score, at %.0f%% of its work",
+            study.name,
+            100 * winner.work / best.work,
+        )
+    if goal.shortfall(winner):
         log.warning(
             "%s: no trial met the floors (%s), so the nearest to them wins (%s)",
             study.name,
             show(dict(goal.floors)),
-            show({name: best.scores[name] for name in goal.floors}),
+            show({name: winner.scores[name] for name in goal.floors}),
         )
     (folder / TRIALS_FILE).write_bytes(to_parquet(rows, goal))
-    (folder / WINNER_FILE).write_json(best.settings)
+    (folder / WINNER_FILE).write_json(winner.settings)
 
 
 class _Decoding:
@@ -98,13 +105,14 @@ class _Decoding:
         if self._scorer is None:
             self._scorer = self._step.scorer(self._needs, device)
         for swept in self._swept:
-            scores = self._scorer(self._step.decode.updated(point | swept))
+            measured = self._scorer(self._step.decode.updated(point | swept))
+            scores = {name: float(score) for name, score in measured.scores.items()}
             for name in self._wanted:
                 if name not in scores:
                     raise Failed(f"there is no metric {name!r}; {suggest(name, scores)}")
                 if not math.isfinite(scores[name]):
                     raise Failed(f"{name} is {scores[name]}")
-            yield {"swept": swept, "scores": {name: float(scores[name]) for name in scores}}
+            yield {"swept": swept, "measured": measured._replace(scores=scores)._asdict()}
 
     def close(self) -> None:
         scorer, self._scorer = self._scorer, None
@@ -112,7 +120,10 @@ class _Decoding:
             close()
 
     def rows(self, trial: Trial) -> list[Row]:
-        return [Row(trial.index, trial.point | at["swept"], at["scores"]) for at in trial.reports]
+        return [
+            Row(trial.index, trial.point | each["swept"], **each["measured"])
+            for each in trial.reports
+        ]
 
 
 class _Training:

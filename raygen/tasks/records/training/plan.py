@@ -34,8 +34,9 @@ _PRESETS = {
             "lambda": [0.0, *Weighted.space["lambda"]],
             "length_penalty": [0.0, 0.5, 1.0],
             "consensus": [0, 16],
-            "beam_size": [10, 20],
+            "beam_size": [3, 10],
         },
+        former_space={"beam_size": [10, 20]},
     ),
     # TGen charges 100 for each disagreement, which is Eq. 1 at this λ.
     "tgen": Preset(
