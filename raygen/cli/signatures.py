@@ -11,7 +11,11 @@ from raygen.config import Decode
 
 Command = Callable[..., None]
 
-_FLAGS = {"verify": "--verify/--no-verify", "ignore_settings": "--ignore-setting"}
+_FLAGS = {
+    "verify": "--verify/--no-verify",
+    "student": "--student/--no-student",
+    "ignore_settings": "--ignore-setting",
+}
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
 
 

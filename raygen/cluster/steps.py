@@ -72,7 +72,7 @@ class Executor:
         elif isinstance(step, Map):
             from raygen.cluster.data.mapping import map_shards
 
-            map_shards(step, needs, folder, self._cluster, self._resources.train)
+            map_shards(step, needs, folder, self._cluster, self._resources)
         else:
             from raygen.cluster.tuning.search import search_decoding
 

@@ -83,6 +83,7 @@ class Job(Section):
     teacher: Teacher | None = None
     speaker: PartSettings = PartSettings()
     listener: PartSettings = PartSettings()
+    student: PartSettings = PartSettings()
     extractor: PartSettings = PartSettings()
     actor_critic: PartSettings = PartSettings()  # the extractor's second stage
     checker: CheckerSettings = CheckerSettings()

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from raygen.section import Section
 
-PARTS = ("speaker", "listener", "extractor", "actor_critic")  # sections of the job file
+PARTS = ("speaker", "listener", "student", "extractor", "actor_critic")  # sections of a job file
 
 
 class Lora(Section):

@@ -1,7 +1,7 @@
 """A system: some trained parts, a method, and the settings to decode with."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -39,6 +39,9 @@ class Decode(SearchOptions):
 
     precision: Annotated[Precision, Need.STEPWISE] = Field(
         default="float32", description="Quicker and less exact: int8 on CPUs, bf16 on GPUs."
+    )
+    student: Annotated[bool, Need.STEPWISE] = Field(
+        default=True, description="Let the model's student, if it has one, write first."
     )
     sentences: Annotated[int | None, Need.EXTRACTOR] = Field(
         default=None, ge=1, le=60, description="For summaries: extract this many."
@@ -106,6 +109,12 @@ class Decode(SearchOptions):
     def defaults(cls) -> dict[str, Any]:
         return {key: field.default for key, field in cls.fields().items()}
 
+    @property
+    def suits_a_student(self) -> bool:
+        """A student writes one text, and needs the check to pass its failures on."""
+        several = self.n_best or self.sampled or self.ban
+        return self.student and self.verify and not several
+
     def method(self, method: str | Method) -> Method:
         """A named method takes its options from these settings. The user's own has them already."""
         if not isinstance(method, str):
@@ -117,7 +126,7 @@ class Decode(SearchOptions):
         return {
             key: value
             for key, value in self.model_dump().items()
-            if key in _ALWAYS_FINGERPRINTED or value != defaults[key]
+            if key in _ALWAYS_FINGERPRINTED or (value != defaults[key] and key != "student")
         }
 
     @model_validator(mode="before")
@@ -142,5 +151,13 @@ def _own(method: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
 
 class System(Section):
     method: MethodName
-    parts: dict[str, str]  # role (speaker, listener, rescorer, extractor) to part name
+    parts: dict[str, str]  # role (speaker, listener, rescorer, student, extractor) to part name
     decode: Decode
+
+    def with_decode(self, changes: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={"decode": self.decode.updated(changes)})
+
+    def with_student(self, part: str | None) -> Self:
+        """With this part as its student, or with no student."""
+        parts = {role: name for role, name in self.parts.items() if role != "student"}
+        return self.model_copy(update={"parts": parts | ({"student": part} if part else {})})

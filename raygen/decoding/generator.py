@@ -70,6 +70,22 @@ class Generator:
         ]
 
     def _search(self, sources: Sequence[Source]) -> list[Segments]:
+        """A cascade: the full system writes only for the sources that the student fails on."""
+        attempts = self._passing_attempts(sources)
+        failed = [source for source, each in zip(sources, attempts, strict=True) if each is None]
+        found = iter(self._full_search(failed))
+        return [[[each]] if each else next(found) for each in attempts]
+
+    def _passing_attempts(self, sources: Sequence[Source]) -> list[Candidate | None]:
+        if self.task.student is None:
+            return [None] * len(sources)
+        attempts = self.task.student.attempt(sources)
+        self._check(list(filter(None, attempts)))
+        attempts = [each if each and each.is_flawless else None for each in attempts]
+        self.method.rescore(self.task, [[each] for each in attempts if each])
+        return attempts
+
+    def _full_search(self, sources: Sequence[Source]) -> list[Segments]:
         if not sources:
             return []
         task, options, search = self.task, self.options, self._first_search()

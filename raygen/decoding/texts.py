@@ -32,6 +32,7 @@ class Candidate:
     tokens: Sequence[Hashable] = ()
     limits: tuple[str, ...] = ()  # that it hit; any makes the row `truncated`
     is_fallback: bool = False  # it was made by rule, so no model has scored it
+    by_student: bool = False
     length: int = 1  # in tokens, with the end
     speaker_logprob: float = 0.0
     speaker_score: float = 0.0  # what the search ranked it by
@@ -49,6 +50,10 @@ class Candidate:
     def flaws(self) -> tuple[int, bool, bool]:
         """A sort key: faults, then fallback, then doubt. An unchecked candidate seems to pass."""
         return self.faults, self.is_fallback, bool(self.verdict and self.verdict.doubtful)
+
+    @property
+    def is_flawless(self) -> bool:
+        return not self.limits and not any(self.flaws)
 
 
 NBest = list[Candidate]
@@ -79,6 +84,13 @@ class TextSpeaker(Protocol):
         """The tokens of `count` texts for each source, drawn by their probability."""
 
 
+class Student(Protocol):
+    """A cheap speaker that was distilled from the system, and gets the first attempt."""
+
+    def attempt(self, sources: Sequence[Source]) -> list[Candidate | None]:
+        """One text for each source, or None where the student has none that it trusts."""
+
+
 class Score(NamedTuple):
     logprob: float
     scaled: float  # to be comparable with the speaker's score; saved values of λ depend on how
@@ -99,6 +111,10 @@ class Task:
     @property
     def speaker(self) -> TextSpeaker:
         raise NotImplementedError
+
+    @property
+    def student(self) -> Student | None:
+        return None
 
     def listener(self, nbests: Sequence[NBest]) -> Sequence[Score]:
         """log L(input | text) for each candidate, in order."""

@@ -17,6 +17,8 @@ Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; abs
 
 FATAL = (Failed, OSError)  # caused by the model or the storage, never by a row
 
+WRITTEN_BY = "written_by"  # a key of a result, which is counted and is no column
+
 ROW_INDEX = pa.field("row_index", pa.int64())
 _RESULT_FIELDS = [
     pa.field("generated_text", pa.string()),
@@ -113,7 +115,7 @@ def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
 def result(outcome: Outcome) -> Result:
     common = {field.name: getattr(outcome, field.name) for field in _RESULT_FIELDS}
     wording = None if outcome.extra.get(KEPT) else outcome.wording or outcome.generated_text
-    return {**common, **outcome.extra, WORDING: digest(wording)}
+    return {**common, **outcome.extra, WORDING: digest(wording), WRITTEN_BY: outcome.written_by}
 
 
 def outcome(result: Result) -> Outcome:

@@ -10,10 +10,10 @@ from typing import Self
 from pydantic import BaseModel
 
 from raygen.errors import Damaged, Failed, TooManyBadRows
-from raygen.generation.columns import Result
+from raygen.generation.columns import WRITTEN_BY, Result
 from raygen.progress import printable
 from raygen.storage.output_folder import CONTINUATION, KEPT, OutputFolder
-from raygen.tasks.writer import STATUSES
+from raygen.tasks.writer import FULL_SYSTEM, STATUSES, STUDENT
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class Summary(BaseModel):
     status: dict[str, int]
     decoded: int = 0  # rows that the model was run for
     cached: int = 0  # rows that shared another row's draft
+    written_by: dict[str, int] = {}  # in a cascade, the rows of the student and the full system
     reused: int = 0  # rows kept from an earlier run
     kept: int = 0  # rows whose own text was kept, under --keep-column
     kept_at_fault: int = 0  # those that are not ok, which is no failure of the run
@@ -63,6 +64,7 @@ class Summary(BaseModel):
             status=dict.fromkeys(STATUSES, 0) | counts,
             decoded=decoded,
             cached=cached,
+            written_by=Counter(filter(None, (result.get(WRITTEN_BY) for result in results))),
             reused=reused,
             kept=sum(bool(result.get(KEPT)) for result in results),
             kept_at_fault=len(faulty) - len(failed),
@@ -79,6 +81,7 @@ class Summary(BaseModel):
         return cls(
             status=dict.fromkeys(STATUSES, 0) | counts,
             examples=[fault for part in parts for fault in part.examples][:_EXAMPLES],
+            written_by=sum((Counter(part.written_by) for part in parts), Counter[str]()),
             usage=sum((Counter(part.usage) for part in parts), Counter[str]()),
             **{name: sum(getattr(part, name) for part in parts) for name in summed},
         )
@@ -103,6 +106,9 @@ class Summary(BaseModel):
         counts = ", ".join(f"{n:,} {name}" for name, n in self.status.items() if n or name == "ok")
         work = f"{self.decoded:,} decoded, {self.cached:,} cached, {self.reused:,} reused"
         lines = [f"{self.rows:,} rows: {counts} ({work})"]
+        if self.written_by:
+            student, full = (self.written_by.get(each, 0) for each in (STUDENT, FULL_SYSTEM))
+            lines.append(f"the student wrote {student:,} and the full system {full:,}")
         if self.kept:
             lines.append(
                 f"{self.kept:,} own texts kept, of which {self.kept_at_fault:,} are not ok"

@@ -17,6 +17,7 @@ from raygen.models.list_listener import ListListener
 from raygen.models.list_seq2seq import ListSeq2Seq
 from raygen.models.plugins import find_class, name_of
 from raygen.models.shape import FineTunedShape, Shape, TextShape
+from raygen.models.student import Student, StudentShape
 from raygen.models.tgen_listener import TGenListener
 from raygen.models.tgen_speaker import TGenSpeaker
 
@@ -32,6 +33,8 @@ __all__ = [
     "ListSeq2Seq",
     "ListShape",
     "Shape",
+    "Student",
+    "StudentShape",
     "TGenListener",
     "TGenSpeaker",
     "TextShape",
@@ -47,6 +50,7 @@ _KINDS: dict[str, tuple[Any, Any]] = {
     **{model.kind: (model, Shape) for model in _RECORDS},
     **{model.kind: (model, ListShape) for model in (InjType, ListListener, ListSeq2Seq)},
     **{model.kind: (model, TextShape) for model in (Abstractor, Extractor)},
+    Student.kind: (Student, StudentShape),
 }
 _SHAPES = {shape.__name__: shape for _, shape in _KINDS.values()}
 

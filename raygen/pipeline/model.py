@@ -12,9 +12,10 @@ from raygen.pipeline.teacher import taught
 from raygen.storage.location import Location
 from raygen.storage.manifest import format_for
 from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Part
+from raygen.tasks.distillation import TRIAL_FILE, StudentTrial
 from raygen.tasks.known import TASKS
 from raygen.tasks.records.grounding.support import SUPPORT_FILE, Support
-from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, WINNER_FILE, Step
+from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, Step, tuned
 
 log = logging.getLogger(__name__)
 
@@ -41,20 +42,26 @@ class ModelBuilder:
         return all(map(self.executor.finished, self._all_steps()))
 
     def train(self) -> ModelFolder:
-        """Train the parts and write the model folder, with any tuning that is already finished."""
+        """Train the parts and write the model folder, with any later step that is finished."""
         self.executor.train(self.plan.parts.values())
+        steps, systems = dict(self.plan.parts), {n: self._tuned(n) for n in self.plan.systems}
+        distillation, trial = self.plan.distillation, self.student_trial()
+        if distillation and trial and trial.passed:
+            name = distillation.student.name
+            steps[name] = distillation.student
+            systems[distillation.system] = systems[distillation.system].with_student(name)
         weights, parts = {}, {}
-        for name, step in self.plan.parts.items():
+        for name, step in steps.items():
             result = self.executor.run(step)
             weights[name] = (result / WEIGHTS_FILE).read_bytes()
             digest = hashlib.sha256(weights[name]).hexdigest()
             parts[name] = Part(**(result / PART_FILE).read_json(), sha256=digest)
         manifest = ModelManifest(
-            format_version=format_for(self._shape),
+            format_version=format_for(self._shape, has_student=bool(trial and trial.passed)),
             shape=self._shape,
             task=self._task,
             default=self.plan.default,
-            systems={name: self._tuned(name) for name in self.plan.systems},
+            systems=systems,
             parts=parts,
             codec=(self.executor.run(self.plan.codec) / CODEC_FILE).read_json(),
             steps=self._steps,
@@ -62,11 +69,18 @@ class ModelBuilder:
         return ModelFolder.write(self.location, manifest, weights)
 
     def tune(self) -> ModelFolder:
-        """Train and tune whatever is not finished yet, and write the model folder."""
+        """Train, tune and distil whatever is not finished yet, and write the model folder."""
         self.executor.train(self.plan.parts.values())
         for step in self.plan.searches.values():
             self.executor.run(step)
+        if self.plan.distillation:
+            self.executor.run(self.plan.distillation.trial)
+            log.info("%s", self.student_trial())
         return self.train()
+
+    def student_trial(self) -> StudentTrial | None:
+        result = self.plan.distillation and self.executor.finished(self.plan.distillation.trial)
+        return StudentTrial.model_validate((result / TRIAL_FILE).read_json()) if result else None
 
     def support(self) -> Support | None:
         """How much of the training texts is supported by their rows, if the job measured it."""
@@ -74,16 +88,16 @@ class ModelBuilder:
         return Support.model_validate(file.read_json()) if file.exists() else None
 
     def _all_steps(self) -> list[Step]:
-        return [*self.plan.parts.values(), *self.plan.searches.values()]
+        trial = [self.plan.distillation.trial] if self.plan.distillation else []
+        return [*self.plan.parts.values(), *self.plan.searches.values(), *trial]
 
     def _tuned(self, name: str) -> System:
         system, search = self.plan.systems[name], self.plan.searches.get(name)
-        changes = {}
         if compared_with := self.plan.follows.get(name):
-            changes = self._tuned(compared_with).decode.model_dump(include=set(_BEAM_SETTINGS))
-        elif search and (result := self.executor.finished(search)):
-            changes = (result / WINNER_FILE).read_json()
-        return system.model_copy(update={"decode": system.decode.updated(changes)})
+            followed = self._tuned(compared_with).decode
+            return system.with_decode(followed.model_dump(include=set(_BEAM_SETTINGS)))
+        result = search and self.executor.finished(search)
+        return tuned(system, result) if result else system
 
     def _refuse_to_replace(self) -> None:
         if not (self.location / MANIFEST).exists():

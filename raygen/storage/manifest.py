@@ -8,16 +8,19 @@ from raygen.config import TableShape
 from raygen.errors import Refused
 from raygen.storage.location import Location
 
-NEWEST_FORMAT = 3
+NEWEST_FORMAT = 4
 
 Manifest = TypeVar("Manifest", bound=BaseModel)
 
 
-def format_for(shape: TableShape | None) -> int:
+def format_for(shape: TableShape | None, *, has_student: bool = False) -> int:
     """The oldest format that can describe a folder, so that as many releases as possible open it.
 
     Format 3 adds variants and pairs, which an earlier release would take for ordinary rows.
+    Format 4, which only model folders have, adds a student.
     """
+    if has_student:
+        return 4
     return 2 if shape is None or shape.is_flat else 3
 
 

@@ -145,6 +145,17 @@ class Planner:
         kind: str,
         changes: Mapping[str, Any] = {},
     ) -> Train:
+        """Plan a part that every run of the job trains."""
+        return self.parts.setdefault(name, self.step(name, build, needs, kind, changes))
+
+    def step(
+        self,
+        name: str,
+        build: Callable[..., Any],
+        needs: Sequence[Step],
+        kind: str,
+        changes: Mapping[str, Any] = {},
+    ) -> Train:
         """`kind` is the section of the job file with its settings, and its keys in `tune.space`."""
         space: Space = {
             key.removeprefix(f"{kind}."): values
@@ -152,7 +163,7 @@ class Planner:
             if key.startswith(f"{kind}.")
         }
         settings = self._settings_of(kind, changes)
-        step = Train(
+        return Train(
             name=name,
             needs=tuple(needs),
             recipe=[name, source_digest(settings.class_)] if settings.class_ else name,
@@ -162,7 +173,6 @@ class Planner:
             space=space,
             trials=self._job.tune.trials,
         )
-        return self.parts.setdefault(name, step)
 
     def _settings_of(self, kind: str, changes: Mapping[str, Any]) -> PartSettings:
         """A system's own pretrained speaker does not inherit the job's `speaker` settings."""

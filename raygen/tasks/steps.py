@@ -63,9 +63,10 @@ class Compute(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Map(Step):
-    """Work that many processes share: each of its one need's `SHARDS` to one of its own."""
+    """Work that many processes share: each of its first need's `SHARDS` to one of its own."""
 
-    run: Callable[[bytes], bytes]
+    mapper: Callable[[Results, torch.device], Callable[[bytes], bytes]]  # called once a process
+    runs_models: bool = False  # if so, its workers are like those of tuning, and may have GPUs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +110,13 @@ class Tuning(Step):
 
 
 @dataclass(frozen=True)
+class Distillation:
+    system: str  # the name of the one that the student imitates
+    student: Train
+    trial: Step  # leaves `distillation.TRIAL_FILE`
+
+
+@dataclass(frozen=True)
 class JobPlan:
     """All that a job asks for."""
 
@@ -118,6 +126,12 @@ class JobPlan:
     default: str
     searches: dict[str, Tuning]  # by system
     follows: dict[str, str]  # a baseline takes the tuned beam of the system it is compared with
+    distillation: Distillation | None = None
+
+
+def tuned(system: System, search: Location) -> System:
+    """The system with the settings that won in the result of its `Tuning` step."""
+    return system.with_decode((search / WINNER_FILE).read_json())
 
 
 def load_trained(result: Location) -> Any:

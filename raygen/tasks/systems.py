@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from raygen.config import System
+from raygen.config import Decode, System
 from raygen.decoding.options import Need
 from raygen.decoding.texts import Checker
 from raygen.errors import Failed, Refused, suggest
@@ -23,6 +23,7 @@ from raygen.tasks.task import Decoding
 from raygen.tasks.writer import Writer, WriterSpec
 
 _SEVERAL = ("n_best", "samples", "variety")  # one that is given replaces any that the system has
+_KEEP_THE_STUDENT = ("student", "precision")
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ def open_system(
     changes = {**({"consensus": 0} if method and not system else {}), **(decode or {})}
     settings = chosen.decode.updated(dict.fromkeys(_SEVERAL if several else ()) | changes)
     decoding = Decoding(settings, settings.method(method or chosen.method), checkers)
+    if check_column or not _uses_student(chosen, settings, method, decode or {}):
+        chosen = chosen.with_student(None)
     chosen = chosen.model_copy(update={"decode": settings, "parts": _parts_for(wanted, chosen)})
     for role, name in chosen.parts.items():
         part = folder.manifest.parts[name]
@@ -132,6 +135,20 @@ def _choose(manifest: ModelManifest, name: str | None, method: str | Method | No
     if name is None and isinstance(method, str) and method in manifest.systems:
         name = method
     return manifest.systems[name or manifest.default]
+
+
+def _uses_student(
+    system: System, settings: Decode, method: str | Method | None, given: Mapping[str, Any]
+) -> bool:
+    """A student imitates its system as it was tuned, so any other setting means the full one."""
+    own, asked = system.decode.model_dump(), settings.model_dump()
+    changed = [key for key in given if key not in _KEEP_THE_STUDENT and asked[key] != own[key]]
+    changed += ["method"] * bool(method)
+    if given.get("student") and "student" not in system.parts:
+        raise Refused("this system has no student: leave out --student")
+    if given.get("student") and changed:
+        raise Refused(f"the student writes only as the system was tuned, so not with {changed[0]}")
+    return settings.student and not changed
 
 
 def _abilities(manifest: ModelManifest, system: System) -> Abilities:

@@ -18,7 +18,7 @@ from raygen.errors import BadRow
 from raygen.methods import Method
 from raygen.speakers.stepwise import StepwiseSpeaker
 from raygen.tasks.parts import Parts
-from raygen.tasks.writer import SCORES, Outcome, Request, Status, Writer
+from raygen.tasks.writer import FULL_SYSTEM, SCORES, STUDENT, Outcome, Request, Status, Writer
 
 _CANDIDATES = "candidates"
 _SPARE_TEXTS = 8  # since a banned phrase may only form when a row's values are filled in
@@ -153,12 +153,15 @@ class TaskWriter(Task, Writer):
         status: Status = "unfaithful" if all_faults else "truncated" if all_limits else "ok"
         detail = "; ".join(dict.fromkeys(all_faults + all_limits)) or None
         wording = " ".join(each.text for each in segments)
+        written_by = None
+        if self.student:
+            written_by = STUDENT if all(each.by_student for each in segments) else FULL_SYSTEM
         if any(each.is_fallback for each in segments):
-            return Outcome(written, status, detail, extra=extra, wording=wording)
+            return Outcome(written, status, detail, None, None, None, extra, wording, written_by)
         spoken = sum(each.speaker_logprob for each in segments)
         listened = [each.listener_logprob for each in segments if each.listener_logprob is not None]
         scores = spoken, sum(listened) if listened else None, self.total_score(text)
-        return Outcome(written, status, detail, *scores, extra, wording)
+        return Outcome(written, status, detail, *scores, extra, wording, written_by)
 
     def total_score(self, text: Text) -> float:
         return sum(text.scores)

@@ -12,6 +12,7 @@ from raygen.storage.location import Location
 Status = Literal["error", "unfaithful", "truncated", "ok"]
 STATUSES = get_args(Status)[::-1]  # the best first
 SCORES = ("speaker_logprob", "listener_logprob", "score")
+STUDENT, FULL_SYSTEM = "student", "full_system"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Outcome:
     score: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)  # values for `Writer.extra_fields`
     wording: str | None = None  # equal for texts that differ only in their copied values
+    written_by: str | None = None  # `STUDENT` or `FULL_SYSTEM`, if the system is a cascade
 
     def with_unsupported(self, spans: Sequence[Span]) -> Self:
         """With the verdict on its claims: any that is unsupported makes it `unfaithful`."""

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
 from raygen.cluster.connection.session import Cluster
 from raygen.cluster.data.pool import run_pool
-from raygen.config import TrainResources
+from raygen.cluster.workers import take_device
+from raygen.config import Resources
 from raygen.progress import Progress
 from raygen.storage.location import Location
 from raygen.tasks.steps import SHARDS, Map, Results
@@ -16,9 +18,14 @@ from raygen.tasks.steps import SHARDS, Map, Results
 
 @dataclass
 class ShardMapper:
-    run: Callable[[bytes], bytes]
+    step: Map
+    needs: Results
     source: Location
     target: Location
+
+    @cached_property
+    def run(self) -> Callable[[bytes], bytes]:
+        return self.step.mapper(self.needs, take_device())
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         name = batch["shard"][0].as_py()
@@ -27,17 +34,19 @@ class ShardMapper:
 
 
 def map_shards(
-    step: Map, needs: Results, folder: Location, cluster: Cluster, resources: TrainResources
+    step: Map, needs: Results, folder: Location, cluster: Cluster, resources: Resources
 ) -> None:
     """Shards that an earlier attempt finished are kept."""
-    [need] = needs.values()
-    source, target = need / SHARDS, folder / SHARDS
-    reservation = cluster.reservation(resources.workers, gpus=0)
+    source, target = needs[step.needs[0].name] / SHARDS, folder / SHARDS
+    if step.runs_models:
+        reservation = cluster.reservation(resources.tune.workers, resources.tune.gpus)
+    else:
+        reservation = cluster.reservation(resources.train.workers, gpus=0)
     cluster.require_shared(folder)
     shards = [file.name for file in source.children() if not file.name.startswith("_")]
     if not (pending := [name for name in shards if not (target / name).exists()]):
         return
-    arguments = [step.run, source, target]
+    arguments = [step, needs, source, target]
     mapped = run_pool(ShardMapper, arguments, pending, cluster, reservation, reservation.workers)
     with closing(mapped), Progress(step.name, len(shards), "shards") as progress:
         for done, _ in enumerate(mapped, len(shards) - len(pending) + 1):

@@ -75,6 +75,7 @@ TASK = TaskType(
         "data": ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"],
         "listener": ["pretrained", *_PUBLISHED],
         "checker": ["model"],
+        "student": (),
         "extractor": (),
         "actor_critic": (),
     },

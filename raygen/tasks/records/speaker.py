@@ -73,14 +73,28 @@ class RecordSpeaker(StepwiseSpeaker):
 
     def _with_expected_opening(self, nbest: NBest) -> NBest:
         """A plain opening follows a known rule, so a slip such as "The Gloves is" is dropped."""
+        return self._opening_well(nbest) or nbest
+
+    def _opening_well(self, nbest: NBest) -> NBest:
         plain = self.codec.plain
         if plain is None or not plain.opens:
             return nbest
         opening = tuple(plain.sentences(self.codec.table, nbest[0].source.input)[0])
-        return [each for each in nbest if each.words[: len(opening)] == opening] or nbest
+        return [each for each in nbest if each.words[: len(opening)] == opening]
 
     def _words(self, tokens: Tokens) -> tuple[str, ...]:
         return tuple(map(self.codec.vocabulary.__getitem__, tokens))
+
+
+class StudentSpeaker(RecordSpeaker):
+    """It decodes greedily, and its codec has only the student's own words."""
+
+    def attempt(self, sources: Sequence[Source]) -> list[Candidate | None]:
+        attempts: list[Candidate | None] = []
+        for nbest in StepwiseSpeaker.generate(self, sources, Search(1, best_only=True)):
+            nbest[0].by_student = True
+            attempts.append(next(iter(self._opening_well(nbest)), None))
+        return attempts
 
 
 class FineTunedSpeaker(RecordSpeaker):

@@ -12,8 +12,8 @@ from raygen.checkers.entailment import download, pin
 from raygen.checkers.verdict import FIELDS, UNSUPPORTED, Findings, Span
 from raygen.decoding.batches import score_pairs
 from raygen.decoding.generator import Generator, Text, likely
-from raygen.decoding.options import Need
-from raygen.decoding.texts import Candidate, NBest, Score, Source
+from raygen.decoding.options import Need, SearchOptions
+from raygen.decoding.texts import Candidate, NBest, Score, Source, candidates_of
 from raygen.models.shape import Facts
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.checker import TextChecker
@@ -27,7 +27,13 @@ from raygen.tasks.records.grounding.alignment import align
 from raygen.tasks.records.groups import divide
 from raygen.tasks.records.paraphrases import STYLES, restyled, with_paraphrases
 from raygen.tasks.records.profile import profile
-from raygen.tasks.records.speaker import FineTunedSpeaker, RecordSpeaker, as_text, describe
+from raygen.tasks.records.speaker import (
+    FineTunedSpeaker,
+    RecordSpeaker,
+    StudentSpeaker,
+    as_text,
+    describe,
+)
 from raygen.tasks.records.table.notation import ACT, cell_text
 from raygen.tasks.records.table.schema import PLACED, Values
 from raygen.tasks.task import Decoding, TrainedWriter
@@ -53,6 +59,16 @@ class RecordWriter(TrainedWriter):
         # A model of format 1 keeps no verdicts on its wordings, so its texts need the full check.
         needs_entailment = codec.checks_claims and codec.wordings is None
         self._claim_checker = TextChecker(codec, parts) if needs_entailment else None
+
+    @cached_property
+    def student(self) -> StudentSpeaker | None:
+        if "student" not in self.parts:
+            return None
+        model = self.parts["student"]
+        codec = self.codec.updated(words=model.config.words)
+        # The system's other settings were tuned for its own search, and show in what it taught.
+        options = SearchOptions(verify=True, max_new_tokens=self.settings.max_new_tokens)
+        return StudentSpeaker(model, options, self.parts.device, codec)
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:
         if self._claim_checker:
@@ -96,6 +112,9 @@ class RecordWriter(TrainedWriter):
     def listener(self, nbests: Sequence[NBest]) -> list[Score]:
         # TGen's reranker or the user's own listener ranks, but the verdicts stay with raygen's.
         has_own = "rescorer" in self.parts and Need.SECOND_SPEAKER not in self.method.needs
+        known = [each.listener_logprob for each in candidates_of(nbests)]
+        if not has_own and None not in known:  # the check has read them all, as a student's texts
+            return [Score(logprob, logprob) for logprob in known if logprob is not None]
         model, codec = self.parts["rescorer" if has_own else "listener"], self.codec
         facts = [codec.table.for_listener(nbest[0].source.input) for nbest in nbests]
         pairs = [

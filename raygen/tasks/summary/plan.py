@@ -55,7 +55,9 @@ def plan(job: Job) -> JobPlan:
     if not job.data.grounded:
         log.warning(UNCHECKED)
     checker = pin(job.checker.model, english=True) if job.checker.model else None
-    aligned = Map(name="aligned", needs=(planner.first,), run=align_shard)
+    aligned = Map(
+        name="aligned", needs=(planner.first,), mapper=lambda results, device: align_shard
+    )
     corpus = Compute(
         name=CORPUS,
         needs=(aligned,),
@@ -100,6 +102,7 @@ TASK = TaskType(
         "data": ["attributes", "copied", "paraphrased", "mend", "roles"],
         "speaker": ["mention_weight", "nlu_weight"],
         "actor_critic": ["width", "dropout", "pretrained", "class"],
+        "student": (),
         "extractor": ["pretrained", "class"],
     },
     protocol="summary",

@@ -1,4 +1,6 @@
-"""The steps of a records job: pairs, listener, mended pairs, speaker, and a search a system."""
+"""The steps of a records job: pairs, listener, mended pairs, speaker, a search a system, and
+the student.
+"""
 
 from functools import partial
 
@@ -13,6 +15,7 @@ from raygen.tasks.planning import Planner, Preset, TaskType
 from raygen.tasks.records.checking.checker import RecordChecker
 from raygen.tasks.records.checking.verdict import SlotClassifier
 from raygen.tasks.records.codec import Codec
+from raygen.tasks.records.distillation.plan import with_student
 from raygen.tasks.records.distractors import parse_setting
 from raygen.tasks.records.training import objectives
 from raygen.tasks.records.training.corpus import Corpus
@@ -62,7 +65,7 @@ def plan(job: Job) -> JobPlan:
     own = {entry.name: entry.decode.given() for entry in job.systems}
     follows = {"base": "reconstructor"} if own.get("base") == {} and "reconstructor" in own else {}
     parts = partial(_parts, job, planner, corpus)
-    return planner.plan(corpus, parts, floors=_floors, follows=follows)
+    return with_student(job, planner, planner.plan(corpus, parts, floors=_floors, follows=follows))
 
 
 TASK = TaskType(
@@ -71,8 +74,13 @@ TASK = TaskType(
     corpus=Corpus,
     writer=RecordWriter,
     abilities=Abilities("records", USUAL | {Need.DISTRACTORS}),
-    unused_keys={"listener": ["pretrained"], "speaker": ["mention_weight", "nlu_weight"]}
-    | dict.fromkeys(["extractor", "actor_critic"], ()),
+    unused_keys={
+        "listener": ["pretrained"],
+        "speaker": ["mention_weight", "nlu_weight"],
+        "student": ["pretrained", "class", "mention_weight", "nlu_weight"],
+        "extractor": (),
+        "actor_critic": (),
+    },
     protocol="e2e",
     own_metrics=("faithful", "coverage"),
     checker=RecordChecker,

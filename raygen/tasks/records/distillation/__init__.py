@@ -1,0 +1,1 @@
+"""Distil the tuned system into a student that writes first, at a fraction of the cost."""

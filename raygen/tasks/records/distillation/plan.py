@@ -1,0 +1,44 @@
+"""The steps of distillation: records, the system's texts for them, the student, and its trial."""
+
+from dataclasses import replace
+from functools import partial
+
+from raygen.config import Job
+from raygen.tasks.planning import Planner
+from raygen.tasks.records.distillation.teaching import (
+    TunedSystem,
+    objective,
+    text_writer,
+    write_records,
+)
+from raygen.tasks.records.distillation.trial import run_trial
+from raygen.tasks.steps import Compute, Distillation, JobPlan, Map
+
+
+def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
+    """Only the default system gets one: the others are there to be compared as they are."""
+    system = plan.systems.get("default")
+    if system is None or not system.decode.suits_a_student:
+        return plan
+    if system.decode.method(system.method).contrasts:  # a student would not see the distractor
+        return plan
+    corpus, search = plan.codec, plan.searches.get("default")
+    tuned = TunedSystem(system, corpus.name, search and search.name)
+    needs = (corpus, *(plan.parts[name] for name in system.parts.values()), *filter(None, [search]))
+
+    records = Compute(
+        name="student-records", needs=(corpus,), run=partial(write_records, corpus.name, job.seed)
+    )
+    texts = Map(
+        name="student-texts",
+        needs=(records, *needs),
+        recipe=[system.method, system.decode.for_fingerprint()],
+        mapper=partial(text_writer, tuned),
+        runs_models=True,
+    )
+    build = partial(objective, corpus.name, texts.name)
+    student = planner.step("student", build, [corpus, texts], "student")
+    trial = Compute(
+        name="student-trial", needs=(student, *needs), run=partial(run_trial, tuned, student.name)
+    )
+    return replace(plan, distillation=Distillation("default", student, trial))
