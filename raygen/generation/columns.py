@@ -14,6 +14,7 @@ from raygen.storage.tables import PandasTypes, pandas_metadata
 from raygen.tasks.writer import Outcome, Request, Writer
 
 Result = dict[str, Any]  # raygen's columns of one row, but for `row_index`; absent means null
+Cells = Mapping[str, Any]  # of one row; `values` makes Python values of them all
 
 FATAL = (Failed, OSError)  # caused by the model or the storage, never by a row
 
@@ -93,18 +94,26 @@ def _carried_names(names: Sequence[str], own: Sequence[str]) -> list[str]:
     return carried
 
 
-def cells(table: pa.Table, reads: Mapping[str, str]) -> Iterator[dict[str, pa.Scalar]]:
-    """The cells that the task reads. Not yet Python values, since making those can fail."""
-    columns = {key: iter(table[name]) for key, name in reads.items()}
-    for _ in range(table.num_rows):
-        yield {key: next(column) for key, column in columns.items()}
+def cells(table: pa.Table, reads: Mapping[str, str]) -> Iterator[Cells]:
+    """The cells that the task reads, row by row."""
+    columns = [_converted(table[name]) for name in reads.values()]
+    rows = zip(*columns, strict=True) if columns else [()] * table.num_rows
+    return (dict(zip(reads, row, strict=True)) for row in rows)
 
 
-def values(row: Mapping[str, pa.Scalar]) -> dict[str, Any]:
-    return {key: cell.as_py() for key, cell in row.items()}
+def _converted(column: pa.ChunkedArray) -> list[Any]:
+    """A column that Python cannot hold stays as Arrow's scalars, so that only its bad rows fail."""
+    try:
+        return list(column.to_pylist())
+    except (pa.ArrowException, ValueError, OverflowError, LookupError):
+        return list(column)
 
 
-def parse(writer: Writer, row: Mapping[str, pa.Scalar]) -> Request | Result:
+def values(row: Cells) -> dict[str, Any]:
+    return {key: cell.as_py() if isinstance(cell, pa.Scalar) else cell for key, cell in row.items()}
+
+
+def parse(writer: Writer, row: Cells) -> Request | Result:
     """The row's request, or its result if it cannot be read."""
     try:
         return writer.parse(values(row))

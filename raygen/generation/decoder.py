@@ -1,14 +1,21 @@
 """Rows to results: parse, decode each distinct key once, and render."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from raygen.errors import Failed, plain
-from raygen.generation.columns import FATAL, Result, outcome, parse, result, result_of_error, values
+from raygen.generation.columns import (
+    FATAL,
+    Cells,
+    Result,
+    outcome,
+    parse,
+    result,
+    result_of_error,
+    values,
+)
 from raygen.tasks.writer import Rechecking, Request, Writer
 
 BATCH_SIZE = 2048  # a writer divides it further, by what suits its model and device
@@ -52,7 +59,7 @@ class Decoder:
         self.cached = 0  # rows that shared another row's draft
         self._require_working_model()
 
-    def write(self, rows: Iterable[Mapping[str, pa.Scalar]]) -> list[Result]:
+    def write(self, rows: Iterable[Cells]) -> list[Result]:
         parsed = [parse(self._writer, row) for row in rows]
         drafts = iter(self._drafts([item.key for item in parsed if isinstance(item, Request)]))
         return [
@@ -60,9 +67,7 @@ class Decoder:
             for item in parsed
         ]
 
-    def recheck(
-        self, rows: Sequence[Mapping[str, pa.Scalar]], known: Sequence[Result]
-    ) -> list[Result]:
+    def recheck(self, rows: Sequence[Cells], known: Sequence[Result]) -> list[Result]:
         """The known results of these rows, with verdicts on the claims of their texts."""
         if not rows:
             return []

@@ -5,9 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import pyarrow as pa
-
-from raygen.generation.columns import Result, cells, is_written, parse, values
+from raygen.generation.columns import Cells, Result, cells, is_written, parse, values
 from raygen.generation.decoder import Cache, Decoder
 from raygen.generation.plan import RunPlan
 from raygen.generation.served import DRY_RUN_ROWS, estimate, served_by
@@ -28,7 +26,7 @@ class _RowCounts:
         self._cache = Cache() if cache else None
         self.rows = self.continuing = self.reused = self.errors = self.decoded = 0
         self.faults: list[Fault] = []
-        self.sample: list[tuple[int, Mapping[str, pa.Scalar]]] = []
+        self.sample: list[tuple[int, Cells]] = []
 
     def take(self, shards: Iterable[Shard]) -> Iterator[dict[str, Any]]:
         """Count the rows, and pass on those that are left to write and can be read."""
@@ -43,7 +41,7 @@ class _RowCounts:
                 else:
                     self._count_result(index, item)
 
-    def _count_request(self, index: int, row: Mapping[str, pa.Scalar], request: Request) -> None:
+    def _count_request(self, index: int, row: Cells, request: Request) -> None:
         if self._cache is not None:
             if self._cache.find([request.key]):
                 return
@@ -92,7 +90,7 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
     ]
 
 
-def _show(index: int, row: Mapping[str, pa.Scalar], result: Result) -> list[str]:
+def _show(index: int, row: Cells, result: Result) -> list[str]:
     facts = ", ".join(f"{key}={value}" for key, value in values(row).items() if value is not None)
     verdict = "" if result["status"] == "ok" else f" [{result['status']}: {result['detail']}]"
     text = (result.get("generated_text") or "") + verdict

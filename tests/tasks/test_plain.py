@@ -66,15 +66,15 @@ def test_a_value_in_a_new_place_or_a_new_word_is_unsupported():
     wordings = Wordings.learn(
         "en", [words_of("It has X rooms, and is cheap.")], {"cheap": ["price"]}
     )
-    assert (
-        wordings.unsupported(words_of("It has X rooms. It has X rooms and is cheap."), {"price"})
-        == []
-    )
-    assert wordings.unsupported(words_of("It has X rooms, and is cheap."), set()) == [range(6, 8)]
-    words = words_of("It has X rooms, but is X and is cheap and quiet.")
-    found = [
-        "".join(words[at] for at in clause) for clause in wordings.unsupported(words, {"price"})
-    ]
+
+    def unsupported(text, stated):
+        words = words_of(text)
+        clauses = wordings.unsupported(wordings.read(words), stated)
+        return ["".join(words[at] for at in clause) for clause in clauses]
+
+    assert unsupported("It has X rooms. It has X rooms and is cheap.", {"price"}) == []
+    assert unsupported("It has X rooms, and is cheap.", set()) == [" is cheap"]
+    found = unsupported("It has X rooms, but is X and is cheap and quiet.", {"price"})
     assert found == [" is<0>", " quiet"]
 
 

@@ -65,7 +65,8 @@ def _trusted(
         disputed = {*verdict.wrong, *verdict.added} & codec.table.attributes.keys()
         telling = [word for word, name in codec.keywords.items() if name in disputed]
         if disputed <= set(codec.keywords.values()):
-            doubted = {at for each in wordings.unsupported(words, values.keys()) for at in each}
+            unsupported = wordings.unsupported(wordings.read(words), values.keys())
+            doubted = {at for each in unsupported for at in each}
             places += [
                 clause
                 for clause in wordings.clauses(words)

@@ -1,8 +1,8 @@
 """The checker of the speaker's own candidates, which calls no entailment model."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from raygen.checkers.verdict import NUMBER, REPETITION, Findings
@@ -10,6 +10,7 @@ from raygen.decoding.texts import Candidate, Task, Verdict
 from raygen.models.shape import ABSENT, UNKNOWN, Facts
 from raygen.tasks.parts import Parts
 from raygen.tasks.records.checking.verdict import SlotClassifier, judge
+from raygen.tasks.records.checking.wordings import Clause
 from raygen.tasks.records.codec import Codec
 from raygen.tasks.records.table.mentions import Lexicon
 from raygen.tasks.records.table.schema import PLACED
@@ -70,13 +71,14 @@ class SlotChecker:
         # A value that is used as an everyday word is doubtful: a reader may take it for a fact.
         foreign, is_doubtful = codec.finder.known_values_in(words)
         has_stray_number = UNKNOWN in codec.tokens(words) and codec.has_stray_number(words)
-        marks = [NUMBER] * has_stray_number + [REPETITION] * self._repeats_a_fact(words)
+        clauses = codec.wordings.read(words) if codec.wordings else []
+        marks = [NUMBER] * has_stray_number + [REPETITION] * self._repeats_a_fact(clauses)
         unsaid = stated.intersection(codec.guessed) - repeated
         evidence = Evidence(
             predicted,
             surplus=frozenset(foreign).union(marks),
             unsaid=frozenset(unsaid and unsaid - {codec.keywords.get(key(word)) for word in words}),
-            unsupported=codec.wordings.unsupported(words, stated) if codec.wordings else (),
+            unsupported=codec.wordings.unsupported(clauses, stated) if codec.wordings else (),
         )
         missing, wrong, added, _ = slot_errors(codec, facts, [evidence])
         claims = ["".join(words[each.start : each.stop]) for each in evidence.unsupported]
@@ -84,24 +86,23 @@ class SlotChecker:
 
     def _stated_verbatim(self, words: Words, facts: Facts) -> set[str]:
         """The attributes that the listener may guess, and whose value is in the text as it is."""
+        if not self.codec.guessed:
+            return set()
         values = {
             slot.attribute: [slot.value(own)]
             for slot, own in zip(self.codec.table.slots, facts, strict=True)
             if own > PLACED and slot.attribute in self.codec.guessed
         }
-        return (
-            {mention.attribute for mention in Lexicon(values).matches(words)} if values else set()
-        )
+        return {mention.attribute for mention in Lexicon(values).matches(words)}
 
-    def _repeats_a_fact(self, words: Words) -> bool:
+    def _repeats_a_fact(self, clauses: Sequence[Clause]) -> bool:
         """Whether two clauses state one. The search keeps a copied value from being said twice."""
-        codec = self.codec
-        if codec.wordings is None or not codec.keywords:
-            return False
-        times = Counter(
-            name
-            for clause in codec.wordings.clauses(words)
-            for name in {codec.keywords.get(key(words[at])) for at in clause}
-            if name and codec.table.attributes[name].separator is None
-        )
-        return any(count > 1 for count in times.values())
+        keywords = self._single_keywords
+        stated = [{keywords[word] for word in clause.keys & keywords.keys()} for clause in clauses]
+        return sum(map(len, stated)) > len(set().union(*stated))
+
+    @cached_property
+    def _single_keywords(self) -> dict[str, str]:
+        """A list's keywords are left out, since each of its items may have a clause."""
+        keywords, attributes = self.codec.keywords.items(), self.codec.table.attributes
+        return {word: name for word, name in keywords if attributes[name].separator is None}

@@ -72,6 +72,8 @@ def judge(
     unplaced: Collection[str] = (),
 ) -> Findings:
     """The verdict on a text whose segments were classified one by one."""
+    if list(predicted) == [expected] and not foreign and not unplaced:
+        return Findings()  # as for nearly every text
     missing, surplus = set(unplaced), set(foreign)
     for slot, wanted, *classes in zip(table.slots, expected, *predicted, strict=True):
         if slot.attribute != ACT and classes != [wanted]:

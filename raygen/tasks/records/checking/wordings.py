@@ -7,9 +7,9 @@ value, as "cheap" does for one price and not for another.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -25,6 +25,12 @@ _MIN_PRECISION = 0.95  # of its texts that have the fact. It allows for a few mi
 _MAX_FACT_SHARE = 0.8  # of the pairs. Every word would seem to go with a commoner fact
 
 
+class Clause(NamedTuple):
+    core: range  # of the text's words, without the punctuation and connectives around them
+    keys: frozenset[str]  # of all its words
+    bigrams: frozenset[tuple[str, str]]  # of its core
+
+
 class Wordings(BaseModel):
     """Words are as `align` gives them: a copied value is a placeholder."""
 
@@ -38,8 +44,8 @@ class Wordings(BaseModel):
     ) -> Self:
         followers: defaultdict[str, set[str]] = defaultdict(set)
         for words in texts:
-            for clause in all_clauses(words, language(code)):
-                for before, word in _bigrams(words, clause, code):
+            for clause in _read_clauses(words, code):
+                for before, word in clause.bigrams:
                     followers[before].add(word)
         listed = {word: " ".join(sorted(after)) for word, after in sorted(followers.items())}
         return cls(language=code, followers=listed, licences=licences)
@@ -47,16 +53,22 @@ class Wordings(BaseModel):
     def clauses(self, words: Sequence[str]) -> list[range]:
         return all_clauses(words, language(self.language))
 
-    def unsupported(self, words: Sequence[str], stated: Set[str]) -> list[range]:
+    def read(self, words: Sequence[str]) -> list[Clause]:
+        return _read_clauses(words, self.language)
+
+    def unsupported(self, clauses: Iterable[Clause], stated: Set[str]) -> list[range]:
         """The clauses with an unseen bigram, or a word that no `stated` attribute supports."""
-        needs = [self.licences.get(key(word)) for word in words]
-        unfounded = {at for at, names in enumerate(needs) if names and stated.isdisjoint(names)}
+        licences = self.licences
         return [
-            _core(words, clause, self.language)
-            for clause in self.clauses(words)
-            if unfounded.intersection(clause)
-            or not self._bigrams.issuperset(_bigrams(words, clause, self.language))
+            clause.core
+            for clause in clauses
+            if not clause.bigrams <= self._bigrams
+            or any(stated.isdisjoint(licences[word]) for word in clause.keys & self._licensed)
         ]
+
+    @cached_property
+    def _licensed(self) -> set[str]:
+        return {word for word, names in self.licences.items() if names}
 
     @cached_property
     def _bigrams(self) -> set[tuple[str, str]]:
@@ -100,11 +112,19 @@ def find_keywords(
     return keywords
 
 
-def _core(words: Sequence[str], clause: range, code: str) -> range:
-    inner = core(words[clause.start : clause.stop], language(code))
-    return clause[inner.start : inner.stop]
+def _read_clauses(words: Sequence[str], code: str) -> list[Clause]:
+    words, found = tuple(words), []
+    for span in all_clauses(words, language(code)):
+        inner, keys, bigrams = _read_clause(words[span.start : span.stop], code)
+        found.append(Clause(span[inner], keys, bigrams))
+    return found
 
 
-def _bigrams(words: Sequence[str], clause: range, code: str) -> list[tuple[str, str]]:
-    keys = [key(words[at]) for at in _core(words, clause, code)]
-    return list(pairwise(keys)) or [("", word) for word in keys]
+@lru_cache(maxsize=1 << 14)  # with placeholders for their values, texts share most of their clauses
+def _read_clause(
+    words: tuple[str, ...], code: str
+) -> tuple[slice, frozenset[str], frozenset[tuple[str, str]]]:
+    inner, keys = core(words, language(code)), list(map(key, words))
+    said = keys[inner.start : inner.stop]
+    bigrams = list(pairwise(said)) or [("", word) for word in said]
+    return slice(inner.start, inner.stop), frozenset(keys), frozenset(bigrams)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
@@ -52,11 +53,9 @@ class Lexicon:
 
     def matches(self, words: Sequence[str]) -> Iterator[Mention]:
         """Every match, overlapping or not. A very short value must match in case too."""
-        keys = [key(word) for word in words]
-        if self.entries.keys().isdisjoint(keys):
-            return
-        for start, first in enumerate(keys):
-            for wanted, attribute, value in self.entries.get(first, ()):
+        keys = list(map(key, words))
+        for start in compress(range(len(keys)), map(self.entries.__contains__, keys)):
+            for wanted, attribute, value in self.entries[keys[start]]:
                 if len(value) <= _SHORT_WORD and _has_case(value) and words[start].strip() != value:
                     continue
                 if end := match_end(keys, start, wanted):

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import getitem
 
 from pydantic import BaseModel, Field
 
@@ -72,7 +74,7 @@ class Attribute(BaseModel, validate_by_name=True, serialize_by_alias=True):
         else:
             parts = value.split(self.separator) if isinstance(value, str) else value
             items = list(dict.fromkeys(item for part in parts if (item := part.strip()))) or [""]
-        return tuple(item for item in items if not _is_among(item, self.unsaid))
+        return tuple([i for i in items if not _is_among(i, self.unsaid)] if self.unsaid else items)
 
     def is_copied(self, item: str) -> bool:
         return self.copied and bool(item) and not _is_among(item, self.never_copied)
@@ -126,8 +128,13 @@ class Schema:
         self.placeholder_owners = {
             placeholder_word(each): name for name, own in self.placeholders.items() for each in own
         }
+        self._owners = [slot.attribute for slot in self.slots]
         self.classes = [slot.listener_classes + len(slot.context_sensitive) for slot in self.slots]
         self.listener_classes = [slot.listener_classes for slot in self.slots]
+        self._for_listener = [
+            [*range(slot.listener_classes), *[PLACED] * len(slot.context_sensitive)]
+            for slot in self.slots
+        ]
 
     def encode(self, values: Values) -> tuple[Facts, dict[int, str]]:
         """The facts to state, and the value that each of their placeholders stands for."""
@@ -140,7 +147,7 @@ class Schema:
                 else:
                     slot, facts_class = self.worded(name, item) or self.refuse(name, item)
                     facts[slot] = facts_class
-            for placeholder, item in self._share_out(name, copied):
+            for placeholder, item in self._share_out(name, copied) if copied else ():
                 slot = self.placed_slots[placeholder]
                 facts[slot], fillers[placeholder] = self.slots[slot].placed_class(item), item
         return tuple(facts), fillers
@@ -155,7 +162,7 @@ class Schema:
 
     def for_listener(self, facts: Facts) -> Facts:
         """The facts in the listener's classes."""
-        return tuple(PLACED if c >= n else c for c, n in zip(facts, self.listener_classes))  # noqa: B905
+        return tuple(map(getitem, self._for_listener, facts))
 
     def form(self, name: str, facts: Facts) -> int:
         """Which of its language's forms an attribute's value has: 0 if that is not known."""
@@ -170,8 +177,9 @@ class Schema:
 
     def stated(self, facts: Facts) -> list[str]:
         """The attributes that have a value, the dialogue act aside."""
-        names = (slot.attribute for slot, c in zip(self.slots, facts, strict=True) if c != ABSENT)
-        return [name for name in dict.fromkeys(names) if name != ACT]
+        names = dict.fromkeys(compress(self._owners, facts))  # `ABSENT` is 0
+        names.pop(ACT, None)
+        return list(names)
 
     def only(self, facts: Facts, names: Collection[str]) -> Facts:
         """The facts with all other attributes dropped. The dialogue act stays."""
@@ -216,4 +224,4 @@ def _without_decimals(item: str) -> str:
 
 
 def _is_among(item: str, values: Sequence[str]) -> bool:
-    return any(canonical(item) == canonical(value) for value in values)
+    return bool(values) and canonical(item) in map(canonical, values)
