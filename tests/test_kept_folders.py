@@ -36,7 +36,8 @@ def products(rows):
 def test_every_task_is_kept():
     tasks, versions = ("records", "entities", "summary"), range(1, NEWEST_FORMAT + 1)
     kept = {(folder.parent.name, folder.name) for folder in KEPT}
-    unused = {("v3", "entities"), ("v3", "summary")}  # format 3 is for tables with variants
+    # Format 3 is for tables with variants, and format 4 for models with a student.
+    unused = {(version, task) for version in ("v3", "v4") for task in ("entities", "summary")}
     assert kept == {(f"v{version}", task) for version in versions for task in tasks} - unused
 
 
