@@ -65,7 +65,7 @@ def train(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
 
 @_job_command
 def tune(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
-    """Search each system's settings on the development set, training first if need be.
+    """Search each system's settings and distil the student, training first if need be.
 
     Example: raygen tune job.yaml --set 'tune.space={lambda: [0.2, 0.8], beam_size: [5, 10]}'
     """

@@ -61,8 +61,7 @@ class Executor:
         return {need.name: self.run(need) for need in step.needs}
 
     def _result(self, step: Step) -> Location:
-        earlier = step.former and self.finished(step.former)
-        return earlier or self._folder / f"{step.name}-{step.fingerprint}"
+        return self._folder / f"{step.name}-{step.fingerprint}"
 
     def _execute(self, step: Step, needs: Results, folder: Location) -> None:
         if isinstance(step, Compute):

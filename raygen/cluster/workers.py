@@ -1,5 +1,6 @@
 """What all kinds of workers share: options for Ray's libraries, a device and a trainer."""
 
+import gc
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ def take_device() -> torch.device:
     """In a worker: keep torch to the one CPU that it holds, and pick its GPU if it has one."""
     torch.set_num_threads(1)
     keep_freed_memory()
+    gc.freeze()  # or each full collection would walk through all that torch and Ray imported
     if ray.get_gpu_ids() and torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
     return torch.device("cpu")

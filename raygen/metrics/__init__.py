@@ -3,6 +3,5 @@
 from raygen.metrics.bootstrap import Interval
 from raygen.metrics.coverage import coverage
 from raygen.metrics.evaluator import E2E_METRICS, PROTOCOLS, Evaluator, unavailable
-from raygen.metrics.objective import Gain
 
-__all__ = ["E2E_METRICS", "PROTOCOLS", "Evaluator", "Gain", "Interval", "coverage", "unavailable"]
+__all__ = ["E2E_METRICS", "PROTOCOLS", "Evaluator", "Interval", "coverage", "unavailable"]

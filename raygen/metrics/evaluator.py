@@ -15,7 +15,7 @@ from raygen.metrics.distinct_rouge import DistinctRouge2, DistinctRougeL
 from raygen.metrics.meteor import Meteor
 from raygen.metrics.metric import Metric, Words
 from raygen.metrics.nist import Nist
-from raygen.metrics.objective import RESAMPLES, Gain, paired_gain
+from raygen.metrics.objective import RESAMPLES
 from raygen.metrics.rouge_l import RougeL
 from raygen.metrics.scripts import are_unspaced, spaced_out
 from raygen.metrics.standard_rouge import PlainRougeL, Rouge1, Rouge2, SummaryRougeL
@@ -127,11 +127,6 @@ class Evaluator:
             name: resampled_scores(metric.score, self._statistics(name, texts), RESAMPLES)
             for name, metric in self._metrics.items()
         }
-
-    def gain(self, texts: Sequence[str], baseline: Sequence[str]) -> Gain:
-        """By how much `texts` beat `baseline` on all metrics together, as tuning weighs them."""
-        own, other = self.resampled(texts), self.resampled(baseline)
-        return paired_gain(own, other, {n: max(own[n][0], other[n][0]) or 1 for n in own})
 
     def _statistics(self, name: str, texts: Sequence[str]) -> Statistics:
         if len(texts := as_list(texts)) != self._rows:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from raygen.decoding.interfaces import Prediction, Tokens, by_parent
+from raygen.decoding.interfaces import Prediction, Tokens, by_parent, kept_rows
 from raygen.models.linear import Linear
 from raygen.models.recurrent import gru_update
 from raygen.models.shape import END, Facts, Shape, padded, shifted
@@ -94,5 +94,5 @@ class _State:
         self._hidden, self._tokens = by_parent(self._hidden, parents), tokens
 
     def keep(self, inputs: Tensor) -> None:
-        self._memory = _Memory(*(values[inputs] for values in self._memory))
+        self._memory = _Memory(*kept_rows(self._memory, inputs))
         self._hidden, self._tokens = self._hidden[inputs], self._tokens[inputs]

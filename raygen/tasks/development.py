@@ -14,7 +14,7 @@ from raygen.metrics import Evaluator
 from raygen.metrics.bootstrap import draws
 from raygen.metrics.objective import RESAMPLES
 from raygen.tasks.parts import Parts
-from raygen.tasks.steps import PART_FILE, Measured, Results, load_trained
+from raygen.tasks.steps import Measured, Results
 from raygen.tasks.task import Decoding, TrainedWriter
 from raygen.tasks.writer import Outcome, Request
 
@@ -34,8 +34,7 @@ class DevelopmentScorer:
     ) -> None:
         corpus = task.corpus.load(results[corpus_step])
         self._task, self._codec, self._method = task, corpus.codec, system.method
-        kinds = {n: (results[n] / PART_FILE).read_json()["kind"] for n in system.parts.values()}
-        self._parts = Parts(system, kinds, lambda name: load_trained(results[name]), device)
+        self._parts = Parts.trained(system, results, device)
         writer = self._writer(system.decode)
         self._inputs, references, fault = [], [], ""
         for input, texts in corpus.development_references():

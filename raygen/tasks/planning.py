@@ -41,7 +41,6 @@ class Preset:
     decode: dict[str, Any] = field(default_factory=dict)  # unless the job says otherwise
     fixed: dict[str, Any] = field(default_factory=dict)  # what makes it this system
     space: Space = field(default_factory=dict)  # unless the job has its own
-    former_space: Space = field(default_factory=dict)  # where earlier releases had other values
     tuned: bool = True
 
 
@@ -225,7 +224,7 @@ class Planner:
                 raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
             if name not in task.own_metrics and (reason := unavailable(name, task.protocol)):
                 raise Refused(f"cannot tune for this objective: {reason}")
-        step = Tuning(
+        return Tuning(
             name=f"tune-{entry.name}",
             needs=(corpus, *(self.parts[name] for name in system.parts.values())),
             recipe=system.method,
@@ -234,10 +233,6 @@ class Planner:
             tune=tune,
             seed=job.seed,
         )
-        if job.tune.space is None and space.keys() & preset.former_space.keys():
-            former = {key: preset.former_space.get(key, values) for key, values in space.items()}
-            return replace(step, former=replace(step, tune=tune.updated({"space": former})))
-        return step
 
 
 def _save(prepare: Callable[..., Any], data: Data, seed: int, _: Results, folder: Location) -> None:

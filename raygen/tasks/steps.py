@@ -44,7 +44,6 @@ class Step:
     name: str
     needs: tuple["Step", ...] = ()
     recipe: Any = None  # whatever else decides the result, as JSON can hold it
-    former: "Step | None" = None  # as earlier releases planned it; if finished, its result stands
 
     def identity(self) -> dict[str, Any]:
         return {"recipe": self.recipe, "needs": [step.fingerprint for step in self.needs]}

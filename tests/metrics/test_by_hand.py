@@ -10,6 +10,7 @@ from raygen.errors import Refused
 from raygen.metrics import Evaluator, coverage, java, unavailable
 from raygen.metrics.bootstrap import paired_interval
 from raygen.metrics.cider import Cider
+from raygen.metrics.objective import paired_gain
 from raygen.metrics.rouge_l import RougeL
 
 
@@ -92,8 +93,9 @@ def test_a_gain_s_standard_error_is_that_of_the_paired_differences():
     texts = ["a b c d", "a x x x", "a b c x"] * 100
     gains = np.array([0, 0, 25] * 100)
     with Evaluator(references, ["standard_rouge_1"], "entities") as evaluator:
-        gain = evaluator.gain(texts, baseline)
-        assert evaluator.gain(texts, texts) == (0, 0)
+        own, other = evaluator.resampled(texts), evaluator.resampled(baseline)
+    gain = paired_gain(own, other, {"standard_rouge_1": 100})
+    assert paired_gain(own, own, {"standard_rouge_1": 100}) == (0, 0)
     assert gain.difference == pytest.approx(gains.mean())
     assert gain.standard_error == pytest.approx(gains.std() / math.sqrt(300), rel=0.15)
 

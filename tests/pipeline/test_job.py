@@ -106,17 +106,6 @@ def test_fingerprints_depend_on_the_content_of_the_data_and_not_on_its_path(job,
     assert not set(fingerprints(job).values()) & set(before.values())
 
 
-def test_a_search_that_an_earlier_release_finished_stands(job):
-    space = plan(job).searches["default"].tune.space | {"beam_size": [10, 20]}
-    earlier = plan(job.updated({"tune": {"space": space}})).searches["default"]
-    assert "tolerance" not in earlier.identity()["tune"]
-    folder = Location.of(job.output) / "_steps" / f"tune-default-{earlier.fingerprint}"
-    (folder / "winner.json").write_json({"beam_size": 20})
-    (folder / "_FINISHED").write_bytes(b"")
-    model = ModelFolder.open(Location.of(train_in_process(job)))
-    assert model.manifest.systems["default"].decode.beam_size == 20
-
-
 def test_a_model_is_replaced_only_with_overwrite_and_then_whole(job):
     model = train_in_process(job.updated({"systems": ["ensemble", "tgen"]}))
     for system in ("ensemble", "tgen"):

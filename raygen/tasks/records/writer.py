@@ -77,7 +77,8 @@ class RecordWriter(TrainedWriter):
 
     def parse(self, row: Mapping[str, Any]) -> Request:
         self._reader.require_constants(row)
-        return self._request(self._reader.read(row), self._reader.read_record(row.get(_RIVAL)))
+        values = self._reader.read(row)
+        return self._request(values, self._reader.read_record(row[_RIVAL]) if _RIVAL in row else {})
 
     def request(self, input: Values) -> Request:
         return self._request(self.codec.to_state(input), {})

@@ -39,7 +39,6 @@ _PRESETS = {
             "consensus": [0, 16],
             "beam_size": [3, 10],
         },
-        former_space={"beam_size": [10, 20]},
     ),
     # TGen charges 100 for each disagreement, which is Eq. 1 at this λ.
     "tgen": Preset(
