@@ -29,6 +29,7 @@ _JOB = {
     "output": ".",
     "speaker": {"width": 64, "epochs": 12, "learning_rate": 0.01},
     "listener": {"width": 32, "epochs": 8, "learning_rate": 0.01},
+    "student": {"width": 48, "epochs": 12, "learning_rate": 0.01},
     "systems": ["base", "default"],
     "tune": {"space": {"lambda": [0.2, 0.5, 0.8]}},
     "resources": {"train": {"workers": 1}},  # models this small gain nothing from a second

@@ -14,6 +14,8 @@ from raygen.tasks.records.distillation.teaching import (
 from raygen.tasks.records.distillation.trial import run_trial
 from raygen.tasks.steps import Compute, Distillation, JobPlan, Map
 
+_WIDTH = 128
+
 
 def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
     """Only the default system gets one: the others are there to be compared as they are."""
@@ -23,7 +25,7 @@ def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
     if system.decode.method(system.method).contrasts:  # a student would not see the distractor
         return plan
     corpus, search = plan.codec, plan.searches.get("default")
-    tuned = TunedSystem(system, corpus.name, search and search.name)
+    tuned = TunedSystem(system, corpus.name, search.name if search else None)
     needs = (corpus, *(plan.parts[name] for name in system.parts.values()), *filter(None, [search]))
 
     records = Compute(
@@ -37,7 +39,8 @@ def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
         runs_models=True,
     )
     build = partial(objective, corpus.name, texts.name)
-    student = planner.step("student", build, [corpus, texts], "student")
+    width = job.student.width or min(job.speaker.width or _WIDTH, _WIDTH)
+    student = planner.step("student", build, [corpus, texts], "student", {"width": width})
     trial = Compute(
         name="student-trial", needs=(student, *needs), run=partial(run_trial, tuned, student.name)
     )

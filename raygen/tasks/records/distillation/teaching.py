@@ -22,7 +22,6 @@ from raygen.training import Objective, Schedule
 
 _SHARD_RECORDS = 250
 _VALIDATION_PAIRS = 200
-_WIDTH = 128
 _STEPS = 4000
 
 
@@ -79,7 +78,8 @@ def objective(
     pairs = [Pair(facts, codec.tokens(words)) for facts, words in texts.items()]
 
     # The student is to copy its system exactly, so it has no dropout and nothing is held out.
-    sizes = settings.sizes(width=_WIDTH, dropout=0.0)
+    assert settings.width
+    sizes = settings.sizes(width=settings.width, dropout=0.0)
     shape = StudentShape(codec.table.classes, len(codec.vocabulary), **sizes, words=codec.words)
     validation = pairs[:: max(len(pairs) // _VALIDATION_PAIRS, 1)]
     likelihood = Likelihood(Student(shape), pairs, validation, per_token=True)
