@@ -70,8 +70,10 @@ class Raygen:
 class _Peer:
     """Another library's decoder, given raygen's prompts, longest first, and its settings."""
 
+    precisions: Sequence[str] = ("float32",)
+
     @classmethod
-    def prepared(cls, work: Work, scratch: Path) -> Callable[[], Self]:
+    def prepared(cls, work: Work, precision: str, scratch: Path) -> Callable[[], Self]:
         return partial(cls, work)
 
     def __init__(self, work: Work) -> None:
@@ -116,22 +118,31 @@ class Generate(_Peer):
 
 
 class CTranslate2(_Peer):
+    """Its search is not quite transformers', and has no setting to make it so.
+
+    It bans tokens before the softmax and not after it, so a beam pays nothing for the repeat or
+    the early end that it was denied. It also stops an input as soon as a beamful of texts has
+    ended. The work is alike as long as the texts are about as long.
+    """
+
+    precisions = ("float32", "int8")
+
     @classmethod
-    def prepared(cls, work: Work, scratch: Path) -> Callable[[], Self]:
+    def prepared(cls, work: Work, precision: str, scratch: Path) -> Callable[[], Self]:
         from ctranslate2.converters import TransformersConverter
 
         spec: Any = open_system(work.model, decode=work.decode)
-        TransformersConverter(str(spec.checkpoints["speaker"].folder(weights=True))).convert(
-            str(scratch / "ct2")
-        )
-        return partial(cls, work, str(scratch / "ct2"))
+        checkpoint = spec.checkpoints["speaker"]
+        if not (folder := scratch / checkpoint.revision).exists():
+            TransformersConverter(str(checkpoint.folder(weights=True))).convert(str(folder))
+        return partial(cls, work, precision, str(folder))
 
-    def __init__(self, work: Work, folder: str) -> None:
+    def __init__(self, work: Work, precision: str, folder: str) -> None:
         import ctranslate2
 
         super().__init__(work)
         self._given = self._spec.checkpoints["speaker"].generation_settings()
-        load = partial(ctranslate2.Translator, folder, work.device, compute_type="float32")
+        load = partial(ctranslate2.Translator, folder, work.device, compute_type=precision)
         self._translator = cache(lambda threads: load(intra_threads=threads))
 
     def say(self, prompts: list[list[int]], threads: int) -> Any:

@@ -22,7 +22,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import contenders
@@ -92,6 +92,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--precisions", nargs="+", default=[], help="others to try than float32")
     parser.add_argument("--peers", nargs="*", choices=list(contenders.PEERS))
     parser.add_argument("--batch-sizes", nargs="+", type=int, default=[4, 16], help="for --peers")
+    parser.add_argument("--converted", type=Path, help="a folder to keep the peers' models in")
     parser.add_argument("--processes", nargs="+", type=int, help="by default 1, and one a core")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=3)
@@ -115,8 +116,10 @@ def main() -> None:
             for p in args.precisions
         ]
         for name in contenders.PEERS if args.peers == [] else args.peers or ():
-            make = contenders.PEERS[name].prepared(work, Path(folder))
-            field.append(Contender(name, make, args.batch_sizes))
+            peer = contenders.PEERS[name]
+            for p in filter(peer.precisions.__contains__, ["float32", *args.precisions]):
+                make = peer.prepared(work, p, args.converted or Path(folder))
+                field.append(Contender(f"{name}, {p}", make, args.batch_sizes))
         products = Contender("products", partial(contenders.Products, args.device))
         for each in field:
             each.prepare(rows, cores, shares)
@@ -135,6 +138,7 @@ def main() -> None:
             f"({len(rows) / max(each.seconds):.3g} to {len(rows) / min(each.seconds):.3g})",
             f"{taken / median(first.seconds):.2f} times the first's time",
             f"{same} texts the same",
+            f"{fmean(len(text.split()) for text in each.texts.values()):.1f} words a text",
             f"{each.peak:.1f} GB",
             f"{each.way[0]} process(es), batch {each.way[1] or 'its own'}",
         ]
@@ -144,7 +148,7 @@ def main() -> None:
                 f"{a_step:.2f} a step",
                 f"{each.multiply_adds / rate / taken:.0%} of the limit",
             ]
-        print(f"{each.name:16}", ", ".join(figures))
+        print(f"{each.name:21}", ", ".join(figures))
 
 
 if __name__ == "__main__":

@@ -87,12 +87,16 @@ class SharedCache(Cache):
 
 
 class SourceLayer(DynamicLayer):
-    """The keys and values of an encoder's output, laid out as attention reads them."""
+    """The keys and values of an encoder's output, laid out as attention reads them.
+
+    A CPU multiplies a few queries by many keys more quickly if the keys are stored transposed.
+    """
 
     def update(
         self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, Tensor]:
-        self.keys, self.values = key_states.contiguous(), value_states.contiguous()
+        self.keys = key_states.mT.contiguous().mT if key_states.is_cpu else key_states.contiguous()
+        self.values = value_states.contiguous()
         self.is_initialized = True
         return self.keys, self.values
 
@@ -112,8 +116,22 @@ def _attention(
             mask, bias[0, :, 0][:, positions].transpose(0, 1).unsqueeze(2), -torch.inf
         )
     query = query.unflatten(0, (len(key), -1)).transpose(1, 2).flatten(2, 3)
-    output, _ = sdpa_attention_forward(module, query, key, value, mask, **options)
-    return output.view(rows, tokens, heads, -1), None
+    if key.stride(3) == 1:
+        output, _ = sdpa_attention_forward(module, query, key, value, mask, **options)
+    else:
+        output = _attend_to_source(query, key, value, mask, options.get("scaling"))
+    return output.reshape(rows, tokens, heads, -1), None
+
+
+def _attend_to_source(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float | None
+) -> Tensor:
+    """For transposed keys, which fused attention cannot read; [inputs, queries, heads, size]."""
+    inputs, heads, queries, size = query.shape
+    scores = query.reshape(inputs, key.size(1), -1, size) @ key.mT  # heads may share their keys
+    scores = torch.where(mask, 0.0, -torch.inf).add(scores, alpha=scale or size**-0.5)
+    output = scores.softmax(dim=3).to(value.dtype) @ value
+    return output.view(inputs, heads, queries, -1).transpose(1, 2)
 
 
 AttentionInterface.register(ATTENTION, _attention)

@@ -170,7 +170,7 @@ class EncoderDecoder(Network):
         states: dict[int, Tensor] = {}
         while rest := order[len(states) :]:
             longest = len(prompts[rest[0]])
-            group = rest[: max(1024 // longest, 1)] if self.device.type == "cpu" else rest
+            group = rest[: max(512 // longest, 1)] if self.device.type == "cpu" else rest
             tokens, read = self._padded([prompts[at] for at in group])
             found = self.model.get_encoder()(input_ids=tokens, attention_mask=read)
             whole = pad(found.last_hidden_state, (0, 0, 0, real.size(1) - longest))

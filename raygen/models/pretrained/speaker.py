@@ -55,9 +55,10 @@ class _State:
     gives_logits: bool
 
     def predict(self) -> Prediction:
-        logits = self.steps.logits()
-        logprobs = self._with_one_end(logits.log_softmax(dim=2, dtype=torch.float32))
-        scores = self._with_one_end(logits.float()) if self.gives_logits else logprobs
+        logits = self.steps.logits().float()
+        logprobs = torch.log_softmax(logits, dim=2, out=None if self.gives_logits else logits)
+        logprobs = self._with_one_end(logprobs)
+        scores = self._with_one_end(logits) if self.gives_logits else logprobs
         return Prediction(scores, logprobs)
 
     def _with_one_end(self, scores: Tensor) -> Tensor:
