@@ -14,6 +14,7 @@ from typing import IO
 from raygen.errors import Failed
 from raygen.metrics import java
 from raygen.metrics.metric import Metric, References, Words
+from raygen.metrics.paraphrases import write_paraphrases
 
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
 MATCH_WEIGHTS = (1.0, 0.6, 0.8, 0.6)  # exact, stem, synonym, paraphrase
@@ -29,22 +30,24 @@ class Meteor(Metric):
     signature = "METEOR|version:1.5|lang:en|case:lc|tok:ptb|norm:yes"
 
     def __init__(self, references: References) -> None:
-        self._references = references
+        self._references = [list(map(_as_line, group)) for group in references]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        # If this process is killed, the program's standard input closes and it exits.
-        self._process = subprocess.Popen(
-            java.command(
-                "meteor/meteor-1.5.jar", "Meteor", "-", "-", "-stdio", "-l", "en", "-norm"
-            ),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-        )
+        with tempfile.TemporaryFile() as table:  # it has no name, so nothing is ever left behind
+            write_paraphrases({text for group in self._references for text in group}, table)
+            table.seek(0)
+            options = ("-stdio", "-l", "en", "-norm", "-a", f"/dev/fd/{table.fileno()}")
+            # If this process is killed, the program's standard input closes and it exits.
+            self._process = subprocess.Popen(
+                java.command(java.METEOR, "Meteor", "-", "-", *options),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+                pass_fds=[table.fileno()],
+            )
         self._stop = weakref.finalize(self, _stop, self._process, self._errors)
 
     def statistics(self, row: int, words: Words) -> Sequence[float]:
-        texts = (" ".join(text).replace("|", "| ") for text in (*self._references[row], words))
-        counts = self._ask(" ||| ".join(["SCORE", *texts]))
+        counts = self._ask(" ||| ".join(["SCORE", *self._references[row], _as_line(words)]))
         if counts[_CHUNKS] == 1 and counts[_CHUNKS + 1 :] == counts[:2]:
             counts[_CHUNKS] = 0  # a text that matches in full has no fragmentation penalty
         return counts
@@ -73,6 +76,10 @@ class Meteor(Metric):
                 return counts
         self._errors.seek(0)
         raise Failed(f"METEOR stopped: {java.error_message(self._errors.read() + answer)}")
+
+
+def _as_line(words: Words) -> str:
+    return " ".join(words).replace("|", "| ")
 
 
 def _share_matched(totals: Sequence[float], side: int) -> float:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 Words = tuple[str, ...]
 References = Sequence[Sequence[Words]]  # for each row, its references
@@ -45,8 +46,6 @@ class MeanF1(Metric):
 
 
 def count_ngrams(words: Words, max_order: int) -> Counter[Words]:
-    return Counter(
-        words[start : start + order]
-        for order in range(1, max_order + 1)
-        for start in range(len(words) - order + 1)
-    )
+    shifted = [words[start:] for start in range(max_order)]
+    by_order = (zip(*shifted[:order], strict=False) for order in range(1, max_order + 1))
+    return Counter(chain.from_iterable(by_order))

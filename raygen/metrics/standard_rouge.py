@@ -1,6 +1,6 @@
 """ROUGE F1 (Lin 2004) by rouge-score, with stemming."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -8,6 +8,16 @@ from raygen.metrics.metric import MeanF1, References, Words
 from raygen.metrics.scripts import need_unicode, unicode_words
 
 _SIGNATURE = f"F1|standard|stem:yes|rouge-score:{version('rouge-score')}"
+
+
+@cache
+def _english() -> Any:
+    """One tokenizer for all the variants, so that each word is stemmed once: that is its cost."""
+    from rouge_score.tokenizers import DefaultTokenizer
+
+    tokenizer = DefaultTokenizer(use_stemmer=True)
+    tokenizer._stemmer.stem = lru_cache(1 << 17)(tokenizer._stemmer.stem)
+    return tokenizer
 
 
 class _UnicodeTokenizer:
@@ -39,15 +49,10 @@ class Rouge1(MeanF1):
 
     @cached_property
     def _scorer(self) -> Any:
-        # Imported late, because they import nltk, which takes a second.
-        from rouge_score.rouge_scorer import RougeScorer
-        from rouge_score.tokenizers import DefaultTokenizer
+        from rouge_score.rouge_scorer import RougeScorer  # late, since nltk takes a second
 
-        tokenizer = DefaultTokenizer(use_stemmer=True)
-        tokenizer._stemmer.stem = cache(tokenizer._stemmer.stem)  # stemming is the main cost
-        return RougeScorer(
-            [self.variant], tokenizer=_UnicodeTokenizer(tokenizer) if self._unicode else tokenizer
-        )
+        tokenizer = _UnicodeTokenizer(_english()) if self._unicode else _english()
+        return RougeScorer([self.variant], tokenizer=tokenizer)
 
 
 class Rouge2(Rouge1):

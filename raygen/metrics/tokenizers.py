@@ -1,12 +1,10 @@
 """The ways in which the metrics split text into lower-case words."""
 
-import subprocess
 from collections.abc import Callable, Sequence
 
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from sacrebleu.tokenizers.tokenizer_intl import TokenizerV14International
 
-from raygen.errors import Failed
 from raygen.metrics import java
 from raygen.metrics.metric import Words
 from raygen.metrics.text import tidy
@@ -52,11 +50,7 @@ def ptb(texts: Sequence[str]) -> list[Words]:
         *("-preserveLines", "-lowerCase", "-options", "untokenizable=noneDelete"),
     )
     document = "".join(tidy(text) + _SEPARATOR for text in texts)
-    result = subprocess.run(command, input=document.encode(), capture_output=True)
-    lines = result.stdout.splitlines()
-    if result.returncode or len(lines) != 2 * len(texts):
-        reason = java.error_message(result.stderr or result.stdout)
-        raise Failed(f"the PTB tokeniser failed: {reason}")
+    lines = java.run("the PTB tokeniser", command, document).splitlines()
     return [
         tuple(word for word in line.decode().split(" ") if word and word not in _PUNCTUATION)
         for line in lines[::2]

@@ -1,6 +1,8 @@
 """The metrics that run Java, against COCO's own code and on awkward text."""
 
 import contextlib
+import gzip
+import io
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ import pytest
 
 from raygen.errors import Failed
 from raygen.metrics import E2E_METRICS, Evaluator
+from raygen.metrics.paraphrases import write_paraphrases
 from raygen.metrics.tokenizers import ptb
 from raygen.tasks.records.catalogue import TARGET, catalogue
 
@@ -82,6 +85,16 @@ def test_meteor_equals_the_corpus_score_of_the_java_program(evaluator):
 
     expected = 100 * Meteor().compute_score(*coco_inputs())[0]
     assert evaluator.score(TEXTS)["meteor"] == pytest.approx(expected)
+
+
+def test_meteor_keeps_the_paraphrases_of_the_references_as_it_splits_them():
+    table = io.BytesIO()
+    write_paraphrases(["a low-cost meal"], table)
+    lines = gzip.decompress(table.getvalue()).decode().splitlines()
+    pairs = set(zip(lines[1::3], lines[2::3], strict=True))
+    said = {"a", "low", "cost", "meal", "a low", "low cost", "cost meal", "a low cost"}
+    assert all(said.intersection(pair) for pair in pairs)
+    assert {phrase for pair in pairs for phrase in pair} >= {"low cost", "meal", "dinner"}
 
 
 def test_awkward_texts_do_not_misalign_later_scores(evaluator):
