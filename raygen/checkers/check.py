@@ -29,7 +29,8 @@ def require_checkable(text: str) -> None:
         raise BadRow("there is no text to check")
     if len(text) > _MAX_CHARACTERS:
         raise BadRow(f"the text is longer than {_MAX_CHARACTERS:,} characters")
-    if len(split(read_markup(text).text)) > _MAX_WORDS:
+    # A word has at least one character, so most texts need not be split to know.
+    if len(text) > _MAX_WORDS and len(split(read_markup(text).text)) > _MAX_WORDS:
         raise BadRow(f"the text is longer than {_MAX_WORDS:,} words")
 
 

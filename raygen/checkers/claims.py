@@ -102,9 +102,11 @@ def restates(
     """Whether adding this fact to the premise makes the clause much more likely to be entailed."""
     own = [*parsed.facts_in(clause), *paraphrased]
     hypothesis = _without_praise(parsed, parsed.trimmed(clause))
-    premises = [parsed.row.premise(facts) for facts in (own, [*own, fact]) if facts]
-    *without, given = yield [(premise, hypothesis) for premise in premises]
-    return given.entailment - sum(each.entailment for each in without) >= _RESTATED
+    [given] = yield [(parsed.row.premise([*own, fact]), hypothesis)]
+    if given.entailment < _RESTATED or not own:
+        return given.entailment >= _RESTATED
+    [without] = yield [(parsed.row.premise(own), hypothesis)]
+    return given.entailment - without.entailment >= _RESTATED
 
 
 def _names_a_column(parsed: ParsedText, clause: range, claims: Sequence[int]) -> Asking[bool]:
@@ -118,10 +120,13 @@ def _names_a_column(parsed: ParsedText, clause: range, claims: Sequence[int]) ->
     without = " ".join(parsed.terms[at].text for at in kept if at not in claims)
     for fact in parsed.facts_in(clause):
         said = statement(None, fact.column, fact.value)
-        whole, rest = yield [(parsed.quote(kept), said), (without, said)]
-        if whole.entailment - rest.entailment >= _SUPPORTED:
+        [whole] = yield [(parsed.quote(kept), said)]
+        if whole.entailment < _SUPPORTED:
+            continue
+        if all(_is_verb_of(parsed, at, fact) for at in claims):
             return True
-        if whole.entailment >= _SUPPORTED and all(_is_verb_of(parsed, at, fact) for at in claims):
+        [rest] = yield [(without, said)]
+        if whole.entailment - rest.entailment >= _SUPPORTED:
             return True
     return False
 

@@ -1,6 +1,8 @@
 """Run one of transformers' sequence classifiers on pairs of a premise and a hypothesis."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,7 +18,8 @@ Scores = tuple[float, float]  # the probabilities of entailment and of contradic
 _Encoded = dict[str, list[int]]
 
 _MAX_TOKENS = 512  # entailment models are not trained on longer pairs, whatever they accept
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}  # a GPU needs far larger batches to be kept busy
+_CPU_TOKENS, _GPU_TOKENS = 1024, 32768  # in a batch. A GPU needs far more to be kept busy
+_ALIKE = 0.8  # the shortest pair of a batch, as a share of its longest
 _HYPOTHESIS_SHARE = 0.75  # of the tokens at most, so that a window of the premise still fits
 _WINDOW_SHARE = 0.6  # of a long premise, from each end. It is over half, so the windows overlap
 
@@ -46,20 +49,23 @@ class PairClassifier:
         for module in self._model.modules():
             if type(module).__name__ == "DisentangledSelfAttention" and module.relative_attention:
                 _use_near_positions_only(module)
+        if checkpoint.config.model_type == "deberta-v2":
+            _finish_first_token_only(self._model.deberta.encoder.layer[-1])
 
     def classify(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
         """A long premise is split into windows, and gets the scores of its most entailing one."""
         windows = [self._windows(*pair) for pair in pairs]
-        budget = _BATCH_TOKENS.get(self._device.type, _BATCH_TOKENS["cpu"])
-        scores = iter(
-            in_batches(
-                self._run,
-                [window for each in windows for window in each],
-                lambda window: len(window["input_ids"]),
-                lambda length: budget // length,
-            )
-        )
+        flat = [window for each in windows for window in each]
+        batch_size = partial(self._batch_size, sorted(map(_length, flat)))
+        scores = iter(in_batches(self._run, flat, _length, batch_size))
         return [max(next(scores) for _ in each) for each in windows]
+
+    def _batch_size(self, lengths: Sequence[int], longest: int) -> int:
+        """On a CPU, padding costs as much as words, and so a batch ends where pairs get short."""
+        if self._device.type == "cuda":
+            return _GPU_TOKENS // longest
+        alike = bisect_right(lengths, longest) - bisect_left(lengths, _ALIKE * longest)
+        return min(_CPU_TOKENS // longest, alike)
 
     def _windows(self, premise: str, hypothesis: str) -> list[_Encoded]:
         whole = dict(self._tokenizer(premise, hypothesis))
@@ -81,6 +87,10 @@ class PairClassifier:
         return [(yes, no) for yes, no in probabilities[:, self._places].tolist()]
 
 
+def _length(window: _Encoded) -> int:
+    return len(window["input_ids"])
+
+
 def _use_near_positions_only(attention: Any) -> None:
     """DeBERTa projects all 512 relative positions in each layer, of which a short pair uses few.
 
@@ -93,3 +103,10 @@ def _use_near_positions_only(attention: Any) -> None:
         return bias(query, key, positions, table[whole - span : whole + span], scale)
 
     attention.disentangled_attention_bias = near
+
+
+def _finish_first_token_only(last_layer: Any) -> None:
+    """The classifier reads only the first token, so after the last attention the rest can go."""
+    last_layer.attention.output.register_forward_pre_hook(
+        lambda _, states: tuple(each[:, :1] for each in states)  # [pairs, tokens, width]
+    )

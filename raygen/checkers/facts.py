@@ -1,10 +1,12 @@
 """Does a text state a fact, deny it, or leave it out?"""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from raygen.checkers import english
 from raygen.checkers.annotation import AnnotatedText
 from raygen.checkers.asking import Asking, together
+from raygen.checkers.entailment import Judgement
 from raygen.checkers.parsing import ParsedText
 from raygen.checkers.quantities import (
     comparison_start,
@@ -112,31 +114,25 @@ def _paraphrased(parsed: AnnotatedText, fact: Fact) -> Asking[FactStatus]:
     is_known = fact.column in parsed.hints.stated
     own_words = fact.column_stems | {term.stem for term in content(fact.core)}
     said, bare = parsed.row.statement(fact), statement(None, fact.column, fact.value)
-    sentences = list(filter(may_state, parsed.sentences))
     clauses = list(filter(may_state, parsed.clauses))
-    quotes = [parsed.quote(parsed.trimmed(clause)) for clause in clauses]
-    judged = yield [(quote, bare) for quote in quotes] + [
-        (_with_subject(parsed, sentence), said) for sentence in sentences
-    ]
-    own, whole = judged[: len(clauses)], dict(zip(sentences, judged[len(clauses) :], strict=True))
-    contradicted = any(
-        min(each.contradiction, whole[parsed.sentence_at(clause.start)].contradiction)
-        >= _CONTRADICTED
-        for clause, each in zip(clauses, own, strict=True)
-    )
-    absent = FactStatus("wrong" if contradicted else "missing")
+    judged = yield [(parsed.quote(parsed.trimmed(clause)), bare) for clause in clauses]
+    own = dict(zip(clauses, judged, strict=True))
+    denying = [clause for clause in clauses if own[clause].contradiction >= _CONTRADICTED]
+
+    def in_context(clauses: Sequence[range]) -> Asking[dict[range, Judgement]]:
+        """By sentence. Sentences are long, so they are only asked about if no clause settles it."""
+        sentences = list(dict.fromkeys(parsed.sentence_at(each.start) for each in clauses))
+        judged = yield [(_with_subject(parsed, sentence), said) for sentence in sentences]
+        return dict(zip(sentences, judged, strict=True))
+
     if lacks_number(parsed, fact) and not is_known:
-        return absent
-    forward = {clause: each.entailment for clause, each in zip(clauses, own, strict=True)}
-    context = {sentence: each.entailment for sentence, each in whole.items()}
-    # "It is a lamp" seems to imply "it is not for outdoors", and yet does not state it.
-    for likely, hypothesis in ((forward, bare), (context, said)):
-        mixed = [each for each in likely if likely[each] >= _FOLLOWS and parsed.facts_in(each)]
-        implied = yield [(_others(parsed, each, fact), hypothesis) for each in mixed]
-        for where, judgement in zip(mixed, implied, strict=True):
-            likely[where] -= judgement.entailment
+        return _absent((yield from in_context(denying)).values())
+    forward = yield from _beyond_other_facts(parsed, fact, own, bare)
     if found := [clause for clause in clauses if forward[clause] >= _FOLLOWS]:
         return FactStatus("stated", tuple(found))
+    whole = yield from in_context(clauses)
+    absent = _absent(whole[parsed.sentence_at(clause.start)] for clause in denying)
+    context = yield from _beyond_other_facts(parsed, fact, whole, said)
     if found := [c for c in clauses if context[parsed.sentence_at(c.start)] >= _CLEARLY_FOLLOWS]:
         return FactStatus("stated", (max(found, key=forward.__getitem__),))
     hinted = [
@@ -144,9 +140,30 @@ def _paraphrased(parsed: AnnotatedText, fact: Fact) -> Asking[FactStatus]:
         for clause in clauses
         if max(forward[clause], context[parsed.sentence_at(clause.start)]) >= _HINTED
     ]
-    if is_known and (hinted or parsed.trusted or not contradicted):
+    if is_known and (hinted or parsed.trusted or absent.status != "wrong"):
         return FactStatus("stated", tuple(sorted(hinted, key=forward.__getitem__)[-1:]))
     return absent._replace(hinted=tuple(hinted))
+
+
+def _absent(sentences: Iterable[Judgement]) -> FactStatus:
+    """A fact that is not stated is wrong if a clause denies it, and so does its sentence."""
+    is_denied = any(each.contradiction >= _CONTRADICTED for each in sentences)
+    return FactStatus("wrong" if is_denied else "missing")
+
+
+def _beyond_other_facts(
+    parsed: ParsedText, fact: Fact, judged: Mapping[range, Judgement], hypothesis: str
+) -> Asking[dict[range, float]]:
+    """How likely each part of the text is to entail the fact, less what its other facts imply.
+
+    "It is a lamp" seems to imply "it is not for outdoors", and yet does not state it.
+    """
+    likely = {where: each.entailment for where, each in judged.items()}
+    mixed = [each for each in likely if likely[each] >= _FOLLOWS and parsed.facts_in(each)]
+    implied = yield [(_others(parsed, each, fact), hypothesis) for each in mixed]
+    for where, judgement in zip(mixed, implied, strict=True):
+        likely[where] -= judgement.entailment
+    return likely
 
 
 def _others(parsed: ParsedText, where: range, fact: Fact) -> str:

@@ -80,8 +80,13 @@ def is_praise(clause: str) -> Asking[bool]:
     """Asks the model, for praise that the word lists miss, such as "it steals the show"."""
     if topic_by_words(clause):
         return False
-    feature, *praise = yield [(clause, each) for each in (_HYPOTHESES[FEATURE], *_PRAISING)]
-    return max(each.entailment for each in praise) >= max(_PRAISED, feature.entailment)
+    for hypothesis in _PRAISING:
+        [praise] = yield [(clause, hypothesis)]
+        if praise.entailment >= _PRAISED:
+            [feature] = yield [(clause, _HYPOTHESES[FEATURE])]
+            if praise.entailment >= feature.entailment:
+                return True
+    return False
 
 
 def _topic(clause: str) -> Asking[str | None]:

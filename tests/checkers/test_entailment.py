@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from raygen.checkers.classifier import _use_near_positions_only
+from raygen.checkers.classifier import _finish_first_token_only, _use_near_positions_only
 from raygen.checkers.entailment import ENGLISH, MULTILINGUAL, Entailment, download, pin
 from raygen.checkers.rewrites import are_supported
 from raygen.checkers.statements import statement
@@ -43,7 +43,7 @@ def test_a_long_premise_is_read_to_its_end_and_a_long_hypothesis_is_an_error():
 
 
 @pytest.mark.parametrize("length", [5, 40])
-def test_skipping_unused_relative_positions_changes_no_score(length):
+def test_skipping_unused_positions_and_tokens_changes_no_score(length):
     model = tiny_deberta(
         relative_attention=True,
         pos_att_type=["p2c", "c2p"],
@@ -54,6 +54,7 @@ def test_skipping_unused_relative_positions_changes_no_score(length):
     before = model(tokens).logits
     for layer in model.deberta.encoder.layer:
         _use_near_positions_only(layer.attention.self)
+    _finish_first_token_only(model.deberta.encoder.layer[-1])
     torch.testing.assert_close(model(tokens).logits, before)
 
 
