@@ -4,6 +4,6 @@ from raygen.storage.location import Location
 
 
 def report(path: str) -> Location:
-    from raygen.report.page import write_report  # importing matplotlib takes a while
+    from raygen.report.page import write_report  # its libraries take a while to import
 
     return write_report(Location.of(path))

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from raygen.errors import Refused
-from raygen.report import COMPARISON, DETAILS, RUN, charts
+from raygen.report import COMPARISON, DETAILS, RUN
 from raygen.report.outputs import find_outputs
 from raygen.report.sample import sample
 from raygen.storage.location import Location
@@ -52,6 +52,8 @@ def write_report(folder: Location) -> Location:
 
 
 def _figures(folder: Location) -> dict[str, Any]:
+    from raygen.report import charts  # matplotlib takes as long to import as a page takes to write
+
     run, compared, details = ((folder / name).read_json() for name in (RUN, COMPARISON, DETAILS))
     coverage = {name: each["coverage"] for name, each in compared.items() if each["coverage"]}
     searches = dict(list(details["searches"].items())[:_MOST_SEARCHES])

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 from unittest.mock import patch
 
 import torch
@@ -21,7 +21,9 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from raygen.errors import Failed, Refused
-from raygen.models.pretrained.network import Network, family_of
+
+if TYPE_CHECKING:  # importing it takes seconds, which a download alone should not cost
+    from raygen.models.pretrained.network import Network
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,8 @@ class Checkpoint:
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
         """Raises `Refused` for a model that could not write text."""
+        from raygen.models.pretrained.network import family_of
+
         found = cls.locate(name, revision)
         with _reporting_errors(name, Refused):
             family_of(found.config)
@@ -121,7 +125,9 @@ class Checkpoint:
         known = transformers.GenerationConfig().to_dict()
         return {key: value for key, value in given.items() if key in known and value is not None}
 
-    def network(self) -> Network:
+    def network(self) -> "Network":
+        from raygen.models.pretrained.network import family_of
+
         family = family_of(self.config)
         return family(self.load(family.auto, "language model"))
 
