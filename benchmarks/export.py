@@ -12,6 +12,7 @@ import os
 import random
 import resource
 import tempfile
+from collections import Counter
 from pathlib import Path
 from timeit import repeat
 
@@ -53,14 +54,15 @@ def make_part(start: int, rows: int, rng: random.Random) -> pa.Table:
 
 
 def make_folder(path: Path, rows: int) -> None:
-    folder, rng = OutputFolder(Location.of(path)), random.Random(0)
+    folder, rng, counts = OutputFolder(Location.of(path)), random.Random(0), Counter[str]()
     starts = range(0, rows, MAX_ROWS)
     sizes = [min(MAX_ROWS, rows - start) for start in starts]
     origin = Origin(input="made up", limit=None, writer={})
     folder.begin(OutputManifest(origin=origin, columns={}, shards=sizes))
     for index, (start, size) in enumerate(zip(starts, sizes, strict=True)):
-        folder.write_part(index, make_part(start, size, rng), {})
-    folder.finish({"status": {}}, success=True)
+        folder.write_part(index, part := make_part(start, size, rng), {})
+        counts.update(part["status"].to_pylist())
+    folder.finish({"status": counts}, success=True)
 
 
 def write_with_pyarrow(folder: Path, file: Path) -> None:
