@@ -1,5 +1,6 @@
 """The saved vocabularies that turn entity lists and texts into ids, and ids back into text."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -74,20 +75,13 @@ class Codec(BaseModel):
             earlier_words.update(words)
         return tuple(entities)
 
-    def pieces(self, tokens: Tokens) -> Iterator[str | Named | int]:
+    def pieces(self, tokens: Tokens) -> tuple[str | Named | int, ...]:
         """What a speaker's tokens stand for: words, known entities, or indices into the list."""
-        placed = 0
-        for token in tokens:
-            mention = token - len(self.vocabulary)
-            if token == ENTITY:
-                yield placed
-                placed += 1
-            elif mention < 0:
-                yield self.vocabulary[token]
-            elif mention < self.spoken_mentions:  # the baselines generate the mention itself
-                yield self.mentions[mention]
-            else:
-                yield mention - self.spoken_mentions
+        said, places = self._said, itertools.count()
+        size = len(said)
+        return tuple(
+            [next(places) if t == ENTITY else said[t] if t < size else t - size for t in tokens]
+        )
 
     def text(self, pieces: Sequence[str | Named]) -> tuple[str, list[dict[str, Any]]]:
         """The readable text, and where each entity is in it."""
@@ -104,6 +98,11 @@ class Codec(BaseModel):
                 text += word
             after_entity = isinstance(piece, Named)
         return text, spans
+
+    @cached_property
+    def _said(self) -> list[str | Named]:
+        """The baselines generate common mentions themselves, by the tokens after the words."""
+        return [*self.vocabulary, *self.mentions[: self.spoken_mentions]]
 
     @cached_property
     def _word_ids(self) -> dict[str, int]:

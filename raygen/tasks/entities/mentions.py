@@ -8,13 +8,12 @@ from raygen.metrics.text import tidy
 
 Span = tuple[int, int]
 
-_SPACES = re.compile(r"[\s_]+")
 _INSIDE = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]{2}")  # kana and Han can break anywhere
 
 
 def spelling(mention: str) -> str:
     """A mention's normal form, which ignores case, spacing and how accents are encoded."""
-    return _SPACES.sub(" ", unicodedata.normalize("NFC", mention)).strip().casefold()
+    return tidy(mention.replace("_", " ")).casefold()
 
 
 def find_in_order(mentions: Sequence[str], text: str) -> list[Span] | None:

@@ -12,9 +12,11 @@ from raygen.tasks.entities.lists import Named
 
 def differences(listed: Sequence[str], said: Sequence[str]) -> list[str]:
     """Empty if the two are the same."""
+    if listed == said:
+        return []
     faults = {"missing": Counter(listed) - Counter(said), "added": Counter(said) - Counter(listed)}
     lines = [f"{kind}: {', '.join(names)}" for kind, names in faults.items() if names]
-    return lines or ["the entities are out of order"] * (listed != said)
+    return lines or ["the entities are out of order"]
 
 
 @dataclass(frozen=True)

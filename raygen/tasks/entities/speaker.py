@@ -59,7 +59,7 @@ class ListSpeaker(StepwiseSpeaker):
 
     def _pieces(self, source: Source, hypothesis: Hypothesis) -> tuple[tuple[Piece, ...], bool]:
         """The text, and whether it ended before the limit on its length."""
-        return tuple(self.codec.pieces(hypothesis.tokens)), hypothesis.finished
+        return self.codec.pieces(hypothesis.tokens), hypothesis.finished
 
 
 class FineTunedSpeaker(ListSpeaker):

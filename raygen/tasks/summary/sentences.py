@@ -16,20 +16,22 @@ MAX_SENTENCES = 60  # that the extractor reads
 MAX_WORDS = 100  # of a sentence
 
 _WORD = re.compile(
-    rf" ?(?:(?:n['’]t|['’](?:s|m|d|re|ve|ll))\b|(?:[^\W\d_]\.){{2,}}|\d+(?:[.,:]\d+)+|--"
+    r" ?(?:(?-i:[a-zA-Z]++)(?= )"  # the commonest kind of word comes first, to save time
+    rf"|(?:n['’]t|['’](?:s|m|d|re|ve|ll))\b|(?:[^\W\d_]\.){{2,}}|\d+(?:[.,:]\d+)+|--"
     rf"|[^\W{UNSPACED}]+?(?=n['’]t\b)|[^\W{UNSPACED}]+|\S)",
     re.IGNORECASE,
 )
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
-_LONE_QUOTE = re.compile(r"""(?<!\S)['"‘’“”](?!\S)""")
-_LONE_STOP = re.compile(r"""(?<!\S)(?:\.|[?!](?! ['"’”]))(?!\S)""")
-_NO_QUOTE = re.compile(r"""(?<=\d)["”](?=[\s,.])|(?<!\w)['‘’](?=\d\d)""")  # inches, and decades
+# These match a mark and then look behind it, since `re` finds a leading character much faster.
+_LONE_QUOTE = re.compile(r"""['"‘’“”](?<!\S.)(?!\S)""")
+_LONE_STOP = re.compile(r"""[.?!](?<!\S.)(?!\S|(?<=[?!]) ['"’”])""")
+_EMOTICON = re.compile(r"[()](?:(?<=\s[:;].)|(?<=\s[:;]-.))(?!\w)")
+_NO_QUOTE = re.compile(r"""["”](?<=\d.)(?=[\s,.])|['‘’](?<!\w.)(?=\d\d)""")  # inches, and decades
 _QUOTE = re.compile(r"""["“”]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _CLOSED = re.compile(r"""['"’”]+""")
 _LONG_QUOTATION = 300  # characters
 _PAIRS = zip("([{<（«`", ")]}>）»`", strict=True)  # noqa: RUF001
 _BRACKETED = [re.compile(rf"\{left}([^\{left}\{right}]*)\{right}") for left, right in _PAIRS]
-_EMOTICON = re.compile(r"(?:(?<=\s[:;])|(?<=\s[:;]-))[()](?!\w)")
 _MOST_IN_BRACKETS = 2  # sentences
 _TAG_END = r"(?:\s[^<>=]*=[^<>]*|\s?/)?>"
 _BLOCK_TAG = re.compile(rf"</?(?:p|div|li|ul|ol|h[1-6]|br|tr){_TAG_END}", re.IGNORECASE)
