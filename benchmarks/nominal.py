@@ -59,9 +59,9 @@ def costs(speaker: Any) -> tuple[int, int]:
             weights(speaker.decoder, speaker.readout, speaker.output),
         )
     if not hasattr(speaker, "model"):  # a speaker for entity lists
-        guide = [speaker.guide] if speaker.config.look_ahead else []
+        guide = speaker.guide if speaker.config.look_ahead else None
         return (
-            weights(speaker.encoder, speaker.project, *guide),
+            weights(speaker.encoder, speaker.project, speaker.key, guide),
             weights(speaker.decoder, speaker.query, speaker.combine, speaker.output),
         )
     model = speaker.model
@@ -73,8 +73,8 @@ def costs(speaker: Any) -> tuple[int, int]:
     return weights(model.get_encoder()) + keys, weights(decoder) - keys + head
 
 
-def weights(*modules: nn.Module) -> int:
-    layers = (layer for module in modules for layer in module.modules())
+def weights(*modules: nn.Module | None) -> int:
+    layers = (layer for module in filter(None, modules) for layer in module.modules())
     products = (layer for layer in layers if not isinstance(layer, nn.Embedding))
     return sum(
         p.numel() for each in products for p in each.parameters(recurse=False) if p.dim() == 2

@@ -1,6 +1,6 @@
 """The training settings of one part, that is, one trained model of a job."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,6 +24,7 @@ class PartSettings(Section):
     learning_rate: float | None = Field(default=None, gt=0)
     batch_size: int | None = Field(default=None, ge=1)  # over all workers together
     dropout: float | None = Field(default=None, ge=0, lt=1)
+    decoder: Literal["luong", "bahdanau"] | None = None  # of a speaker of entity lists
     mention_weight: float | None = Field(default=None, ge=0)  # weight of InjType's mention loss
     nlu_weight: float | None = Field(default=None, ge=0)  # weight of InjType's NLU loss
     class_: str | None = Field(default=None, alias="class")  # a user's model, as module:Name
@@ -41,7 +42,7 @@ class PartSettings(Section):
     def _refuse_unused_keys(self) -> Self:
         if self.class_ and self.pretrained:
             raise ValueError("give `class` or `pretrained`, not both")
-        from_scratch_only = ("width", "mention_weight", "nlu_weight")
+        from_scratch_only = ("width", "decoder", "mention_weight", "nlu_weight")
         for key in from_scratch_only if self.pretrained else ("revision", "lora", "pairs"):
             if getattr(self, key) is not None:
                 preposition = "with" if self.pretrained else "without"

@@ -15,6 +15,7 @@ from raygen.models.list_decoder import (
     ENTITY,
     MENTION,
     TYPE,
+    Decoded,
     Entities,
     ListDecoder,
     ListShape,
@@ -22,6 +23,8 @@ from raygen.models.list_decoder import (
     at_entity,
 )
 from raygen.models.shape import mirrored, padded
+
+_INPUT, _READOUT = 0, 1  # the halves of an entity's guide
 
 
 class InjType(ListDecoder):
@@ -42,13 +45,14 @@ class InjType(ListDecoder):
         """The paper's Eq. 1, summed. Validation leaves out the two auxiliary losses."""
         memory, first = self.encode(inputs)
         tokens, real = padded(texts, first.device)
-        states, placed = self.run(memory, first, tokens)
-        total = self.output.losses(self._read_out(memory, states, placed)[real], tokens[real]).sum()
+        decoded, placed = self.run(memory, first, tokens)
+        readout = self.read_out(decoded, self._guide(memory, placed, _READOUT))
+        total = self.output.losses(readout[real], tokens[real]).sum()
 
         config, is_entity = self.config, tokens == ENTITY
         entities = at_entity(memory.entities, placed)[is_entity]  # [entity tokens, fields]
         if self.training and config.mention_weight:
-            joined = torch.cat([states[is_entity], self._type(entities)], dim=1)
+            joined = torch.cat([decoded.states[is_entity], self._type(entities)], dim=1)
             predicted = self.mention_head(self.dropout(joined))
             total = total + config.mention_weight * _mention_loss(predicted, entities)
         if self.training and config.nlu_weight:
@@ -60,33 +64,34 @@ class InjType(ListDecoder):
         """The NLU head: predict each mention from its context, [entity tokens, mentions].
 
         The decoder runs again from a zero state, since its usual first state encodes the mentions.
+        For the same reason, Bahdanau's GRU is fed zeros for its context.
         """
         typed = self.dropout(self._inject(entities, tokens, (tokens == ENTITY).cumsum(dim=1)))
         backwards = mirrored(self.backwards(mirrored(typed, real))[0], real)
-        both_ways = torch.cat([self.decoder(typed)[0], backwards], dim=2)
+        forwards, _ = self.decoder(pad(typed, (0, self.decoder.input_size - typed.size(2))))
+        both_ways = torch.cat([forwards, backwards], dim=2)
         logits: Tensor = self.nlu_head(self.dropout(both_ways[tokens == ENTITY]))
         return logits
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
         """For each entity, what is added to the decoder's input and readout while it is next."""
         if not self.config.look_ahead:
-            return states.new_zeros(*states.shape[:2], 2)
+            return states[..., :0]
         previous = pad(vectors[:, :-1], (0, 0, 1, 0))
         guides: Tensor = self.guide(torch.cat([states, vectors, previous], dim=2))
         return guides
 
     def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
-        guide = at_entity(memory.own.chunk(2, dim=2)[0], placed)
-        return self._inject(memory.entities, tokens, placed) + guide
+        return self._inject(memory.entities, tokens, placed) + self._guide(memory, placed, _INPUT)
 
-    def predict(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
-        logits: Tensor = self.output(self._read_out(memory, states, placed))
+    def predict(self, memory: Memory, decoded: Decoded, placed: Tensor) -> Tensor:
+        logits = self.output(self.read_out(decoded, self._guide(memory, placed, _READOUT)))
         return logits.log_softmax(dim=2)
 
-    def _read_out(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
-        guide = at_entity(memory.own.chunk(2, dim=2)[1], placed)
-        readout: Tensor = self.dropout((self.attend(memory, states) + guide).tanh())
-        return readout
+    def _guide(self, memory: Memory, placed: Tensor, half: int) -> Tensor | float:
+        if not self.config.look_ahead:
+            return 0.0
+        return at_entity(memory.own.chunk(2, dim=2)[half], placed)
 
     def _inject(self, entities: Tensor, tokens: Tensor, placed: Tensor) -> Tensor:
         types = self._type(at_entity(entities, placed - 1))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.linear import Linear
-from raygen.models.list_decoder import ENTITY, Entities, Entity, ListShape, at_entity
+from raygen.models.list_decoder import ENTITY, Entities, ListShape, at_entity, padded_entities
 from raygen.models.recurrent import BothWays
 from raygen.models.shape import padded
 
@@ -34,9 +34,7 @@ class ListListener(nn.Module):
         is_entity = tokens == ENTITY
         states = self.dropout(self.encoder(self.dropout(self.words(tokens)), real)[is_entity])
 
-        longest = max(map(len, inputs))
-        lists = [[*entities, *[Entity()] * (longest - len(entities))] for entities in inputs]
-        listed = torch.tensor(lists, device=tokens.device)  # [pairs, entities, fields]
+        listed = padded_entities(inputs, tokens.device)
         wanted = at_entity(listed, is_entity.cumsum(dim=1) - 1)[is_entity]
         losses = sum(
             nn.functional.cross_entropy(head(states), wanted[:, field], reduction="none")

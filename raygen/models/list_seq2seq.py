@@ -18,6 +18,7 @@ from raygen.models.list_decoder import (
     FIRST_PLACE,
     MENTION,
     TYPE,
+    Decoded,
     Entities,
     ListDecoder,
     ListShape,
@@ -31,7 +32,9 @@ class ListSeq2Seq(ListDecoder):
     kind = "list-seq2seq"
 
     def __init__(self, config: ListShape) -> None:
-        super().__init__(config, fed_width=2 * config.width)
+        super().__init__(
+            config, fed_width=2 * config.width, read_width=config.copying * config.width
+        )
         if config.copying:
             self.copy_key = Linear(config.width, config.width)
 
@@ -42,8 +45,8 @@ class ListSeq2Seq(ListDecoder):
         listed = self._entity_tokens(memory)
         mentions = at_entity(listed.unsqueeze(2), (tokens == ENTITY).cumsum(dim=1) - 1).squeeze(2)
         tokens = torch.where(tokens == ENTITY, mentions, tokens)
-        states, _ = self.run(memory, first, tokens)
-        readout, targets = self._read_out(memory, states)[real], tokens[real]
+        decoded, _ = self.run(memory, first, tokens)
+        readout, targets = self.read_out(decoded)[real], tokens[real]
         if not self.config.copying:
             return self.output.losses(readout, self._known(targets)).sum()
 
@@ -51,7 +54,7 @@ class ListSeq2Seq(ListDecoder):
         known = self._known(targets)
         generated = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
         any_word = generated + self.output.losses(readout, known)
-        copies = self._copy_scores(memory, states)[real]  # [tokens, entities]
+        copies = self._copy_scores(memory, decoded.states)[real]  # [tokens, entities]
         others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
         generated = generated.masked_fill(targets != known, -torch.inf)
         correct = torch.column_stack([generated, copies.masked_fill(others, -torch.inf)])
@@ -63,25 +66,35 @@ class ListSeq2Seq(ListDecoder):
         return keys
 
     def feed(self, memory: Memory, tokens: Tensor, placed: Tensor) -> Tensor:
-        matches = tokens.unsqueeze(2) == self._entity_tokens(memory).unsqueeze(
-            1
-        )  # [inputs, n, entities]
-        types = (matches * memory.entities[..., TYPE].unsqueeze(1)).amax(dim=2)
+        types = (self._matches(memory, tokens) * memory.entities[..., TYPE].unsqueeze(1)).amax(
+            dim=2
+        )
         joined = [self.embed(self._known(tokens)), self.features[TYPE](types)]
         return self.scale * torch.cat(joined, dim=2)
 
-    def predict(self, memory: Memory, states: Tensor, placed: Tensor) -> Tensor:
-        logits: Tensor = self.output(self._read_out(memory, states))
+    def selective_read(self, memory: Memory, tokens: Tensor, hidden: Tensor) -> Tensor:
+        """The encoder's states where the list has each token, weighted by their copy scores."""
+        if not self.config.copying:
+            return super().selective_read(memory, tokens, hidden)
+        matches, scores = self._matches(memory, tokens), self._copy_scores(memory, hidden)
+        # A word matches nothing, and a softmax over nothing but -inf would be NaN.
+        weights = scores.where(matches, torch.finfo(scores.dtype).min).softmax(dim=2) * matches
+        return weights @ memory.states
+
+    def predict(self, memory: Memory, decoded: Decoded, placed: Tensor) -> Tensor:
+        logits: Tensor = self.output(self.read_out(decoded))
         if not self.config.copying:
             return logits.log_softmax(dim=2)
-        both = torch.cat([logits, self._copy_scores(memory, states)], dim=2).softmax(dim=2)
+        both = torch.cat([logits, self._copy_scores(memory, decoded.states)], dim=2).softmax(dim=2)
         generated, copied = both.tensor_split([logits.size(2)], dim=2)
         listed = self._entity_tokens(memory).unsqueeze(1).expand_as(copied)
         return pad(generated, (0, copied.size(2))).scatter_add_(2, listed, copied).log_()
 
-    def _read_out(self, memory: Memory, states: Tensor) -> Tensor:
-        readout: Tensor = self.dropout(self.attend(memory, states).tanh())
-        return readout
+    def _matches(self, memory: Memory, tokens: Tensor) -> Tensor:
+        """Where the list has each of `tokens`, [inputs, n, entities]."""
+        is_entity = memory.entities[..., TYPE] > 0
+        listed = self._entity_tokens(memory).where(is_entity, -1)
+        return tokens.unsqueeze(2) == listed.unsqueeze(1)
 
     def _copy_scores(self, memory: Memory, states: Tensor) -> Tensor:
         no_entity = memory.entities[..., TYPE].unsqueeze(1) == 0

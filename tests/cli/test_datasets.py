@@ -76,6 +76,7 @@ def test_the_checksums_are_those_of_the_public_files(raygen, served, public_data
     [
         ("e2e", "raygen datasets get e2e "),
         ("viggo", "raygen datasets get viggo "),
+        ("gigaword-full", "raygen datasets get entities "),
         ("nyt", "raygen datasets get entities "),
         ("cnndm", "huggingface.co/datasets/abisee/cnn_dailymail"),
         ("cnndm-full", "huggingface.co/datasets/abisee/cnn_dailymail"),

@@ -14,6 +14,7 @@ INPUTS = [
     (Entity(2, 1),),
 ]
 TEXTS = [(E, 4, 5, E, E, 6), (5, E)]
+DECODERS = pytest.mark.parametrize("decoder", ["luong", "bahdanau"])
 
 
 def build(model, **changes):
@@ -21,9 +22,11 @@ def build(model, **changes):
     return model(ListShape(features=[3, 5], vocabulary=7, width=8, **changes))
 
 
+@DECODERS
 @pytest.mark.parametrize("look_ahead", [False, True])
-def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead):
-    model = build(InjType, look_ahead=look_ahead, mention_weight=2, nlu_weight=2).eval()
+def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead, decoder):
+    changes = {"look_ahead": look_ahead, "decoder": decoder}
+    model = build(InjType, **changes, mention_weight=2, nlu_weight=2).eval()
     alone = [forced_logprobs(model, [i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
     assert model.loss(INPUTS, TEXTS).item() == pytest.approx(-sum(alone).item(), abs=1e-4)
 
@@ -35,6 +38,19 @@ def fed(model, entities, text):
         model.features[0].weight[next(types)] if t == E else model.output.weight[t] for t in text
     ]
     return model.scale * torch.stack(rows)
+
+
+def test_the_published_decoder_follows_the_equations_of_the_paper():
+    model, entities, text = build(InjType, decoder="bahdanau").eval(), INPUTS[0], TEXTS[0]
+    memory, state = model.encode([entities])
+    encoded, total = memory.states[0], 0
+    for embedding, token in zip(fed(model, entities, (END, *text)), (*text, END), strict=True):
+        energies = model.energy((model.query(state) + model.key(encoded)).tanh())
+        context = (energies.softmax(dim=0) * encoded).sum(dim=0)
+        _, state = model.decoder(torch.cat([embedding, context])[None], state)
+        readout = torch.maximum(*model.combine(torch.cat([embedding, state[0], context])).chunk(2))
+        total -= model.output(readout).log_softmax(dim=0)[token].item()
+    assert model.loss([entities], [text]).item() == pytest.approx(total, abs=1e-4)
 
 
 def mention_loss(model, entities, text):
@@ -70,8 +86,9 @@ def test_the_joint_loss_weighs_the_mention_and_nlu_losses(mention, nlu):
     assert model.train().loss(INPUTS, TEXTS).item() == pytest.approx(expected.item(), abs=1e-4)
 
 
-def test_the_nlu_head_does_not_see_the_mentions():
-    model = build(InjType, nlu_weight=1, look_ahead=True)
+@DECODERS
+def test_the_nlu_head_does_not_see_the_mentions(decoder):
+    model = build(InjType, nlu_weight=1, look_ahead=True, decoder=decoder)
 
     def guesses(**changes):
         inputs = [tuple(entity._replace(**changes) for entity in each) for each in INPUTS]
@@ -81,9 +98,10 @@ def test_the_nlu_head_does_not_see_the_mentions():
     assert not torch.equal(guesses(), guesses(type=1))
 
 
+@DECODERS
 @pytest.mark.parametrize("changes", [{"attention": False}, {}, {"copying": True}], ids=str)
-def test_a_baseline_is_trained_on_the_text_with_its_mentions_filled_in(changes):
-    model = build(ListSeq2Seq, spoken_mentions=2, **changes).eval()
+def test_a_baseline_is_trained_on_the_text_with_its_mentions_filled_in(changes, decoder):
+    model = build(ListSeq2Seq, spoken_mentions=2, decoder=decoder, **changes).eval()
     total = 0
     # Mentions 1 and 2 are the tokens 7 and 8; the others are numbered by position, from 9 on.
     for entities, text in zip(INPUTS, [(8, 4, 5, 10, 11, 6), (5, 7)], strict=True):
@@ -94,3 +112,28 @@ def test_a_baseline_is_trained_on_the_text_with_its_mentions_filled_in(changes):
             total -= logprobs[token if token < len(logprobs) else UNKNOWN].item()
             state.advance(torch.tensor([[0]]), torch.tensor([[token]]))
     assert model.loss(INPUTS, TEXTS).item() == pytest.approx(total, abs=1e-4)
+
+
+def test_the_selective_read_weighs_a_mentions_places_by_their_copy_probabilities():
+    model = build(ListSeq2Seq, spoken_mentions=2, copying=True, decoder="bahdanau").eval()
+    rare, common = Entity(2, 0), Entity(1, 2, first_place=1)  # the tokens 9 and 8
+    memory, _ = model.encode([(rare, common, rare)])
+    hidden, encoded = torch.randn(8), memory.states[0]
+    twice, once, word = model.selective_read(
+        memory, torch.tensor([[9, 8, 4]]), hidden.expand(1, 3, 8)
+    )[0]
+    copied = (model.copy_key(encoded[[0, 2]]).tanh() @ hidden).softmax(dim=0)
+    torch.testing.assert_close(twice, copied @ encoded[[0, 2]])
+    torch.testing.assert_close(once, encoded[1])
+    assert not word.any()
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [(InjType, {"look_ahead": True, "nlu_weight": 1}), (ListSeq2Seq, {"copying": True})],
+)
+def test_every_input_of_the_published_decoder_gets_a_finite_gradient(model, changes):
+    model = build(model, decoder="bahdanau", **changes).train()
+    model.loss(INPUTS, TEXTS).backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+    assert model.decoder.weight_ih_l0.grad.any(dim=0).all()

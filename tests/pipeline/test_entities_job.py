@@ -35,6 +35,7 @@ def test_a_job_trains_on_two_workers_and_writes_spans_and_scores(cluster, tmp_pa
     ("changes", "message"),
     [
         ({"extractor": {"width": 8}}, "extractor.width has no effect on entities"),
+        ({"listener": {"decoder": "bahdanau"}}, "listener.decoder has no effect on entities"),
         ({"decode": {"sentences": 2}}, "sentences has no effect on entities"),
         ({"tune": {"objective": "cider"}}, "no metric 'cider'"),
     ],

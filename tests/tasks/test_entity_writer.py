@@ -15,8 +15,10 @@ from raygen.tasks.entities.codec import Codec
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.parts import Parts
+from raygen.tasks.systems import open_system
 from raygen.tasks.task import Decoding
-from tests.fixtures.news import NAMES, SENTENCES, news
+from tests.fixtures.model import train_in_process
+from tests.fixtures.news import NAMES, SENTENCES, news, news_job
 from tests.tasks.test_writer import texts, write
 
 ROWS = news(30, seed=5)
@@ -83,6 +85,15 @@ def test_a_trained_speaker_writes_the_training_texts_sentences(news_model, optio
             shapes = [re.sub("|".join(names), kind, shape) for shape in shapes]
         sentences = [s for shape in shapes for s in re.split(r"(?<=\.) ", shape)]
         assert sum(s in SENTENCES for s in sentences) > 0.9 * len(sentences)
+
+
+def test_a_job_can_ask_for_the_published_decoder(tmp_path):
+    job = news_job(tmp_path, systems=["injtype"])
+    speaker = job.speaker.updated({"decoder": "bahdanau", "epochs": 12})
+    model = train_in_process(job.updated({"speaker": speaker}))
+    assert open_system(model).load().parts["speaker"].config.decoder == "bahdanau"
+    [outcome] = write(model, [UNSEEN])
+    assert outcome.generated_text == "Éowyn O'Dair arrived in zürich (old town) on Tuesday."
 
 
 def test_unseen_mentions_come_out_as_typed(news_model):

@@ -73,7 +73,7 @@ TASK = TaskType(
     abilities=Abilities("entities", USUAL),
     unused_keys={
         "data": ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"],
-        "listener": ["pretrained", *_PUBLISHED],
+        "listener": ["pretrained", "decoder", *_PUBLISHED],
         "checker": ["model"],
         "student": (),
         "extractor": (),
@@ -103,6 +103,7 @@ def _speaker(
     # The paper's systems know only an entity's type and its mention.
     features = codec.features if own.get("look_ahead") else codec.features[:2]
     sizes = settings.sizes(width=256 if len(training) >= 3000 else 128, dropout=0.3)
+    own = own | settings.model_dump(include={"decoder"}, exclude_none=True)
     shape = ListShape(features, len(codec.vocabulary), **sizes, **own)
     objective = Likelihood(model_of(settings, model, shape), training, validation, per_token=True)
     return objective, schedule(len(training), settings, steps=3000, epochs=6)

@@ -100,7 +100,7 @@ TASK = TaskType(
     abilities=Abilities("summaries", USUAL | {Need.EXTRACTOR}),
     unused_keys={
         "data": ["attributes", "copied", "paraphrased", "mend", "roles"],
-        "speaker": ["mention_weight", "nlu_weight"],
+        "speaker": ["decoder", "mention_weight", "nlu_weight"],
         "actor_critic": ["width", "dropout", "pretrained", "class"],
         "student": (),
         "extractor": ["pretrained", "class"],

@@ -75,8 +75,8 @@ TASK = TaskType(
     abilities=Abilities("records", USUAL | {Need.DISTRACTORS}),
     unused_keys={
         "listener": ["pretrained"],
-        "speaker": ["mention_weight", "nlu_weight"],
-        "student": ["pretrained", "class", "mention_weight", "nlu_weight"],
+        "speaker": ["decoder", "mention_weight", "nlu_weight"],
+        "student": ["pretrained", "class", "decoder", "mention_weight", "nlu_weight"],
         "extractor": (),
         "actor_critic": (),
     },
