@@ -86,7 +86,7 @@ class InjType(ListDecoder):
 
     def predict(self, memory: Memory, decoded: Decoded, placed: Tensor) -> Tensor:
         logits = self.output(self.read_out(decoded, self._guide(memory, placed, _READOUT)))
-        return logits.log_softmax(dim=2)
+        return torch.log_softmax(logits, dim=2, out=logits)
 
     def _guide(self, memory: Memory, placed: Tensor, half: int) -> Tensor | float:
         if not self.config.look_ahead:

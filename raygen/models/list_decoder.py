@@ -184,7 +184,7 @@ class ListDecoder(nn.Module):
         readout: Tensor = self.combine(self.dropout(joined))
         if self.is_bahdanau:
             return self.dropout(readout.unflatten(2, (_MAXOUT_PIECES, -1)).amax(dim=2) + guide)
-        return self.dropout((readout + guide).tanh())
+        return self.dropout(tanh(readout + guide))
 
     def _attend(self, memory: Memory, states: Tensor) -> Tensor:
         """The context of each state."""
@@ -223,6 +223,7 @@ class _State:
         self._tokens = torch.full((len(first), 1), END, device=first.device)
         self._placed = torch.zeros_like(self._tokens)
 
+    @torch.no_grad()
     def predict(self) -> Prediction:
         model, memory = self._model, self._memory
         fed = model.feed(memory, self._tokens, self._placed)
