@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, logsigmoid, pad
 
-from raygen.decoding.interfaces import Prediction, Tokens, by_parent
+from raygen.decoding.interfaces import Prediction, Tokens, by_parent, kept_rows
 from raygen.models.linear import Linear, linear
-from raygen.models.recurrent import BothWays, lstm_step
+from raygen.models.recurrent import BothWays, lstm_step, tanh
 from raygen.models.shape import END, UNKNOWN, TextShape, padded, shifted
 
 _LOG_ZERO = -1e4  # stands in for a log-probability of -inf, which would make gradients NaN
@@ -24,6 +24,7 @@ class _Memory(NamedTuple):
     tokens: Tensor  # [inputs, length], -1 for padding
     states: Tensor  # [inputs, length, width]
     keys: Tensor  # [inputs, length, width]
+    padding: Tensor  # -inf there and 0 elsewhere, [inputs, 1, length]
 
 
 class Abstractor(nn.Module):
@@ -54,7 +55,8 @@ class Abstractor(nn.Module):
             self.feed(memory, shifted(tokens)),
             [each.transpose(0, 1).contiguous() for each in first],
         )
-        readout, gate, attention = (each[real] for each in self.attend(memory, states))
+        readout, gate, energies, _ = (each[real] for each in self.attend(memory, states))
+        attention = energies.log_softmax(dim=1)
         matches, tokens = _matches(memory, tokens)[real], tokens[real]
         generated = -self.output.losses(readout, self._known(tokens))
         # A rare word that cannot be copied gets only a share of the unknown word's probability.
@@ -76,7 +78,8 @@ class Abstractor(nn.Module):
         tokens, real = padded(inputs, self.output.weight.device)
         states = self.project(self.encoder(self._embed(tokens), real)) * real.unsqueeze(2)
         mean = states.sum(dim=1, keepdim=True) / real.sum(dim=1)[:, None, None]
-        memory = _Memory(tokens.masked_fill(~real, -1), states, self.key(states))
+        padding = torch.where(real, 0.0, -torch.inf).unsqueeze(1)
+        memory = _Memory(tokens.masked_fill(~real, -1), states, self.key(states), padding)
         return memory, self.first(mean).tanh().chunk(2, dim=2)
 
     def feed(self, memory: _Memory, tokens: Tensor) -> Tensor:
@@ -88,13 +91,12 @@ class Abstractor(nn.Module):
         read = (matches / matches.sum(dim=2, keepdim=True).clamp(min=1)) @ memory.states
         return torch.cat([self._embed(tokens), read], dim=2)
 
-    def attend(self, memory: _Memory, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The readout, the log-odds of generating over copying, and the log-attention."""
-        energies = states @ memory.keys.transpose(1, 2)  # [inputs, n, length]
-        attention = energies.masked_fill(memory.tokens.unsqueeze(1) < 0, -torch.inf).log_softmax(2)
-        both = torch.cat([states, attention.exp() @ memory.states], dim=2)
-        readout = self.readout(self.dropout(both))
-        return readout[..., 1:].tanh(), readout[..., 0], attention
+    def attend(self, memory: _Memory, states: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The readout, the log-odds of generating over copying, the energies and their softmax."""
+        energies = states @ memory.keys.transpose(1, 2) + memory.padding  # [inputs, n, length]
+        attention = energies.softmax(dim=2)
+        readout = self.readout(self.dropout(torch.cat([states, attention @ memory.states], dim=2)))
+        return tanh(readout[..., 1:]), readout[..., 0], energies, attention
 
     def _embed(self, tokens: Tensor) -> Tensor:
         vectors = embedding(self._known(tokens), self.output.weight)
@@ -120,20 +122,25 @@ class _State:
         rare = max(int(memory.tokens.max()) + 1 - model.config.vocabulary, 0)
         self._weight = pad(model.output.weight, (0, 0, 0, rare))
         self._bias = pad(model.output.bias, (0, rare), value=-torch.inf)
+        # A word is copied from all the places that have it, whose attention is summed at the first.
+        # Padding stands for the sentence's first word, and has no attention to add.
+        sources = memory.tokens.where(memory.tokens >= 0, memory.tokens[:, :1])
+        firsts = _matches(memory, sources).byte().argmax(dim=2)
+        self._copying = [sources.unsqueeze(1), firsts.unsqueeze(1)]
 
+    @torch.no_grad()
     def predict(self) -> Prediction:
         model, memory = self._model, self._memory
         step_input = model.feed(memory, self._tokens)
         self._recurrent = lstm_step(model.decoder, step_input, *self._recurrent)
-        readout, gate, attention = model.attend(memory, self._recurrent[0])
-        logprobs = linear(readout, self._weight, self._bias).log_softmax(dim=2)
-        logprobs += logsigmoid(gate).unsqueeze(2)
+        readout, gate, _, attention = model.attend(memory, self._recurrent[0])
+        logprobs = linear(readout, self._weight, self._bias)
+        torch.log_softmax(logprobs, dim=2, out=logprobs).add_(logsigmoid(gate).unsqueeze(2))
 
-        # Every position of a repeated word scatters the same total. Padding is END, with no mass.
-        sources = memory.tokens.clamp(min=END)
-        same_word = (sources.unsqueeze(2) == sources.unsqueeze(1)).to(attention.dtype)
-        copied = (attention.exp() @ same_word).log() + logsigmoid(-gate).unsqueeze(2)
-        sources = sources.unsqueeze(1).expand_as(copied)
+        # Every place of a repeated word scatters the same total.
+        sources, firsts = (each.expand_as(attention) for each in self._copying)
+        totals = torch.zeros_like(attention).scatter_add_(2, firsts, attention).gather(2, firsts)
+        copied = totals.log_().add_(logsigmoid(-gate).unsqueeze(2))
         logprobs.scatter_(2, sources, torch.logaddexp(logprobs.gather(2, sources), copied))
         return Prediction(logprobs, logprobs)
 
@@ -142,6 +149,7 @@ class _State:
         self._tokens = tokens
 
     def keep(self, inputs: Tensor) -> None:
-        self._memory = _Memory(*(values[inputs] for values in self._memory))
+        self._memory = _Memory(*kept_rows(self._memory, inputs))
+        self._copying = kept_rows(self._copying, inputs)
         self._recurrent = tuple(each[inputs] for each in self._recurrent)
         self._tokens = self._tokens[inputs]
