@@ -5,11 +5,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from raygen.models import Abstractor, AttributeSpeaker
+from raygen.models import Abstractor, AttributeSpeaker, Extractor
 
 
 class Meter:
-    """Counts the steps and multiply-adds of a writer's speaker. Other models are not counted."""
+    """Counts the steps and multiply-adds of a writer's speaker and extractor, and no others."""
 
     def __init__(self, writer: Any) -> None:
         self.steps = self.multiply_adds = 0
@@ -23,6 +23,23 @@ class Meter:
             return _Counted(start(inputs), self, a_step)
 
         speaker.start = counted_start
+        if "extractor" in getattr(writer, "parts", ()):
+            self._watch(writer.parts["extractor"])
+
+    def _watch(self, extractor: Extractor) -> None:
+        extract, glimpse, choice = extractor.extract, extractor.glimpse, extractor.choice
+        a_word = int(extractor.reach.sum())
+        a_sentence = weights(extractor.encoder, glimpse.key, choice.key)
+        a_step = weights(extractor.pointer, glimpse.query, choice.query)
+
+        def counted_extract(documents: Sequence[Any], count: int | None) -> list[list[int]]:
+            extracts = extract(documents, count)
+            for (words, lengths), picked in zip(documents, extracts, strict=True):
+                self.multiply_adds += a_word * len(words) + a_sentence * len(lengths)
+                self.multiply_adds += a_step * (len(picked) + 1)  # the last step is the stop
+            return extracts
+
+        extractor.extract = counted_extract
 
 
 class _Counted:

@@ -18,6 +18,7 @@ from raygen.models.recurrent import BothWays, lstm_step, tanh
 from raygen.models.shape import END, UNKNOWN, TextShape, padded, shifted
 
 _LOG_ZERO = -1e4  # stands in for a log-probability of -inf, which would make gradients NaN
+_ROUNDED_SCORES = 32  # so that batches share a shape, for which oneDNN compiles its kernels once
 
 
 class _Memory(NamedTuple):
@@ -120,7 +121,9 @@ class _State:
         self._tokens = torch.full_like(memory.tokens[:, :1], END)
         # Rare words get output rows with a bias of -inf, so that no step has to pad its scores.
         rare = max(int(memory.tokens.max()) + 1 - model.config.vocabulary, 0)
-        self._weight = pad(model.output.weight, (0, 0, 0, rare))
+        rare += -(model.config.vocabulary + rare) % _ROUNDED_SCORES
+        # Stored transposed, or oneDNN would rearrange it at every step.
+        self._weight = pad(model.output.weight.T, (0, rare)).contiguous().T
         self._bias = pad(model.output.bias, (0, rare), value=-torch.inf)
         # A word is copied from all the places that have it, whose attention is summed at the first.
         # Padding stands for the sentence's first word, and has no attention to add.

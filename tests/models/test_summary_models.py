@@ -32,7 +32,8 @@ def test_the_copy_distribution_sums_to_one(abstractor):
     probabilities = after(abstractor, inputs, [CODEC.size, 2])
     assert probabilities.sum(dim=1).tolist() == pytest.approx([1, 1, 1], abs=1e-5)
     # Only a sentence's own rare words can be copied.
-    rare = probabilities[:, CODEC.size :] > 0
+    rare = probabilities[:, CODEC.size : CODEC.size + 3] > 0
+    assert not probabilities[:, CODEC.size + 3 :].any()
     assert rare.tolist() == [[True, True, True], [False] * 3, [True, False, False]]
 
 
@@ -54,12 +55,14 @@ def test_a_distractor_with_other_unknown_words_is_compared_word_for_word(abstrac
         [tokens] = CODEC.encode(sentence)
         names = dict(enumerate(["end", "unknown", *CODEC.words]))
         names |= {t: CODEC.texts([(t,)], sentence)[0] for t in tokens if t >= CODEC.size}
-        return {names[t]: p for t, p in enumerate(after(abstractor, [tokens], [])[0].tolist())}
+        probabilities = after(abstractor, [tokens], [])[0].tolist()
+        return {name: probabilities[token] for token, name in names.items()}
 
     mine, theirs = by_word(own), by_word(other)
     wanted = [p * (p / (p + theirs.get(word, 0))) ** alpha for word, p in mine.items()]
     found = after(Contrasting(abstractor, alpha), [tuple(CODEC.encode(own, other))], [])[0]
-    assert found.tolist() == pytest.approx([*(p / math.fsum(wanted) for p in wanted), 0], abs=1e-6)
+    wanted += [0] * (len(found) - len(wanted))
+    assert found.tolist() == pytest.approx([p / math.fsum(wanted) for p in wanted], abs=1e-6)
 
 
 def documents():

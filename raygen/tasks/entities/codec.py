@@ -90,13 +90,14 @@ class Codec(BaseModel):
         text, spans, after_entity = "", [], False
         for piece, (space, word) in zip(pieces, spaced, strict=True):
             text += space if text else ""
-            if isinstance(piece, Named):
-                text = agree(text, piece.mention) if self.english and not after_entity else text
-                start, text = len(text), text + piece.mention
-                spans.append({"start": start, "end": len(text)} | piece._asdict())
+            if not isinstance(piece, str):
+                mention, kind = piece
+                text = agree(text, mention) if self.english and not after_entity else text
+                start, text = len(text), text + mention
+                spans.append({"start": start, "end": len(text), "mention": mention, "type": kind})
             elif word and not (after_entity and word == "." and text[-1] == "."):
                 text += word
-            after_entity = isinstance(piece, Named)
+            after_entity = word is None
         return text, spans
 
     @cached_property

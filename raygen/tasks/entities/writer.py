@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -62,7 +63,7 @@ class EntityWriter(TrainedWriter):
         entities = self.codec.encode(group)  # this also refuses an unknown type
         if self._reads_mentions:
             return Source(tuple(group), tuple(Named("", kind) for _, kind in group))
-        return Source(entities, tuple(Entity(type=each.type) for each in entities))
+        return Source(entities, tuple([_of_type(each.type) for each in entities]))
 
     def profile(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
         widths = Counter[int]()
@@ -117,6 +118,11 @@ class EntityWriter(TrainedWriter):
     ) -> dict[str, float]:
         texts = [each.generated_text or "" for each in outcomes]
         return {"placed": placed(list(map(_mentions, requests)), texts)}
+
+
+@cache
+def _of_type(kind: int) -> Entity:
+    return Entity(type=kind)
 
 
 def _mentions(request: Request) -> list[str]:
