@@ -43,6 +43,10 @@ class Progress:
         else:
             self._bar.stop()
 
+    def set_total(self, total: int) -> None:
+        self._total = total
+        self._bar.update(self._task, total=total)
+
     def update(self, done: int, note: str = "") -> None:
         """`done` is the count so far, not an increment."""
         now = time.monotonic()

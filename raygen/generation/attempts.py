@@ -1,8 +1,9 @@
 """Which rows a worker was processing when it died.
 
-A worker notes a span of rows before it starts on them. If the next worker to take the shard finds
-the note, the first one died on that span. Notes belong to one run, so a killed driver or Ctrl-C
-leaves none that count. Notes from a node that has since been lost are ignored.
+Once a shard's worker has died, the next one notes each span of rows before it starts on them. If
+the worker after that finds the note, its writer died on that span. A first try notes nothing, so
+a run without crashes pays nothing. Notes belong to one run, so a killed driver or Ctrl-C leaves
+none that count. Notes from a node that has since been lost are ignored.
 """
 
 from collections.abc import Callable, Collection
@@ -23,9 +24,10 @@ class Site:
 
 
 class Attempts:
-    def __init__(self, file: Location, site: Site) -> None:
+    def __init__(self, file: Location | None, site: Site) -> None:
+        """A first try has no `file`."""
         self._file, self._node = file, site.node
-        notes = file.read_json() if file.exists() else []
+        notes = file.read_json() if file and file.exists() else []
         live = site.live_nodes() if notes else ()
         self._deaths = [note for note in notes if note["node"] in live]
 
@@ -34,4 +36,5 @@ class Attempts:
 
     def begin(self, span: range) -> None:
         note = {"node": self._node, "span": [span.start, span.stop]}
-        self._file.write_json([*self._deaths, note])
+        if self._file:
+            self._file.write_json([*self._deaths, note])

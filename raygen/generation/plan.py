@@ -3,21 +3,22 @@
 import json
 import logging
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from raygen.config import Decode, GenerateResources, TableShape
-from raygen.errors import Failed, Refused
+from raygen.errors import Refused
 from raygen.generation.feed import Feed
 from raygen.generation.reuse import EarlierResults, keep_good_rows
-from raygen.generation.shards import Shard, is_staged, shard_file
-from raygen.generation.summary import Summary, has_texts, read_summaries
-from raygen.generation.wordings import count_wordings
+from raygen.generation.shards import Shard
+from raygen.generation.summary import Summary, has_texts
+from raygen.generation.tally import Tally, read_receipts
 from raygen.progress import Progress, printable
 from raygen.redaction import redact
 from raygen.storage.location import Location, fingerprint
-from raygen.storage.manifest import format_for
 from raygen.storage.output_folder import Origin, OutputFolder, OutputManifest
 from raygen.storage.tables import ReadOptions
 from raygen.tasks.writer import WriterSpec
@@ -44,124 +45,94 @@ class RunPlan:
 
     def __init__(self, spec: WriterSpec, feed: Feed, folder: OutputFolder, options: Options):
         self.spec, self.feed, self.folder, self._options = spec, feed, folder, options
-        identity = json.loads(json.dumps(redact(spec.identity())))  # as read from a manifest
-        if not feed.shape.is_flat:
-            identity["data.variants or data.pairs"] = fingerprint(
-                feed.shape.model_dump(exclude_defaults=True)
-            )
-        self.origin = Origin(input=self.feed.digest, limit=options.limit, writer=identity)
         self.manifest = self._resumable()
         if self.manifest is None:
             self._refuse_empty_input()
-        else:
-            self.origin = self.manifest.origin  # which names the folder of its staged shards
-        self._intact = read_summaries(folder, folder.published(), self.sizes) if self.sizes else {}
-        self.pending = self._pending()
+        self.parts: dict[int, Summary] = {}  # those that the folder had, and that are not damaged
+        self.tally = self._count_parts()  # of the parts that need not be written again
+        self.pending = [index for index in range(len(self.sizes)) if index not in self.tally.parts]
         self._earlier = None if self.done else self._reusable()
+
+    @cached_property
+    def origin(self) -> Origin:
+        if self.manifest:
+            return self.manifest.origin  # which names the folder of its staged shards
+        return self._requested()
+
+    @property
+    def staged(self) -> Location:
+        return self.folder.staged(self.origin)
+
+    @property
+    def is_read(self) -> bool:
+        """Whether the input has been read to its end, so that `sizes` has every shard."""
+        return self.manifest is not None and not self.manifest.is_partial
+
+    @property
+    def is_format_1(self) -> bool:
+        return self.manifest is not None and self.manifest.format_version == 1
+
+    @property
+    def reuses(self) -> bool:
+        return self._earlier is not None
 
     @property
     def done(self) -> bool:
-        return self.manifest is not None and not self.pending
+        return self.is_read and len(self.tally.parts) == len(self.sizes)
 
     @property
     def sizes(self) -> list[int]:
-        """The number of rows in each shard; unknown for a new run until it is staged."""
+        """The number of rows in each shard that is known so far."""
         return self.manifest.shards if self.manifest else []
 
     @property
-    def parts(self) -> Mapping[int, Summary]:
-        """The summaries of the parts that the folder had when the plan was made."""
-        return self._intact
+    def min_shards(self) -> int:
+        """About how many shards are sure to need writing."""
+        return max(len(self.pending), 0 if self.is_read else self.feed.min_shards)
 
-    def stage(self) -> None:
-        """Write each pending shard to a file, for the workers to read."""
-        if self.manifest is None:
-            self.manifest = self._stage_all()
-            self.pending = list(range(len(self.manifest.shards)))
-        elif self.pending:
-            self._stage_again()
-
-    def shards(self, wanted: Collection[int]) -> Iterator[Shard]:
-        """The wanted shards, or all those of a new run, with the results that are known."""
-        manifest = self.manifest
-        with closing(EarlierResults(self.feed.writer, self.feed.layout)) as earlier:
+    def shards(
+        self, wanted: Collection[int], workers: int = 1, *, show_progress: bool = True
+    ) -> Iterator[Shard | None]:
+        """The wanted shards and any new ones, with the results that are known; None for others."""
+        manifest, sizes, is_read = self.manifest, self.sizes, self.is_read
+        with ExitStack() as stack:
+            earlier = stack.enter_context(
+                closing(EarlierResults(self.feed.writer, self.feed.layout))
+            )
             if self._earlier:
                 earlier.add(*self._earlier)
-            with Progress("reading", sum(self.sizes) or None, "rows") as progress:
-                for shard in self.feed.shards(self.sizes):
-                    if not manifest or shard.index in wanted:
-                        if manifest and shard.index in self._intact:
-                            names = self.feed.layout.results_in(manifest.format_version)
-                            shard = keep_good_rows(shard, self.folder, names)
-                        yield earlier.fill(shard) if self._earlier else shard
+            progress = Progress("reading", sum(sizes) if is_read else None, "rows")
+            if show_progress:
+                stack.enter_context(progress)
+            shards = self.feed.shards(sizes, workers)
+            for shard in islice(shards, max(wanted, default=-1) + 1 if is_read else None):
+                if shard.index in wanted or shard.index >= len(sizes):
+                    if manifest and shard.index in self.parts:
+                        names = self.feed.layout.results_in(manifest.format_version)
+                        shard = keep_good_rows(shard, self.folder, names)
+                    yield earlier.fill(shard) if self._earlier else shard
+                else:
+                    yield None
+                if show_progress:
                     progress.update(shard.start + len(shard.known))
 
-    def summary(self) -> Summary:
-        """The summary of the whole folder, once the pending parts are written."""
-        written = read_summaries(self.folder, self.pending, self.sizes)
-        if len(written) < len(self.pending):
-            raise Failed("a part was damaged as it was stored: run the same command again")
-        parts = self._intact | written
-        summary = Summary.total([parts[index] for index in sorted(parts)])
-        summary.wordings, summary.commonest_share = count_wordings(self.folder)
-        return summary
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        identity: dict[str, Any] = json.loads(json.dumps(redact(self.spec.identity())))  # as stored
+        if not (shape := self.feed.shape).is_flat:
+            identity["data.variants or data.pairs"] = fingerprint(
+                shape.model_dump(exclude_defaults=True)
+            )
+        return identity
 
-    def _stage_all(self) -> OutputManifest:
-        """An earlier output is deleted only after all of the new input has been read."""
-        staged, sizes = self.folder.staged(self.origin), []
-        try:
-            for shard in self.shards(()):
-                shard.save(staged)
-                sizes.append(len(shard.known))
-            self.feed.require_unchanged()
-        except BaseException:
-            staged.delete()
-            raise
-        return self._begin(sizes)
-
-    def _begin(self, sizes: list[int]) -> OutputManifest:
-        manifest = OutputManifest(
-            format_version=format_for(self.feed.shape),
-            origin=self.origin,
-            columns=self.feed.layout.reads,
-            shards=sizes,
-            input=self.feed.input_layout(),
-        )
-        self.folder.begin(manifest)
-        return manifest
-
-    def _stage_again(self) -> None:
-        """Stage shards with errors to retry or rows to reuse, and any lost or damaged ones."""
-        staged = self.folder.staged(self.origin)
-        published = set(self.folder.published())
-        wanted = {
-            index
-            for index in self.pending
-            if self._is_format_1
-            or self._earlier
-            or index in published
-            or not is_staged(staged, index)
-        }
-        if wanted:
-            try:
-                for shard in self.shards(wanted):
-                    shard.save(staged)
-                self.feed.require_unchanged()
-            except BaseException:
-                for index in wanted:
-                    shard_file(staged, index).delete()
-                raise
-        if self._is_format_1:
-            self.manifest = self._begin(self.sizes)
-        self.folder.reopen()
-        for index in wanted & published:
-            self.folder.part(index).delete()  # any good rows are in its shard now
+    def _requested(self) -> Origin:
+        return Origin(input=self.feed.digest, limit=self._options.limit, writer=self._identity)
 
     def _resumable(self) -> OutputManifest | None:
         manifest = self.folder.manifest()
         if manifest is None or (self._options.afresh and self.folder.succeeded):
             return None
-        if not (changed := _differences(manifest.origin, self.origin)):
+        if not (changed := _differences(manifest.origin, self._requested())):
             return manifest
         if self._options.overwrite:
             return None
@@ -178,18 +149,15 @@ class RunPlan:
                 "replaced: check the input, or delete the folder if it is meant to be emptied"
             )
 
-    def _pending(self) -> list[int]:
-        retry = self._options.retry_errors
-        good = {
-            index for index, part in self._intact.items() if not (retry and part.status["error"])
-        }
-        if self._is_format_1 and len(good) < len(self.sizes):
-            good = set()  # their texts are kept, but all parts must have the same columns
-        return [index for index in range(len(self.sizes)) if index not in good]
-
-    @property
-    def _is_format_1(self) -> bool:
-        return self.manifest is not None and self.manifest.format_version == 1
+    def _count_parts(self) -> Tally:
+        tally = Tally()
+        for receipt in read_receipts(self.folder, self.sizes) if self.manifest else ():
+            self.parts[receipt.index] = receipt.summary
+            if not (self._options.retry_errors and receipt.summary.status["error"]):
+                tally.add(receipt)
+        if self.is_format_1 and len(tally.parts) < len(self.sizes):
+            return Tally()  # their texts are kept, but all parts must have the same columns
+        return tally
 
     def _reusable(self) -> tuple[OutputFolder, OutputManifest] | None:
         if self._options.reuse is None:
@@ -199,7 +167,7 @@ class RunPlan:
             raise Refused("--reuse writes a new folder: give an output other than the one to reuse")
         if (manifest := earlier.manifest()) is None:
             raise Refused(f"cannot reuse {earlier.location}: it is not an output folder of raygen")
-        if changed := _settings_changed(manifest.origin.writer, self.origin.writer):
+        if changed := _settings_changed(manifest.origin.writer, self._identity):
             log.warning("nothing to reuse: %s was made with %s", earlier.location, changed[0])
             return None
         return earlier, manifest

@@ -64,7 +64,7 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
         return [f"{plan.folder.location} has every row already"]
     counts = _RowCounts(plan.feed.writer, plan.feed.layout.reads, cache=cache)
     began = time.monotonic()
-    rows = counts.take(plan.shards(set(plan.pending)))
+    rows = counts.take(filter(None, plan.shards(set(plan.pending))))
     lines = [printable(line) for line in plan.feed.writer.profile(rows)]
     deque(rows, maxlen=0)  # the profile may have stopped early
     seconds = time.monotonic() - began

@@ -10,7 +10,7 @@ from dataclasses import replace
 from raygen.errors import Damaged, Failed
 from raygen.generation.columns import Layout, Result, cells, is_written, parse
 from raygen.generation.shards import Shard
-from raygen.generation.wordings import WORDING, read_digests
+from raygen.generation.wordings import WORDING, digests_in
 from raygen.progress import Progress
 from raygen.storage.output_folder import PRODUCT_ROW, OutputFolder, OutputManifest
 from raygen.tasks.writer import Request, Writer
@@ -75,7 +75,8 @@ def keep_good_rows(shard: Shard, folder: OutputFolder, names: list[str]) -> Shar
 
 
 def _read_results(folder: OutputFolder, index: int, names: list[str]) -> list[Result]:
-    rows = zip(folder.read_part(index, names).to_pylist(), read_digests(folder, index), strict=True)
+    digests = digests_in(folder.read_footer(index)[1], folder, index).tolist()
+    rows = zip(folder.read_part(index, names).to_pylist(), digests, strict=True)
     return [result | {WORDING: wording} for result, wording in rows]
 
 

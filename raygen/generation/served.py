@@ -10,6 +10,7 @@ from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from raygen.checkers.verdict import Findings
@@ -18,7 +19,9 @@ from raygen.generation.columns import Result, cells
 from raygen.generation.decoder import Decoder
 from raygen.generation.plan import RunPlan
 from raygen.generation.shards import Shard
+from raygen.generation.staging import staging
 from raygen.generation.summary import Summary
+from raygen.generation.tally import Receipt
 from raygen.generation.worker import Assignment, Worker
 from raygen.progress import duration
 from raygen.speakers.priority import RANK
@@ -33,6 +36,7 @@ if TYPE_CHECKING:  # they import the client, which other runs need not wait for
 DRY_RUN_ROWS = 8  # they are paid for
 
 _ROWS_AHEAD = 10_000  # of the finished parts. A slow check holds up the requests only past this
+_WORKERS = 8  # the number that shards are cut for
 _MAX_SHARDS = 128  # at once; enough for those rows, unless they are very long
 
 
@@ -44,7 +48,7 @@ def served_by(writer: Writer) -> "EndpointWriter | None":
 class ServedRun:
     def __init__(self, plan: RunPlan, served: "EndpointWriter") -> None:
         self._plan, self._served, self._traffic = plan, served, served.traffic
-        self._replies = plan.folder.staged(plan.origin) / "replies"
+        self._replies = plan.staged / "replies"
 
     def count_earlier_runs(self) -> None:
         """Call this before the shards are staged, which deletes the parts to be written again."""
@@ -74,26 +78,32 @@ class ServedRun:
                 if not self._traffic.usage:
                     decoder.write([row])
 
-    def write(self, assignment: Assignment) -> Generator[int, None, None]:
-        """Yield each pending shard's number once it is written."""
+    def stage(self) -> list[int]:
+        """All of the input, so that nothing is paid for if some of it cannot be read."""
+        with staging(self._plan, _WORKERS, read_first=True) as batches:
+            return sorted(chain.from_iterable(batches))
+
+    def write(self, assignment: Assignment, shards: list[int]) -> Generator[Receipt, None, None]:
+        """Yield each shard's receipt once it is written."""
         assignment = replace(assignment, spec=_Loaded(self._plan.feed.writer))
-        sizes, unstarted = self._plan.sizes, deque(self._plan.pending)
-        running: dict[Future[None], int] = {}
+        sizes, unstarted = self._plan.sizes, deque(shards)
+        running: dict[Future[Receipt], int] = {}
         with ThreadPoolExecutor(_MAX_SHARDS) as pool, closing(self._traffic):
             while unstarted or running:
                 while unstarted and sum(sizes[each] for each in running.values()) < _ROWS_AHEAD:
                     index = unstarted.popleft()
                     running[pool.submit(self._write_shard, assignment, index)] = index
                 for written in wait(running, return_when=FIRST_COMPLETED).done:
-                    written.result()
-                    yield running.pop(written)
+                    del running[written]
+                    yield written.result()
 
-    def _write_shard(self, assignment: Assignment, index: int) -> None:
+    def _write_shard(self, assignment: Assignment, index: int) -> Receipt:
         RANK.set(index)
         replies = self._folder(index)
         with self._traffic.keeping_replies(replies):
-            _CountingWorker(assignment, replies).write(index)
+            receipt = _CountingWorker(assignment, replies).write(index)
         replies.delete()
+        return receipt
 
     def _folder(self, index: int) -> ReplyFolder:
         return ReplyFolder(self._replies / str(index))

@@ -13,11 +13,11 @@ from raygen.storage import checksum
 from raygen.storage.location import Location
 from raygen.storage.tables import Chunk
 
-# Shards grow with the rows before them, since the total is not known until the input ends. A few
-# hundred rows spread over several workers, and a million make about 600 parts.
 MIN_ROWS = 64
 MAX_ROWS = 2048
-_SHARE_OF_ROWS_BEFORE = 32
+_LONG_INPUT = 1_000_000  # rows, after which shards are larger still, to keep the parts few
+_MAX_ROWS_OF_A_LONG_INPUT = 4 * MAX_ROWS
+_SHARDS_A_WORKER = 4
 _MAX_BYTES = 32 << 20
 
 
@@ -61,18 +61,28 @@ def is_staged(folder: Location, index: int) -> bool:
         return False
 
 
-def cut(chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = ()) -> Iterator[Shard]:
-    """At least one shard, however few the rows. `sizes` repeats an earlier cut."""
+def cut(
+    chunks: Iterable[Chunk], layout: Layout, sizes: Iterable[int] = (), workers: int = 1
+) -> Iterator[Shard]:
+    """At least one shard, however few the rows. `sizes` repeats the start of an earlier cut.
+
+    The total is not known until the input ends. So a shard is a share of the rows before it, which
+    spreads a short input over the workers, and at most that share of the rows that are left, so
+    that the workers finish together (guided self-scheduling: Polychronopoulos and Kuck 1987).
+    """
+    share = _SHARDS_A_WORKER * max(workers, 2)
     rows = layout.carried.empty_table()
     known: list[Result | None] = []
     index = start = 0
     unread, fixed = iter(chunks), iter(sizes)
     while True:
         given = next(fixed, None)
-        size = given or min(MAX_ROWS, max(MIN_ROWS, start // _SHARE_OF_ROWS_BEFORE))
+        most = MAX_ROWS if start < _LONG_INPUT else _MAX_ROWS_OF_A_LONG_INPUT
+        size = given or min(most, max(MIN_ROWS, start // share))
         tables, held = [rows], rows.nbytes
-        while len(known) < size and (given or held < _MAX_BYTES):
+        while len(known) < (given or size * share) and (given or held < _MAX_BYTES):
             if (chunk := next(unread, None)) is None:
+                size = given or min(size, max(MIN_ROWS, len(known) // share))
                 break
             tables.append(layout.carry(chunk.table))
             held += chunk.table.nbytes

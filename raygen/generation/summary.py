@@ -1,21 +1,17 @@
 """The counts of a part or a run. Each part stores its own, so they survive an interrupted run."""
 
-import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
 from pydantic import BaseModel
 
-from raygen.errors import Damaged, Failed, TooManyBadRows
+from raygen.errors import Damaged, TooManyBadRows
 from raygen.generation.columns import WRITTEN_BY, Result
 from raygen.progress import printable
 from raygen.storage.output_folder import CONTINUATION, KEPT, OutputFolder
 from raygen.tasks.writer import FULL_SYSTEM, STATUSES, STUDENT
-
-log = logging.getLogger(__name__)
 
 _FAILED = ("error", "unfaithful")
 _EXAMPLES = 3
@@ -117,28 +113,6 @@ class Summary(BaseModel):
             share = f"{self.commonest_share:.1%}"
             lines.append(f"{self.wordings:,} distinct wordings, the commonest in {share} of texts")
         return "; ".join(lines)
-
-
-def read_summaries(
-    folder: OutputFolder, parts: Iterable[int], sizes: list[int]
-) -> dict[int, Summary]:
-    """The summary of each part that is not damaged, checked against the size of its shard."""
-
-    def read(index: int) -> tuple[int, Summary | None]:
-        try:
-            rows, notes = folder.read_footer(index)
-        except Damaged:
-            log.warning("%s is damaged, and has to be written again", folder.part(index))
-            return index, None
-        if not rows == notes.get("rows") == sizes[index]:
-            raise Failed(
-                f"{folder.part(index)} is not as raygen wrote it: "
-                "delete it, and it will be written again"
-            )
-        return index, Summary.model_validate(notes)
-
-    with ThreadPoolExecutor(8) as pool:  # an object store answers slowly
-        return {index: summary for index, summary in pool.map(read, parts) if summary}
 
 
 def has_texts(folder: OutputFolder) -> bool:

@@ -5,13 +5,11 @@ Each part's footer has a digest of each row's wording, so the count survives res
 
 import base64
 import hashlib
-import sqlite3
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from raygen.storage.output_folder import OutputFolder
 
@@ -32,24 +30,9 @@ def as_notes(results: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return {WORDING: base64.b64encode(digests.tobytes()).decode()}
 
 
-def read_digests(folder: OutputFolder, index: int) -> list[int]:
-    """One for each row of a part. A part that has none is counted by its texts."""
-    _, notes = folder.read_footer(index)
+def digests_in(notes: Mapping[str, Any], folder: OutputFolder, index: int) -> NDArray[np.int64]:
+    """One for each row of a part. A part whose notes have none is counted by its texts."""
     if WORDING in notes:
-        return list(np.frombuffer(base64.b64decode(notes[WORDING]), _DIGESTS).tolist())
-    return list(map(digest, folder.read_part(index, ["generated_text"])[0].to_pylist()))
-
-
-def count_wordings(folder: OutputFolder) -> tuple[int, float]:
-    """The number of distinct wordings, and the commonest one's share of the texts."""
-    with closing(sqlite3.connect("")) as counts:  # on disk, so memory use stays bounded
-        counts.execute("CREATE TABLE wordings (digest INTEGER PRIMARY KEY, texts INTEGER)")
-        for index in folder.published():
-            counts.executemany(
-                "INSERT INTO wordings VALUES (?, ?) "
-                "ON CONFLICT (digest) DO UPDATE SET texts = texts + excluded.texts",
-                Counter(filter(None, read_digests(folder, index))).items(),
-            )
-        query = "SELECT COUNT(*), MAX(texts), SUM(texts) FROM wordings"
-        distinct, commonest, texts = counts.execute(query).fetchone()
-    return distinct, commonest / texts if texts else 0.0
+        return np.frombuffer(base64.b64decode(notes[WORDING]), _DIGESTS)
+    texts = folder.read_part(index, ["generated_text"])[0].to_pylist()
+    return np.array(list(map(digest, texts)), _DIGESTS)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from raygen.errors import Failed, plain
+from raygen.errors import Damaged, Failed, plain
 from raygen.generation.attempts import NO_ROWS, Attempts, Site
 from raygen.generation.columns import FATAL, Layout, Result, cells, failure, is_written
 from raygen.generation.decoder import Decoder
 from raygen.generation.shards import Shard
 from raygen.generation.summary import Summary
+from raygen.generation.tally import Receipt
 from raygen.generation.wordings import as_notes
 from raygen.storage.lease import Lease
 from raygen.storage.location import Location
@@ -26,7 +27,6 @@ class Assignment:
 
     spec: WriterSpec
     layout: Layout
-    staged: Location
     folder: OutputFolder
     lease: Lease
     cache: bool
@@ -36,20 +36,28 @@ class Worker:
     def __init__(self, assignment: Assignment, site: Site) -> None:
         self._assignment, self._site = assignment, site
 
-    def write(self, index: int) -> None:
-        """Publish a shard's part. It is safe to call again after a worker has died."""
+    def write(self, index: int, *, is_retry: bool = False) -> Receipt:
+        """Publish a shard's part, and read it back. `is_retry` says that a worker died with it."""
+        folder = self._assignment.folder
+        if not (is_retry and folder.part(index).exists()):
+            notes = folder.work / self._assignment.lease.token / f"{index}.json"
+            self._publish(index, Attempts(notes if is_retry else None, self._site))
+        try:
+            return Receipt.read(folder, index)
+        except Damaged as error:
+            raise Failed(
+                "a part was damaged as it was stored: run the same command again"
+            ) from error
+
+    def _publish(self, index: int, attempts: Attempts) -> None:
         task = self._assignment
-        if task.folder.part(index).exists():
-            return
-        task.lease.confirm()
-        attempts = Attempts(task.folder.work / task.lease.token / f"{index}.json", self._site)
         if attempts.deaths(NO_ROWS) >= _DEATHS_WITHOUT_ROWS:
             raise Failed(
                 "workers keep dying as they load the model or write their rows: "
                 "they may be short of memory, so try fewer of them"
             )
         attempts.begin(NO_ROWS)
-        shard = Shard.load(task.staged, index)
+        shard = Shard.load(self._staged, index)
         results, summary = self._results(shard, attempts)
         attempts.begin(NO_ROWS)
         part = task.layout.part(shard.start, shard.rows, results)
@@ -89,6 +97,15 @@ class Worker:
         unknown = (row for row, found in zip(rows, known, strict=True) if not found)
         written = iter(self._decoder.write(unknown))
         return [found or next(written) for found in known]
+
+    @cached_property
+    def _staged(self) -> Location:
+        """From the manifest, since a worker may have started before the input's digest was made."""
+        task = self._assignment
+        task.lease.confirm()
+        manifest = task.folder.manifest()
+        assert manifest
+        return task.folder.staged(manifest.origin)
 
     @cached_property
     def _decoder(self) -> Decoder:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -17,7 +18,9 @@ from raygen.generation.plan import Options, RunPlan
 from raygen.generation.preview import preview
 from raygen.generation.served import ServedRun, served_by
 from raygen.generation.shards import MIN_ROWS
+from raygen.generation.staging import staging
 from raygen.generation.summary import Fault, Summary, read_faults
+from raygen.generation.tally import Receipt
 from raygen.generation.worker import Assignment, Worker
 from raygen.pipeline.shapes import find_shape
 from raygen.progress import Progress, printable
@@ -148,7 +151,7 @@ def _write(
             write = _write_served if served_by(feed.writer) else _write_pending
             write(plan, lease, cluster, options)
             feed.require_unchanged()
-        summary = plan.summary()
+        summary = plan.tally.summary()
         if not folder.succeeded:
             lease.confirm()
             folder.finish(summary.model_dump(), success=summary.within(options.max_failed))
@@ -156,23 +159,21 @@ def _write(
 
 
 def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
-    # Workers are reserved first, so an impossible request is refused before anything is replaced.
-    pool = None
-    if not _runs_here(plan, cluster, options):
-        weights = getattr(plan.spec, "worker_memory", int)()  # only pretrained models are large
-        pool = _reserve([*plan.spec.locations, plan.folder.location], cluster, options, weights)
-    plan.stage()
-    staged = plan.folder.staged(plan.origin)
-    assignment = Assignment(plan.spec, plan.feed.layout, staged, plan.folder, lease, options.cache)
-    if pool is None:
+    assignment = Assignment(plan.spec, plan.feed.layout, plan.folder, lease, options.cache)
+    if _runs_here(plan, cluster, options):
         worker = Worker(assignment, Site())
-        for index in plan.pending:
-            worker.write(index)
+        with staging(plan, workers=1) as batches:
+            for index in chain.from_iterable(batches):
+                plan.tally.add(worker.write(index))
         return
 
     from raygen.cluster.data.generation import write_shards  # importing Ray takes seconds
 
-    _show_progress(plan, write_shards(assignment, plan.pending, cluster, *pool))
+    # Workers are reserved first, so an impossible request is refused before anything is replaced.
+    weights = getattr(plan.spec, "worker_memory", int)()  # only pretrained models are large
+    pool, most = _reserve([*plan.spec.locations, plan.folder.location], cluster, options, weights)
+    with staging(plan, most) as batches:
+        _count(plan, write_shards(assignment, batches, cluster, pool, most, plan.min_shards))
 
 
 def _write_served(plan: RunPlan, lease: Lease, cluster: Cluster, options: Options) -> None:
@@ -190,24 +191,28 @@ def _write_served(plan: RunPlan, lease: Lease, cluster: Cluster, options: Option
         run.count_earlier_runs()
         if plan.manifest is None and not options.reuse:
             run.try_first_row()
-        plan.stage()
-        staged, layout = plan.folder.staged(plan.origin), plan.feed.layout
-        assignment = Assignment(plan.spec, layout, staged, plan.folder, lease, options.cache)
+        shards = run.stage()
+        assignment = Assignment(plan.spec, plan.feed.layout, plan.folder, lease, options.cache)
         try:
-            _show_progress(plan, run.write(assignment))
+            _count(plan, run.write(assignment, shards))
         except Failed as error:
             raise Failed(f"{error}. Every reply is kept, for the same command to go on") from error
 
 
-def _show_progress(plan: RunPlan, written: Generator[int, None, None]) -> None:
-    total = sum(plan.sizes)
-    done = total - sum(plan.sizes[index] for index in plan.pending)
-    if done:
-        log.info("continuing: %s of %s rows are done", f"{done:,}", f"{total:,}")
-    with Progress("writing", total, "rows") as progress, closing(written):
-        progress.update(done)
-        for index in written:
-            done += plan.sizes[index]
+def _count(plan: RunPlan, written: Generator[Receipt, None, None]) -> None:
+    """Add up the parts as they are written, and show the progress."""
+    if done := sum(part.rows for part in plan.tally.parts.values()):
+        of_total = f" of {sum(plan.sizes):,}" if plan.is_read else ""
+        log.info("continuing: %s rows are done", f"{done:,}{of_total}")
+    progress, total = Progress("writing", None, "rows"), None
+    with ExitStack() as stack, closing(written):
+        for count, receipt in enumerate(written):
+            if not count:  # until now, the reading may have had a bar
+                stack.enter_context(progress)
+            if total is None and plan.is_read:
+                progress.set_total(total := sum(plan.sizes))
+            plan.tally.add(receipt)
+            done += receipt.summary.rows
             progress.update(done)
 
 

@@ -13,7 +13,8 @@ _MAX_CHARACTERS = 300
 def show(path: str, rows: int, status: str | None) -> Iterator[str]:
     for name, output in find_outputs(Location.of(path)).items():
         counts = ", ".join(f"{n:,} {kind}" for kind, n in output.counts.items() if n)
-        state = "" if output.finished else f", unfinished: {output.expected:,} in all"
+        bound = "over " if output.manifest.is_partial else ""
+        state = "" if output.finished else f", unfinished: {bound}{output.expected:,} in all"
         yield f"{printable(name)}: {sum(output.counts.values()):,} rows ({counts or 'none'}){state}"
         for cause in output.causes:
             rows_with = f"{cause.rows:,} rows, from" if cause.rows > 1 else "only"

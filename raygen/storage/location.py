@@ -8,18 +8,24 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from multiprocessing.pool import ThreadPool
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote, unquote
 
 from pyarrow import fs
 
 from raygen.errors import Damaged, Refused
 from raygen.redaction import LOGIN, has_credentials, redact, register_uris
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = 8  # for working on several files at once, since an object store answers slowly
 
 _GOOGLE = ("gs", "gcs")
 _SCHEMES = ("s3", *_GOOGLE)
@@ -190,6 +196,12 @@ class Location:
                 self.filesystem.delete_dir(self.path)
             else:
                 self.filesystem.delete_file(self.path)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, for work that waits for a store or releases the GIL."""
+    with ThreadPool(THREADS) as pool:  # its threads, unlike an executor's, do not delay Ctrl-C
+        return list(pool.imap(function, items))
 
 
 def fingerprint(value: Any) -> str:

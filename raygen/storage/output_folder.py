@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from raygen.errors import Damaged, Refused
 from raygen.storage import checksum, lease
@@ -34,6 +34,8 @@ KEPT = "kept"  # the column that says whether a text is the input's own, under -
 
 _PART = re.compile(r"part-(\d{6,})\.parquet")
 _HALF_WRITTEN = re.compile(rf"_({_PART.pattern}|{SUCCESS}|{SUMMARY})\.\w+\.partial")
+# The key of `shards` in a partial manifest, which an earlier release must not take for a whole one.
+_FIRST_SHARDS = "first_shards"
 _NOTES_KEY = b"raygen"
 _CHECKSUM_KEY = b"raygen.checksum"
 
@@ -63,7 +65,8 @@ class OutputManifest(BaseModel):
     format_version: int = format_for(None)
     origin: Origin
     columns: dict[str, str]  # maps the task's name for each column it read to the output's name
-    shards: list[int]  # the number of rows in each
+    shards: list[int] = Field(validation_alias=AliasChoices("shards", _FIRST_SHARDS))  # their sizes
+    is_partial: bool = False  # the input has not been read to its end, so there may be more shards
     input: InputLayout | None = None  # None in a folder from before `raygen export`
 
 
@@ -137,20 +140,28 @@ class OutputFolder:
 
     def begin(self, manifest: OutputManifest) -> None:
         """Replace an earlier run. Its manifest goes last, so its parts are never left unlisted."""
-        self.reopen()
-        for index in self.published():
-            self.part(index).delete()
-        self._manifest_file.write_json(manifest.model_dump())
+        self._delete_parts()
+        self.extend(manifest)
+
+    def extend(self, manifest: OutputManifest) -> None:
+        """Store a manifest that lists all the parts that there are."""
+        content = manifest.model_dump()
+        if manifest.is_partial:
+            content[_FIRST_SHARDS] = content.pop("shards")
+        self._manifest_file.write_json(content)
+
+    def discard(self) -> None:
+        """Delete all that a run has written."""
+        self._delete_parts()
+        self._delete_work()
+        self._manifest_file.delete()
 
     def reopen(self) -> None:
         (self.location / SUCCESS).delete()
         (self.location / SUMMARY).delete()
 
     def finish(self, summary: Mapping[str, Any], *, success: bool) -> None:
-        self.work.delete()
-        for entry in self.location.children():
-            if _HALF_WRITTEN.fullmatch(entry.name):
-                entry.delete()
+        self._delete_work()
         manifest = self.manifest()
         version = manifest.format_version if manifest else format_for(None)
         (self.location / SUMMARY).write_json({"format_version": version, **summary})
@@ -194,6 +205,17 @@ class OutputFolder:
     @property
     def _manifest_file(self) -> Location:
         return self.location / BOOKKEEPING / "manifest.json"
+
+    def _delete_parts(self) -> None:
+        self.reopen()
+        for index in self.published():
+            self.part(index).delete()
+
+    def _delete_work(self) -> None:
+        self.work.delete()
+        for entry in self.location.children():
+            if _HALF_WRITTEN.fullmatch(entry.name):
+                entry.delete()
 
     def _open(self, index: int) -> pq.ParquetFile:
         return open_parquet(self.part(index))

@@ -62,7 +62,7 @@ def before_shard(monkeypatch, at, action):
         if index == at:
             monkeypatch.setattr(Worker, "write", write)
             action()
-        write(self, index)
+        return write(self, index)
 
     monkeypatch.setattr(Worker, "write", watched)
 

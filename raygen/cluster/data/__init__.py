@@ -1,1 +1,1 @@
-"""Share rows out among workers, with Ray Data."""
+"""Share rows out among workers."""

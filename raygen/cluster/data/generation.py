@@ -1,9 +1,8 @@
 """Generate on a pool of actors. They count for themselves how often a shard has crashed one."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 
-import pyarrow as pa
 import ray
 
 from raygen.cluster.connection.probes import live_nodes
@@ -12,6 +11,7 @@ from raygen.cluster.data.pool import run_pool
 from raygen.cluster.workers import take_device
 from raygen.errors import Failed
 from raygen.generation.attempts import Site
+from raygen.generation.tally import Receipt
 from raygen.generation.worker import Assignment, Worker
 
 
@@ -22,35 +22,33 @@ class ShardWriter:
         node = ray.get_runtime_context().get_node_id()
         self._worker = Worker(assignment, Site(node, _live_nodes, str(take_device())))
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        index = batch["shard"][0].as_py()
-        report = {"shard": index, "failed": "", "storage": ""}
+    def handle(self, index: int, is_retry: bool) -> Receipt | Failed | OSError:
         # Returned, not raised: Ray would bury the message in a traceback.
         try:
-            self._worker.write(index)
+            return self._worker.write(index, is_retry=is_retry)
         except Failed as error:
-            report["failed"] = str(error)
+            return Failed(str(error))
         except OSError as error:
-            report["storage"] = str(error)
-        return pa.Table.from_pylist([report])
+            return OSError(str(error))
 
 
 def write_shards(
     assignment: Assignment,
-    shards: Sequence[int],
+    batches: Iterable[Sequence[int]],
     cluster: Cluster,
     reservation: Reservation,
     max_workers: int,
-) -> Generator[int, None, None]:
-    """Yield each shard's number once it is written. The pool may grow to `max_workers` actors."""
-    reports = run_pool(ShardWriter, [assignment], shards, cluster, reservation, max_workers)
+    min_shards: int,
+) -> Generator[Receipt, None, None]:
+    """Yield each shard's receipt once it is written. The pool may grow to `max_workers` actors."""
+    reports = run_pool(
+        ShardWriter, [assignment], batches, cluster, reservation, max_workers, min_shards
+    )
     with closing(reports):
         for report in reports:
-            if report["failed"]:
-                raise Failed(report["failed"])
-            if report["storage"]:
-                raise OSError(report["storage"])
-            yield report["shard"]
+            if isinstance(report, Exception):
+                raise report
+            yield report
 
 
 def _live_nodes() -> list[str]:

@@ -5,8 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
-import pyarrow as pa
-
 from raygen.cluster.connection.session import Cluster
 from raygen.cluster.data.pool import run_pool
 from raygen.cluster.workers import take_device
@@ -27,10 +25,8 @@ class ShardMapper:
     def run(self) -> Callable[[bytes], bytes]:
         return self.step.mapper(self.needs, take_device())
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        name = batch["shard"][0].as_py()
+    def handle(self, name: str, is_retry: bool) -> None:
         (self.target / name).write_bytes(self.run((self.source / name).read_bytes()))
-        return batch
 
 
 def map_shards(
@@ -47,7 +43,7 @@ def map_shards(
     if not (pending := [name for name in shards if not (target / name).exists()]):
         return
     arguments = [step, needs, source, target]
-    mapped = run_pool(ShardMapper, arguments, pending, cluster, reservation, reservation.workers)
+    mapped = run_pool(ShardMapper, arguments, [pending], cluster, reservation, reservation.workers)
     with closing(mapped), Progress(step.name, len(shards), "shards") as progress:
         for done, _ in enumerate(mapped, len(shards) - len(pending) + 1):
             progress.update(done)

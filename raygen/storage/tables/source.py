@@ -10,7 +10,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from raygen.errors import Refused
-from raygen.storage.location import Location, fingerprint
+from raygen.storage.location import Location, fingerprint, in_threads
 from raygen.storage.tables.columns import ColumnIndex, checked, unify
 from raygen.storage.tables.delimited import Delimited
 from raygen.storage.tables.files import File, find_files, reading
@@ -121,23 +121,29 @@ class TableSource:
 
     def digest(self) -> str:
         """A digest of the content and the read options, independent of paths and times."""
-        contents = []
-        for member in self._members:
-            for file in member.files:
-                with file.open() as stream:
-                    content = hashlib.file_digest(stream, "sha256").hexdigest()
-                contents.append([content, member.partition, *filter(None, [file.sheet])])
+        files = [(file, member.partition) for member in self._members for file in member.files]
+        hashes = in_threads(_sha256, [file for file, _ in files])
+        contents = [
+            [content, partition, *filter(None, [file.sheet])]
+            for content, (file, partition) in zip(hashes, files, strict=True)
+        ]
         options = self._options
         return fingerprint([contents, self.schema.names, options.encoding, options.delimiter])
 
     def stamp(self) -> list[list[Any]]:
         """Each file's name, size and time as they are now: a cheap way to notice a change."""
-        stamps = []
-        for location in self.locations:
-            with reading(location):
-                info = location.info()
-            stamps.append([str(location), info.size, info.mtime_ns])
-        return stamps
+        return in_threads(_stamp, self.locations)
+
+
+def _sha256(file: File) -> str:
+    with file.open() as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _stamp(location: Location) -> list[Any]:
+    with reading(location):
+        info = location.info()
+    return [str(location), info.size, info.mtime_ns]
 
 
 def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
