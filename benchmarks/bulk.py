@@ -9,10 +9,8 @@ Memory is the peak sum of PSS over the whole process tree, Ray's services includ
 """
 
 import argparse
-import csv
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -23,9 +21,13 @@ from pathlib import Path
 from statistics import median
 from timeit import repeat
 
+import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from contenders import Raygen, Work
+from pyarrow import csv, parquet
 
 from raygen.generation.shards import MAX_ROWS
 from raygen.hardware import keep_freed_memory
@@ -33,6 +35,7 @@ from raygen.storage.tables import find_column, read_table
 from raygen.tasks.records.table.notation import Record, format_record, parse_record
 
 SECONDS_BETWEEN_SAMPLES = 1.0
+ROW_GROUP = 2**19
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,18 @@ def read_records(path: str) -> list[Record]:
 
 
 def write_input(path: Path, records: list[Record], rows: int) -> None:
-    rng = random.Random(0)
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(["id", "mr"])
-        for index in range(rows):
-            values = {**rng.choice(records).values, "name": f"Venue {index:07d}"}
-            writer.writerow([f"{index:07d}", format_record(Record(values))])
+    """CSV or Parquet, by the suffix."""
+    texts = (format_record(Record({**each.values, "name": "\0"})) for each in records)
+    befores, afters = map(pa.array, zip(*(text.split("\0") for text in texts), strict=True))
+    schema = pa.schema({"id": pa.string(), "mr": pa.string()})
+    draw = np.random.default_rng(0)
+    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, schema) as file:
+        for start in range(0, rows, ROW_GROUP):
+            numbers = pa.array(np.arange(start, min(start + ROW_GROUP, rows)))
+            ids = pc.utf8_lpad(numbers.cast(pa.string()), 7, "0")
+            at = draw.integers(len(records), size=len(ids))
+            mr = pc.binary_join_element_wise(befores.take(at), "Venue ", ids, afters.take(at), "")
+            file.write_table(pa.table([ids, mr], schema=schema))
 
 
 def tree_pss(root: psutil.Process) -> int:

@@ -14,7 +14,7 @@ import pytest
 import raygen
 from raygen.tasks.records.catalogue import catalogue, write_csv
 from tests.fixtures.processes import wait_until, wait_until_ended
-from tests.fixtures.writer import assert_complete, distinct, read_output, write_rows
+from tests.fixtures.writer import assert_complete, distinct, is_being_read, read_output, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -67,11 +67,14 @@ def test_a_driver_stopped_at_any_moment_is_finished_by_the_same_command(toy, tmp
     command = toy.folder, write_rows(tmp_path / "in.csv", rows), out
     moments = [
         (lambda: any(out.glob("_raygen/work/*/*.arrow")), signal.SIGKILL),
-        ((out / "_raygen/manifest.json").exists, signal.SIGKILL),
-        (lambda: toy.stalled() and parts(out), signal.SIGKILL),
+        (lambda: parts(out) and is_being_read(out), signal.SIGKILL),
+        (lambda: toy.stalled() and not is_being_read(out), signal.SIGKILL),
         (toy.stalled, signal.SIGINT),
     ]
+    toy.set("slow input")
     for moment, how in moments:
+        if parts(out):
+            (toy.folder / "slow input").unlink(missing_ok=True)
         toy.forget()
         with started(*command, preexec_fn=enable_interrupts) as process:
             wait_for(process, moment)

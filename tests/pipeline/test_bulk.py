@@ -19,13 +19,21 @@ from hypothesis import strategies as st
 
 from raygen.cluster.connection.session import Cluster
 from raygen.errors import Failed, Refused, TooManyBadRows
+from raygen.generation import staging
 from raygen.generation.worker import Worker
 from raygen.pipeline import bulk
 from raygen.pipeline.bulk import Options, ReadOptions
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import TableSource, read_table
-from tests.fixtures.writer import Toy, assert_complete, distinct, read_output, write_rows
+from tests.fixtures.writer import (
+    Toy,
+    assert_complete,
+    distinct,
+    is_being_read,
+    read_output,
+    write_rows,
+)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -120,6 +128,51 @@ def test_an_interrupted_run_resumes_from_a_moved_copy(toy, source, out, monkeypa
     assert toy.decoded() == [kind for _, kind in rows]
 
 
+@pytest.fixture
+def half_read(toy, source, out, monkeypatch):
+    """The rows of a run that was stopped with three parts written, and the input not all read."""
+    monkeypatch.setattr(staging, "_READING_PER_RELEASE", 0)
+    rows = distinct(1500, **{"raise": 70})
+    before_shard(monkeypatch, 3, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        run(toy, write_rows(source, rows), out)
+    assert is_being_read(out)
+    toy.set("mended")
+    toy.forget()
+    return rows
+
+
+def test_a_half_read_input_is_continued_with_errors_and_damage(toy, source, out, half_read):
+    flip(out / "part-000000.parquet")
+    assert (
+        "1,373 to decode"
+        in bulk.dry_run(toy, str(source), str(out), Options(retry_errors=True))[-2]
+    )
+    assert run(toy, source, out, retry_errors=True).rows == 1500
+    assert_complete(out, half_read)
+    again = [*half_read[:64], half_read[70], *half_read[192:]]
+    assert sorted(toy.decoded()) == sorted(kind for _, kind in again)
+
+
+def test_a_half_read_output_is_never_taken_for_a_whole_one(
+    toy, source, out, tmp_path, half_read, raygen
+):
+    assert "unfinished: over 256 in all" in raygen("show", out)[1]
+    assert raygen("export", out, "all.csv")[0] == 2
+    assert "shards" not in json.loads((out / "_raygen/manifest.json").read_text())
+    assert run(toy, source, tmp_path / "next", reuse=str(out)).reused == 191
+    with pytest.raises(Refused, match="another input"):
+        run(toy, write_rows(source, half_read[:256]), out)
+
+
+def test_a_file_that_joins_the_input_during_the_run_fails_it(toy, out, tmp_path, monkeypatch):
+    (folder := tmp_path / "in").mkdir()
+    write_rows(folder / "a.csv", distinct(200))
+    before_shard(monkeypatch, 0, lambda: write_rows(folder / "b.csv", distinct(1)))
+    with pytest.raises(Failed, match="changed during the run"):
+        run(toy, folder, out)
+
+
 def flip(file, bit=None):
     """Change one bit: by default, one in the middle."""
     content = bytearray(file.read_bytes())
@@ -190,7 +243,7 @@ def test_a_command_that_reads_a_damaged_part_names_it(toy, source, out, raygen, 
 
 def test_a_damaged_shard_stops_its_run_and_is_staged_again(toy, source, out, monkeypatch):
     rows = distinct(200)
-    before_shard(monkeypatch, 1, lambda: flip(*out.rglob("000002.arrow")))
+    before_shard(monkeypatch, 2, lambda: flip(*out.rglob("000002.arrow")))
     with pytest.raises(Failed, match=r"000002\.arrow is damaged"):
         run(toy, write_rows(source, rows), out)
     run(toy, source, out)

@@ -10,9 +10,17 @@ import pytest
 
 from raygen.config import GenerateResources
 from raygen.errors import Failed, Refused
+from raygen.generation.feed import Feed
 from raygen.pipeline.bulk import Options, generate
 from tests.fixtures.processes import wait_until
-from tests.fixtures.writer import assert_complete, distinct, read_output, write_rows
+from tests.fixtures.writer import (
+    assert_complete,
+    distinct,
+    is_being_read,
+    read_output,
+    slowed,
+    write_rows,
+)
 
 ONE_WORKER = Options(resources=GenerateResources(max_workers=1))
 
@@ -55,6 +63,54 @@ def test_gpus_that_are_not_there_are_refused_before_the_old_output_goes(toy, tmp
     with pytest.raises(Refused, match="GPU"):
         generate(toy, input, output, cluster=cluster, options=options)
     assert_complete(output, rows)
+
+
+def generate_and_meddle(toy, input, output, cluster, monkeypatch, meddle):
+    """Call `meddle` once a part is written, with most of the input still to be read."""
+
+    def wait_and_meddle():
+        try:
+            wait_until(lambda: any(output.glob("part-*")), "the first part")
+            assert is_being_read(output)
+            meddle()
+        finally:
+            (toy.folder / "slow input").unlink()
+
+    toy.set("slow input")
+    monkeypatch.setattr(Feed, "shards", slowed(toy))
+    with ThreadPoolExecutor(1) as pool:
+        meddler = pool.submit(wait_and_meddle)
+        try:
+            generate(toy, str(input), str(output), cluster=cluster)
+        finally:
+            meddler.result()
+
+
+def test_no_part_is_of_an_input_that_changed_as_it_was_read(toy, tmp_path, cluster, monkeypatch):
+    rows, input, output = distinct(90_000), tmp_path / "in.csv", tmp_path / "out"
+    write_rows(input, rows)
+    content = input.read_bytes()
+
+    def change():
+        with input.open("r+b") as file:
+            file.write(content.replace(b"item", b"ITEM"))
+
+    with pytest.raises(Failed, match="changed during the run"):
+        generate_and_meddle(toy, input, output, cluster, monkeypatch, change)
+    kept = {part: part.stat().st_mtime_ns for part in output.glob("part-*")}
+    input.write_bytes(content)
+    generate(toy, str(input), str(output), cluster=cluster)
+    assert_complete(output, rows)
+    assert kept == {part: part.stat().st_mtime_ns for part in kept}
+
+
+def test_an_input_with_an_unreadable_end_leaves_no_folder(toy, tmp_path, cluster, monkeypatch):
+    input, output = tmp_path / "in.csv", tmp_path / "out"
+    write_rows(input, distinct(90_000))
+    input.write_bytes(input.read_bytes() + b"caf\xe9,bar\n")
+    with pytest.raises(Refused, match="encoding"):
+        generate_and_meddle(toy, input, output, cluster, monkeypatch, lambda: None)
+    assert not output.exists()
 
 
 def test_a_row_that_keeps_crashing_its_worker_costs_one_row(toy, tmp_path, cluster):
