@@ -3,7 +3,7 @@
     python benchmarks/first_part.py MODEL E2E_INPUTS_CSV [--rows 100000 10000000]
 
 The rows are those of `bulk.py`. Each run is stopped once it has written a part and has read all of
-its input, so the memory is that of reading, beside workers that write. Ray's start is when its first
+its input, so the memory is that of reading, beside workers that write. Ray starts when its first
 process is made. Memory is the peak PSS, of the driver and of its whole process tree (Linux only).
 """
 

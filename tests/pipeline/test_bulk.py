@@ -144,10 +144,9 @@ def half_read(toy, source, out, monkeypatch):
 
 def test_a_half_read_input_is_continued_with_errors_and_damage(toy, source, out, half_read):
     flip(out / "part-000000.parquet")
-    assert (
-        "1,373 to decode"
-        in bulk.dry_run(toy, str(source), str(out), Options(retry_errors=True))[-2]
-    )
+    lines = bulk.dry_run(toy, str(source), str(out), Options(retry_errors=True))
+    assert "1,373 to decode" in lines[-2]
+    toy.forget()
     assert run(toy, source, out, retry_errors=True).rows == 1500
     assert_complete(out, half_read)
     again = [*half_read[:64], half_read[70], *half_read[192:]]

@@ -63,7 +63,7 @@ class _Pool:
     def __init__(
         self, actor: type, arguments: Sequence[Any], reservation: Reservation, max_workers: int
     ) -> None:
-        self._class = ray.remote(num_cpus=1, num_gpus=reservation.gpus)(actor)
+        self._class: Any = ray.remote(num_cpus=1, num_gpus=reservation.gpus)(actor)
         self._arguments = arguments
         self._min_workers, self._max_workers = reservation.workers, max_workers
         self.waiting: deque[Name] = deque()
