@@ -3,6 +3,8 @@
 Commands import `pipeline` when they run, so that `--help` loads neither torch nor Ray.
 """
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -13,6 +15,8 @@ from importlib import import_module
 from raygen.cli.app import app, settings
 from raygen.errors import Failed, plain
 from raygen.redaction import RedactedStream, for_display, register_environment, register_uris
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 # Each module adds its commands to `app`; this is their order in the help.
 for _module in ("setup", "job", "generate", "evaluate", "folders", "export", "submit"):
@@ -25,6 +29,9 @@ class _Formatter(logging.Formatter):
 
 
 def main() -> None:
+    # The collector would go through all of torch's objects many times as they load, and at exit.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     register_uris(sys.argv)
     register_environment(os.environ)
     with redirect_stdout(RedactedStream(sys.stdout)), redirect_stderr(RedactedStream(sys.stderr)):

@@ -4,11 +4,16 @@ import logging
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+from ray._private import services
+from ray._private.node import Node
+from ray._private.ray_constants import PROCESS_TYPE_RAYLET
 from ray._private.utils import get_num_cpus
 from ray.job_config import JobConfig
 
@@ -31,6 +36,16 @@ _RAY_PROCESS_VARIABLES = {
     "RAY_enable_metrics_collection": "0",
     "SPT_NOENV": "1",  # otherwise setting a process's title erases the variable `MARK`
 }
+# The dashboard's agent would have nothing to do, but the raylet would wait a second for its ports.
+# A raylet must be given some command for it, and ends if that does.
+_NO_AGENT = [
+    f"--dashboard_agent_command=sleep {2**31 - 1}",
+    "--metrics_agent_port=-1",
+    "--metrics_export_port=-1",
+    "--dashboard_agent_listen_port=-1",
+]
+_start_process = services.start_ray_process
+_SECONDS_TO_POLL = 5.0  # for the raylet, after which Ray goes on waiting in its own way
 _OBJECT_STORE_BYTES = 512 * 2**20  # data goes through files, not through the store
 
 
@@ -47,6 +62,7 @@ def local_ray() -> Iterator[None]:
         environment(LOOPBACK | {"RAY_AUTH_TOKEN": token}),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         _only_core_services(),
+        _without_long_waits(),
         connected(
             "local",
             _RAY_PROCESS_VARIABLES | {MARK: str(folder)},
@@ -82,9 +98,32 @@ def _only_core_services() -> Iterator[None]:
     with ExitStack() as stack:
         for service in ("api_server", "monitor", "log_monitor"):
             stack.enter_context(patch(f"ray._private.node.Node.start_{service}"))
-        # As if only the core of Ray were installed: the node's agent then opens no HTTP port.
+        stack.enter_context(patch.object(services, "start_ray_process", _start_without_agent))
+        # As if only the core of Ray were installed, so that nothing expects the node's agent.
         missing = "ray._private.utils.get_dashboard_dependency_error"
         stack.enter_context(patch(missing, return_value=ImportError()))
+        yield
+
+
+def _start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
+    return _start_process(command + _NO_AGENT * (kind == PROCESS_TYPE_RAYLET), kind, **options)
+
+
+@contextmanager
+def _without_long_waits() -> Iterator[None]:
+    """Ray would sleep for a second if its raylet is not up at once, and again as it shuts down."""
+    start_raylet, kill_all = Node.start_raylet, Node.kill_all_processes
+
+    def start_and_wait(node: Node, *arguments: Any, **options: Any) -> None:
+        start_raylet(node, *arguments, **options)
+        end = time.monotonic() + _SECONDS_TO_POLL
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < end:
+            time.sleep(0.01)
+
+    def kill_at_once(node: Node, **options: Any) -> None:
+        kill_all(node, **options | {"allow_graceful": False})  # the reaper ends the workers
+
+    with patch.multiple(Node, start_raylet=start_and_wait, kill_all_processes=kill_at_once):
         yield
 
 

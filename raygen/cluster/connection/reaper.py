@@ -55,7 +55,7 @@ def _watch(folder: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager signals every process
     order = sys.stdin.buffer.read(1)  # empty if the driver died
     while _kill_marked(folder):  # repeated, since a process may have been starting another
-        time.sleep(0.1)
+        time.sleep(0.02)
     if order != _KEEP:
         shutil.rmtree(folder, ignore_errors=True)
 
