@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from raygen.generation.view import ProductView
 from raygen.progress import printable
 from raygen.storage.location import Location
 from raygen.storage.output_folder import InputLayout, path_digest
-from raygen.storage.tables import Chunk, ReadOptions, TableSource
+from raygen.storage.tables import Chunk, Piece, ReadOptions, TableSource
 from raygen.storage.tables.files import find_files
 from raygen.tasks.writer import Request, Writer
 
@@ -32,6 +32,7 @@ class Feed:
         self._files = find_files(self.location)
         self.source = TableSource.open(path, self._read)
         self._stamp = self.source.stamp()
+        self.readers: Callable[[Iterable[Piece]], Iterator[Chunk]] | None = None  # in parallel
         self._view = ProductView(shape, self.source.schema, self.source.chunks())
         sample = list(_first(self.source.chunks(), _SAMPLE_ROWS))
         self._sampled = sum(chunk.table.num_rows for chunk in sample)
@@ -56,7 +57,7 @@ class Feed:
         return min(self._sampled, self.limit or self._sampled) <= rows < _SAMPLE_ROWS
 
     def shards(self, sizes: Iterable[int] = (), workers: int = 1) -> Iterator[Shard]:
-        chunks = self.source.chunks()
+        chunks = self.readers(self.source.pieces()) if self.readers else self.source.chunks()
         chunks = _first(chunks, self.limit) if self.limit else chunks
         return cut(self._view.extend(chunks), self.layout, sizes, workers)
 

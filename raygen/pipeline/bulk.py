@@ -168,11 +168,15 @@ def _write_pending(plan: RunPlan, lease: Lease, cluster: Cluster, options: Optio
         return
 
     from raygen.cluster.data.generation import write_shards  # importing Ray takes seconds
+    from raygen.cluster.data.readers import Readers, readers_for
 
     # Workers are reserved first, so an impossible request is refused before anything is replaced.
     weights = getattr(plan.spec, "worker_memory", int)()  # only pretrained models are large
     pool, most = _reserve([*plan.spec.locations, plan.folder.location], cluster, options, weights)
-    with staging(plan, most) as batches:
+    with ExitStack() as stack:
+        if readers := readers_for(most):
+            plan.feed.readers = stack.enter_context(closing(Readers(readers))).chunks
+        batches = stack.enter_context(staging(plan, most))
         _count(plan, write_shards(assignment, batches, cluster, pool, most, plan.min_shards))
 
 

@@ -8,11 +8,10 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from multiprocessing.pool import ThreadPool
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote, unquote
@@ -198,10 +197,12 @@ class Location:
                 self.filesystem.delete_file(self.path)
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, for work that waits for a store or releases the GIL."""
-    with ThreadPool(THREADS) as pool:  # its threads, unlike an executor's, do not delay Ctrl-C
-        return list(pool.imap(function, items))
+    if len(items) < 2:
+        return list(map(function, items))  # where Ctrl-C can interrupt it
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, items))
 
 
 def fingerprint(value: Any) -> str:

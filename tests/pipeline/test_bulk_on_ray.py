@@ -3,15 +3,19 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from raygen.config import GenerateResources
 from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
 from raygen.pipeline.bulk import Options, generate
+from raygen.storage.tables import Chunk, Piece, TableSource, parquet
 from tests.fixtures.processes import wait_until
 from tests.fixtures.writer import (
     assert_complete,
@@ -111,6 +115,60 @@ def test_an_input_with_an_unreadable_end_leaves_no_folder(toy, tmp_path, cluster
     with pytest.raises(Refused, match="encoding"):
         generate_and_meddle(toy, input, output, cluster, monkeypatch, lambda: None)
     assert not output.exists()
+
+
+@pytest.fixture
+def mixed_input(tmp_path, monkeypatch):
+    """Text files around a Parquet file of several pieces, each with a bad row, and their rows."""
+    monkeypatch.setattr(parquet, "_PIECE_ROWS", 300)
+    (folder := tmp_path / "in").mkdir()
+    rows = distinct(2000)
+    rows[900] = ("x" * 2**21, "long")
+    write_rows(folder / "a.csv", rows[:100])
+    table = pa.table(list(zip(*rows[100:1500], strict=True)), names=["name", "kind"])
+    pq.write_table(table, folder / "b.parquet", row_group_size=170)
+    write_rows(folder / "c.csv", [*rows[1500:-1], ("too", "many", "cells")])
+    return folder
+
+
+def test_other_processes_read_what_the_driver_would(
+    toy, tmp_path, cluster, mixed_input, monkeypatch
+):
+    from raygen.cluster.data import readers
+
+    source, own = TableSource.open(mixed_input), []
+    expected, read = list(source.chunks()), Piece.chunks
+    monkeypatch.setattr(Piece, "chunks", lambda piece: own.append(piece) or read(piece))
+    assert list(readers.Readers(2).chunks(source.pieces())) == expected
+    assert (len(own), len(list(source.pieces()))) == (1, 7)
+
+    monkeypatch.setattr(readers, "readers_for", lambda workers: 2)
+    generate(toy, str(mixed_input), str(tmp_path / "out"), cluster=cluster)
+    rows = read_output(tmp_path / "out").to_pylist()
+    assert [row["name"] for row in rows] == [n.as_py() for c in expected for n in c.table["name"]]
+    assert rows[900]["detail"].startswith("b.parquet, row 801: ")
+
+
+@dataclass(frozen=True)
+class DyingPiece:
+    driver: int
+
+    def chunks(self):
+        for number in range(4):
+            if number == 2 and os.getpid() != self.driver:
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield Chunk(pa.table({"number": [number] * 40_000}))
+
+
+def test_a_reader_that_dies_loses_no_row_and_a_bad_file_is_named(cluster, mixed_input):
+    from raygen.cluster.data.readers import Readers
+
+    chunks = Readers(1).chunks([DyingPiece(os.getpid())] * 2)
+    assert [chunk.table["number"][0].as_py() for chunk in chunks] == [0, 1, 2, 3] * 2
+    source = TableSource.open(mixed_input)
+    (mixed_input / "c.csv").write_bytes(b"name,kind\ncaf\xe9,bar\n")
+    with pytest.raises(Refused, match=r"^\S*c\.csv is not utf-8 text"):
+        list(Readers(1).chunks(source.pieces()))
 
 
 def test_a_row_that_keeps_crashing_its_worker_costs_one_row(toy, tmp_path, cluster):

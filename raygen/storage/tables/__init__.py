@@ -12,13 +12,14 @@ from raygen.storage.tables.columns import (
 from raygen.storage.tables.pandas_types import PandasTypes, pandas_metadata
 from raygen.storage.tables.products import Products, as_products, fit_shape, require_shape
 from raygen.storage.tables.reader import MAX_ROW_SIZE, Chunk, ReadOptions
-from raygen.storage.tables.source import TableSource, read_table
+from raygen.storage.tables.source import Piece, TableSource, read_table
 
 __all__ = [
     "MAX_ROW_SIZE",
     "Chunk",
     "ColumnIndex",
     "PandasTypes",
+    "Piece",
     "Products",
     "ReadOptions",
     "TableSource",

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate
 from typing import Self
 
 import pyarrow as pa
@@ -18,12 +19,15 @@ from raygen.storage.tables.reader import MAX_ROW_SIZE, TOO_LONG, Chunk, chunk_si
 
 # Small, since the footer understates the size of dictionary-encoded rows.
 _BATCH_ROWS = 1024
+_PIECE_ROWS = 2**18  # at least, since each piece opens the file again
 
 
 @dataclass(frozen=True)
 class Parquet:
     location: Location
     schema: pa.Schema
+    groups: range | None = None  # the row groups to read, if not all
+    start: int = 0  # the number of rows before them
 
     @classmethod
     def open(cls, location: Location) -> Self:
@@ -31,10 +35,20 @@ class Parquet:
             stored = file.schema_arrow
         return cls(location, pa.schema(map(_without_views, stored), stored.metadata))
 
-    def chunks(self) -> Iterator[Chunk]:
-        start = 0
+    def split(self) -> Iterator[Self]:
+        """Readers for consecutive row groups."""
         with _open(self.location) as file:
-            for index in range(file.num_row_groups):
+            sizes = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+        first = start = 0
+        for stop, end in enumerate(accumulate(sizes), 1):
+            if end - start >= _PIECE_ROWS or stop == len(sizes):
+                yield replace(self, groups=range(first, stop), start=start)
+                first, start = stop, end
+
+    def chunks(self) -> Iterator[Chunk]:
+        start = self.start
+        with _open(self.location) as file:
+            for index in self.groups or range(file.num_row_groups):
                 for table in self._row_group(file, index):
                     yield _without_long_rows(table, start)
                     start += table.num_rows

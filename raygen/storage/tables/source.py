@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,6 +62,17 @@ class _Member:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A file, or some of a Parquet file's row groups, which any process can read on its own."""
+
+    _member: _Member
+    _schema: pa.Schema
+
+    def chunks(self) -> Iterator[Chunk]:
+        return self._member.conform(self._member.reader.chunks(), self._schema)
+
+
+@dataclass(frozen=True)
 class TableSource:
     """Keeps no file open: it can be read many times, or sent to another process."""
 
@@ -110,7 +121,14 @@ class TableSource:
     def chunks(self) -> Iterator[Chunk]:
         """Every row, in the order of the files' paths. No chunk is empty or spans two files."""
         for member in self._members:
-            yield from member.conform(member.reader.chunks(), self.schema)
+            yield from Piece(member, self.schema).chunks()
+
+    def pieces(self) -> Iterator[Piece]:
+        """Their chunks, one piece after another, are those of `chunks`."""
+        for member in self._members:
+            whole = member.reader
+            for reader in whole.split() if isinstance(whole, Parquet) else [whole]:
+                yield Piece(replace(member, reader=reader), self.schema)
 
     def late_rows(self) -> Iterator[Chunk]:
         """JSON rows that introduce a key, which a sample of the first rows would miss."""
@@ -148,18 +166,18 @@ def _stamp(location: Location) -> list[Any]:
 
 def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
     jsonl = [file for file in files if file.format == "jsonl"]
-    json_readers = iter(JsonLines.open_all(jsonl, options.encoding))
+    json_readers = dict(zip(jsonl, JsonLines.open_all(jsonl, options.encoding), strict=True))
 
     def reader(file: File) -> Reader:
         if file.format == "jsonl":
-            return next(json_readers)
+            return json_readers[file]
         if file.format == "parquet":
             return Parquet.open(file.location)
         if file.format == "parallel":
             return Parallel.open(file, options.encoding)
         return Delimited.open(file, options)
 
-    return [_Member(file, reader(file)) for file in files]
+    return in_threads(lambda file: _Member(file, reader(file)), files)
 
 
 def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> pa.Table:
