@@ -100,7 +100,7 @@ class RunPlan:
                 closing(EarlierResults(self.feed.writer, self.feed.layout))
             )
             if self._earlier:
-                earlier.add(*self._earlier)
+                earlier.add(*self._earlier, self.feed.shards())
             progress = Progress("reading", sum(sizes) if is_read else None, "rows")
             if show_progress:
                 stack.enter_context(progress)

@@ -2,20 +2,21 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from raygen.generation.columns import Cells, Result, cells, is_written, parse, values
 from raygen.generation.decoder import Cache, Decoder
 from raygen.generation.plan import RunPlan
 from raygen.generation.served import DRY_RUN_ROWS, estimate, served_by
-from raygen.generation.shards import MIN_ROWS, Shard
+from raygen.generation.shards import MAX_ROWS, MIN_ROWS, Shard
 from raygen.generation.summary import Fault
 from raygen.progress import duration, printable
 from raygen.storage.output_folder import CONTINUATION
 from raygen.tasks.writer import Request, Writer
 
 _SHOWN = 3
+_SECONDS_OF_DECODING = 1.0  # after which no larger batch is tried
 
 
 class _RowCounts:
@@ -47,7 +48,7 @@ class _RowCounts:
                 return
             self._cache.keep(request.key, None)
         self.decoded += 1
-        if len(self.sample) < MIN_ROWS:
+        if len(self.sample) < MAX_ROWS:
             self.sample.append((index, row))
 
     def _count_result(self, index: int, result: Result) -> None:
@@ -68,13 +69,13 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
     lines = [printable(line) for line in plan.feed.writer.profile(rows)]
     deque(rows, maxlen=0)  # the profile may have stopped early
     seconds = time.monotonic() - began
+    sampled = 0
     if served := served_by(plan.feed.writer):
         del counts.sample[DRY_RUN_ROWS:]
-    if sampled := len(counts.sample):
-        decoder = Decoder(plan.feed.writer, cache=False)
-        began = time.monotonic()
-        results = decoder.write(row for _, row in counts.sample)
-        seconds += (time.monotonic() - began) * counts.decoded / len(results)
+    if counts.sample:
+        results, seconds_a_row = _try(plan.feed.writer, [row for _, row in counts.sample])
+        sampled = len(results)
+        seconds += seconds_a_row * counts.decoded
         for (index, row), result in zip(counts.sample[:_SHOWN], results, strict=False):
             lines += _show(index, row, result)
     cached = counts.rows - counts.decoded - counts.reused - counts.errors - counts.continuing
@@ -88,6 +89,22 @@ def preview(plan: RunPlan, *, cache: bool) -> list[str]:
         if served
         else f"about {duration(seconds)} on this machine's CPUs, going by {sampled} rows",
     ]
+
+
+def _try(writer: Writer, rows: Sequence[Cells]) -> tuple[list[Result], float]:
+    """The first rows' results, and the seconds that a row takes.
+
+    A quick model is given ever larger batches, since a small one would overstate its cost.
+    """
+    decoder, results, rates = Decoder(writer, cache=False), list[Result](), []
+    began = time.monotonic()
+    while batch := rows[len(results) : max(MIN_ROWS, 4 * len(results))]:
+        batch_began = time.monotonic()
+        results += decoder.write(batch)
+        rates.append((time.monotonic() - batch_began) / len(batch))
+        if time.monotonic() - began > _SECONDS_OF_DECODING:
+            break
+    return results, min(rates)
 
 
 def _show(index: int, row: Cells, result: Result) -> list[str]:

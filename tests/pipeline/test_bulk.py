@@ -451,6 +451,25 @@ def test_reuse_decodes_only_what_changed_whatever_the_order(toy, source, out, tm
     assert contents(out) == before
 
 
+def test_reuse_parses_only_rows_whose_cells_changed_and_keeps_those_that_read_alike(
+    toy, source, out, tmp_path, monkeypatch
+):
+    parsed, parse = [], Toy.parse
+
+    def tolerant(self, row):
+        parsed.append(row["name"])
+        return parse(self, {key: cell.strip() for key, cell in row.items()})
+
+    monkeypatch.setattr(Toy, "parse", tolerant)
+    rows = distinct(100)
+    run(toy, write_rows(source, rows), out)
+    write_rows(source, [("item 0 ", "kind 0"), *rows[1:]])
+    parsed.clear()
+    assert run(toy, source, tmp_path / "next", reuse=str(out)).reused == 100
+    assert parsed == ["item 0", "item 0 "]
+    assert_complete(tmp_path / "next", rows)
+
+
 def test_reuse_takes_nothing_from_other_settings(toy, source, out, tmp_path, caplog):
     run(toy, write_rows(source, distinct(3)), out)
     summary = run(replace(toy, tone="grand"), source, tmp_path / "next", reuse=str(out))

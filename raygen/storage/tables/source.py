@@ -166,11 +166,15 @@ def _stamp(location: Location) -> list[Any]:
 
 def _open_members(files: Sequence[File], options: ReadOptions) -> list[_Member]:
     jsonl = [file for file in files if file.format == "jsonl"]
-    json_readers = dict(zip(jsonl, JsonLines.open_all(jsonl, options.encoding), strict=True))
+    opened: dict[File, Reader] = {
+        reader.file: reader for reader in JsonLines.open_all(jsonl, options.encoding)
+    }
+    # Not in threads, since reading a workbook changes the process's warning filters.
+    opened |= {file: Delimited.open(file, options) for file in files if file.format == "xlsx"}
 
     def reader(file: File) -> Reader:
-        if file.format == "jsonl":
-            return json_readers[file]
+        if file in opened:
+            return opened[file]
         if file.format == "parquet":
             return Parquet.open(file.location)
         if file.format == "parallel":
