@@ -17,7 +17,7 @@ from raygen.cluster.connection.local import usable_cpus
 from raygen.storage.tables import Chunk, Piece
 from raygen.storage.tables.reader import CHUNK_ROWS, CHUNK_SIZE
 
-_WORKERS_A_READER = 8  # it reads CSV about 25 times as fast as the quickest worker writes
+_WORKERS_A_READER = 8  # it reads CSV for about 20 of the quickest workers
 _MAX_READERS = 8  # the driver could not cut and store the rows of more
 
 
