@@ -109,11 +109,13 @@ def time_search(builder: ModelBuilder, gate: Gate) -> float:
     return gate.seconds_until(Path(result.path, "decodings").iterdir())
 
 
-def time_generation(job: Job, builder: ModelBuilder, cluster: Cluster, gate: Gate, rows: int):
-    spec = GatedSpec(bulk.open_system(builder.train().location.uri), gate)
+def time_generation(job: Job, builder: ModelBuilder, cluster: Cluster, gate: Gate, asked):
+    spec = GatedSpec(bulk.open_system(asked.model or builder.train().location.uri), gate)
     output = Path(job.output, f"generated-{gate.workers}")
-    options = bulk.Options(job.resources.generate, max_failed=None, limit=rows, cache=False)
-    bulk.generate(spec, job.data.train, str(output), cluster=cluster, options=options)
+    options = bulk.Options(job.resources.generate, max_failed=None, limit=asked.rows, cache=False)
+    bulk.generate(
+        spec, asked.input or job.data.train, str(output), cluster=cluster, options=options
+    )
     return gate.seconds_until(output.glob("part-*.parquet"))
 
 
@@ -135,7 +137,7 @@ def cut_down(job: Job, folder: Path, pairs: int, trials: int) -> Job:
     )
 
 
-def measure(job: Job, cluster: Cluster, stage: str, workers: int, rows: int) -> float:
+def measure(job: Job, cluster: Cluster, stage: str, workers: int, asked) -> float:
     fixed = {"workers": workers}
     pool = {"min_workers": workers, "max_workers": workers}
     resources = Resources.parse({"train": fixed, "tune": fixed, "generate": pool})
@@ -147,7 +149,7 @@ def measure(job: Job, cluster: Cluster, stage: str, workers: int, rows: int) -> 
             return time_training(builder, gate)
         if stage == "search":
             return time_search(builder, gate)
-        return time_generation(job, builder, cluster, gate, rows)
+        return time_generation(job, builder, cluster, gate, asked)
 
 
 def main() -> None:
@@ -157,12 +159,14 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=12_800, help="to train on")
     parser.add_argument("--trials", type=int, default=6, help="decodings in the search")
     parser.add_argument("--rows", type=int, default=2048, help="to generate")
+    parser.add_argument("--model", help="to generate with, in place of the job's")
+    parser.add_argument("--input", help="to generate for, in place of the sampled rows")
     parser.add_argument("--only", choices=["training", "search", "generation"], help="one stage")
     arguments = parser.parse_args()
     stages = {
         "training": (arguments.pairs, "pairs", 1.6),
         "search": (arguments.trials, "trials", 1.7),
-        "generation": (arguments.rows, "rows", 1.8),
+        "generation": (arguments.rows, "rows", 1.85),
     }
 
     with tempfile.TemporaryDirectory() as folder, Cluster() as cluster:
@@ -173,7 +177,7 @@ def main() -> None:
         for stage, (amount, unit, target) in stages.items():
             if arguments.only not in (None, stage):
                 continue
-            one, two = (measure(job, cluster, stage, n, arguments.rows) for n in (1, 2))
+            one, two = (measure(job, cluster, stage, n, arguments) for n in (1, 2))
             cells = [stage, f"{amount:,} {unit}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
             print(f"| {' | '.join(cells)} | {target} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Time limits on waiting for workers. Ray Train, Tune and Data would wait silently for ever."""
+"""Time limits on waiting for workers. Ray, Train and Tune would wait silently for ever."""
 
 import logging
 import time
