@@ -53,6 +53,14 @@ def test_workers_have_the_callers_home_and_priority(cluster):
     assert ray.get(ask.remote()) == (os.environ["HOME"], os.nice(0))
 
 
+def test_what_stands_for_the_dashboards_agent_stays_alive(cluster):
+    """The raylet ends with it, but Ray takes 20 seconds to notice."""
+    [raylet] = [each for each in psutil.Process().children() if each.name() == "raylet"]
+    commands = [" ".join(each.cmdline()) for each in raylet.children()]
+    assert sum("signal.pause()" in command for command in commands) == 1
+    assert not any("DashboardAgent" in command for command in commands)
+
+
 def test_ray_refuses_a_call_with_another_token(cluster):
     def call(token):
         with grpc.insecure_channel(ray.get_runtime_context().gcs_address) as channel:

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -38,8 +39,9 @@ _RAY_PROCESS_VARIABLES = {
 }
 # The dashboard's agent would have nothing to do, but the raylet would wait a second for its ports.
 # A raylet must be given some command for it, and ends if that does.
+_IDLE = [sys.executable, "-I", "-S", "-c", "import signal; signal.pause()"]
 _NO_AGENT = [
-    f"--dashboard_agent_command=sleep {2**31 - 1}",
+    f"--dashboard_agent_command={subprocess.list2cmdline(_IDLE)}",
     "--metrics_agent_port=-1",
     "--metrics_export_port=-1",
     "--dashboard_agent_listen_port=-1",
