@@ -90,6 +90,7 @@ def test_a_run_counts_its_rows_and_a_second_one_changes_nothing(toy, source, out
         "status": {"ok": 200, "truncated": 0, "unfaithful": 0, "error": 0},
         "decoded": 7,
         "cached": 193,
+        "written_by": {},
         "reused": 0,
         "kept": 0,
         "kept_at_fault": 0,
