@@ -51,6 +51,9 @@ def run_pool(
             pool.waiting.extend(batch)
             watch.check()
             yield from pool.advance(timeout=0)
+            while pool.only_needs_actors:  # more batches would take CPU time from their start
+                watch.check()
+                yield from pool.advance(_POLL_SECONDS)
         while pool.unfinished:
             pool.release_idle()
             watch.check()
@@ -93,6 +96,10 @@ class _Pool:
     @property
     def unfinished(self) -> int:
         return len(self.waiting) + len(self._calls)
+
+    @property
+    def only_needs_actors(self) -> bool:
+        return not self._loads and len(self.waiting) >= self._min_workers
 
     def grow(self, shards: int) -> None:
         """Past the minimum, the pool doubles whenever all of its actors have started."""

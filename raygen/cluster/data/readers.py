@@ -28,7 +28,9 @@ def readers_for(workers: int) -> int:
 
 class Readers:
     def __init__(self, count: int) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        here: Any = NodeAffinitySchedulingStrategy(
+            ray.get_runtime_context().get_node_id(), soft=False
+        )
         # They reserve no CPU, since the workers may hold them all.
         self._task: Any = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=here)(_read)
         self._count = count
