@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["training", "search", "generation"], help="one stage")
     arguments = parser.parse_args()
     stages = {
-        "training": (arguments.pairs, "pairs", 1.6),
+        "training": (arguments.pairs, "pairs", 1.5),
         "search": (arguments.trials, "trials", 1.7),
         "generation": (arguments.rows, "rows", 1.85),
     }

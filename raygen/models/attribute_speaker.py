@@ -11,6 +11,7 @@ from raygen.decoding.interfaces import Prediction, Tokens, by_parent, kept_rows
 from raygen.models.linear import Linear
 from raygen.models.recurrent import gru_update
 from raygen.models.shape import END, Facts, Shape, padded, shifted
+from raygen.models.unrolled import unrolled
 
 
 class _Memory(NamedTuple):
@@ -45,9 +46,9 @@ class AttributeSpeaker(nn.Module):
         tokens, real = padded(texts, self.offsets.device)
         memory, hidden = self.encode(inputs)
         word_gates = self.word_gates(self.dropout(self.words(shifted(tokens))))
-        states = []
+        states, recurrent = [], unrolled(self.recurrent)
         for gates in word_gates.split(1, dim=1):
-            hidden = self.step(memory, hidden, gates)
+            hidden = self.step(memory, hidden, recurrent(hidden), gates)
             states.append(hidden)
         return self.output.losses(self.dropout(torch.cat(states, dim=1)[real]), tokens[real]).sum()
 
@@ -66,10 +67,10 @@ class AttributeSpeaker(nn.Module):
         # The paper sums the slots. The mean has a scale that does not grow with their number.
         return _Memory(keys, gates), slots.mean(dim=1, keepdim=True)
 
-    def step(self, memory: _Memory, hidden: Tensor, word_gates: Tensor) -> Tensor:
-        """One GRU step; `hidden` is [inputs, beams, width], `word_gates` three times as wide."""
+    def step(self, memory: _Memory, hidden: Tensor, own: Tensor, word_gates: Tensor) -> Tensor:
+        """One GRU step from `hidden` [inputs, beams, width], for which `recurrent` gave `own`."""
         width = self.config.width
-        query, hidden_gates = self.recurrent(hidden).split([width, 3 * width], dim=2)
+        query, hidden_gates = own.split([width, 3 * width], dim=2)
         # tanh(x) is 2·sigmoid(2x) - 1, and torch's sigmoid is several times faster on a CPU.
         energies = self.energy(memory.keys.unsqueeze(1).add(query.unsqueeze(2), alpha=2).sigmoid_())
         attention = (2 * energies.squeeze(3)).softmax(dim=2)  # [inputs, beams, slots]
@@ -86,7 +87,8 @@ class _State:
 
     def predict(self) -> Prediction:
         word_gates = embedding(self._tokens, self._word_gates)
-        self._hidden = self._model.step(self._memory, self._hidden, word_gates)
+        own = self._model.recurrent(self._hidden)
+        self._hidden = self._model.step(self._memory, self._hidden, own, word_gates)
         logprobs = self._model.output(self._hidden).log_softmax(dim=2)
         return Prediction(logprobs, logprobs)
 
