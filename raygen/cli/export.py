@@ -13,7 +13,9 @@ from raygen.errors import Refused, suggest
 @app.command()
 def export(
     output: Annotated[str, Argument(metavar="OUTPUT", help="A finished output folder.")],
-    file: Annotated[str, Argument(metavar="FILE", help="A .csv, .tsv, .xlsx or .jsonl file.")],
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A .csv, .tsv, .xlsx, .jsonl or .conll file.")
+    ],
     into: Annotated[
         str | None,
         Option(metavar="NAME", help="Give back the input, with each ok text in this column."),

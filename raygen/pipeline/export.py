@@ -3,9 +3,11 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import PurePosixPath
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +26,7 @@ from raygen.storage.output_folder import (
     path_digest,
 )
 from raygen.storage.tables import find_column, need_column
+from raygen.tasks.entities.labels import SPANS, as_conll
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +47,12 @@ def export(
     output, target = _open_finished(Location.of(folder)), Location.of(file)
     layout = output.manifest.input or _guess_layout(output)
     _refuse_to_overwrite(output, layout, target)
+    if target.name.lower().endswith(".conll"):
+        if into is not None or columns:
+            raise Refused(
+                "a .conll file has only tokens and labels: leave out --into and --columns"
+            )
+        return _export_labels(output, target, statuses or ["ok"])
     writer = _writer_for(target, layout, verbatim)
     filler = None if into is None else _Filler(output, layout, into)
 
@@ -77,11 +86,8 @@ def export(
             written += table.num_rows
             yield table.select(names)
 
-    try:
-        with target.writing() as stream:
-            writer.write(stream, names, tables())
-    except OSError as error:
-        raise Failed(f"cannot write {target}: {error}") from error
+    with _writing(target) as stream:
+        writer.write(stream, names, tables())
     if isinstance(writer, CsvWriter) and writer.guarded:
         log.warning(
             "%s cells begin with =, +, - or @, and were given a leading apostrophe so that a "
@@ -89,6 +95,28 @@ def export(
             f"{writer.guarded:,}",
         )
     return f"wrote {target}: {written:,} rows{filler.outcome() if filler else ''}"
+
+
+def _export_labels(output: Output, target: Location, statuses: Sequence[str]) -> str:
+    """Write each text's tokens with their entity labels."""
+    if SPANS not in output.folder.read_part(0).column_names:
+        raise Refused(f"{output.folder.location} has no entities to label: it needs task: entities")
+    written, columns = 0, ["generated_text", SPANS]
+    with _writing(target) as stream:
+        for part in _parts(output, statuses, whole_products=False, columns=columns):
+            rows = [row for row in part.to_pylist() if row["generated_text"]]
+            stream.writelines(as_conll(row["generated_text"], row[SPANS]).encode() for row in rows)
+            written += len(rows)
+    return f"wrote {target}: {written:,} texts"
+
+
+@contextmanager
+def _writing(target: Location) -> Iterator[IO[bytes]]:
+    try:
+        with target.writing() as stream:
+            yield stream
+    except OSError as error:
+        raise Failed(f"cannot write {target}: {error}") from error
 
 
 class _Filler:
@@ -200,7 +228,9 @@ def _writer_for(
             return ExcelWriter()
         case ".jsonl":
             return JsonLinesWriter()
-    raise Refused(f"cannot write {target}: its name must end in .csv, .tsv, .xlsx or .jsonl")
+    raise Refused(
+        f"cannot write {target}: its name must end in .csv, .tsv, .xlsx, .jsonl or .conll"
+    )
 
 
 def _refuse_misspelling(column: str, names: Sequence[str]) -> None:

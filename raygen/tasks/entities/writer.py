@@ -16,6 +16,7 @@ from raygen.errors import BadRow
 from raygen.models import ListSeq2Seq
 from raygen.models.list_decoder import Entity
 from raygen.tasks.entities.codec import ENTITY_WORD, Codec
+from raygen.tasks.entities.labels import SPANS
 from raygen.tasks.entities.lists import COLUMN, Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import spelling
 from raygen.tasks.entities.order import OrderChecker, differences
@@ -26,7 +27,7 @@ from raygen.tasks.task import Decoding, TrainedWriter
 from raygen.tasks.writer import ColumnMapping, Outcome, Request
 
 _SPAN = {"start": pa.int32(), "end": pa.int32(), "type": pa.string(), "mention": pa.string()}
-_SPANS = pa.field("entity_spans", pa.list_(pa.struct(_SPAN)))
+_SPANS = pa.field(SPANS, pa.list_(pa.struct(_SPAN)))
 
 
 class EntityWriter(TrainedWriter):
