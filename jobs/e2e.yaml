@@ -1,7 +1,6 @@
 # Shen et al. 2019 on the E2E data set (github.com/tuetschek/e2e-dataset), in the paper's way:
 # placeholders for two attributes, the training pairs as they are, and no retries.
 task: records
-seed: 1
 data:
   dataset: e2e
   root: data/e2e

@@ -56,11 +56,11 @@ def train(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
 
     Example: raygen train job.yaml --set resources.train.workers=4
     """
-    from raygen.pipeline.job import ModelBuilder
+    from raygen.pipeline.job import build
 
     with cluster:
-        model = ModelBuilder(job, cluster, overwrite=overwrite).train()
-    print(f"model: {model.location}")
+        model = build(job, cluster, tune=False, overwrite=overwrite)
+    print(f"model: {model}")
 
 
 @_job_command
@@ -69,11 +69,11 @@ def tune(job: Job, cluster: "Cluster", overwrite: Overwrite = False) -> None:
 
     Example: raygen tune job.yaml --set 'tune.space={lambda: [0.2, 0.8], beam_size: [5, 10]}'
     """
-    from raygen.pipeline.job import ModelBuilder
+    from raygen.pipeline.job import build
 
     with cluster:
-        model = ModelBuilder(job, cluster, overwrite=overwrite).tune()
-    print(f"model: {model.location}")
+        model = build(job, cluster, tune=True, overwrite=overwrite)
+    print(f"model: {model}")
 
 
 @_job_command

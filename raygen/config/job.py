@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from raygen.config.part import PARTS, PartSettings
 from raygen.config.resources import Resources
@@ -78,6 +78,7 @@ class Generate(Section):
 class Job(Section):
     task: Literal["records", "entities", "summary"] = "records"
     seed: int = Field(default=1, ge=0)
+    seeds: list[NonNegativeInt] | None = Field(default=None, min_length=1)  # a whole run for each
     data: Data | None = None
     output: str | None = None
     teacher: Teacher | None = None
@@ -118,6 +119,20 @@ class Job(Section):
             if names.count(name) > 1:
                 raise ValueError(f"two systems are named {name!r}")
         return systems
+
+    @model_validator(mode="after")
+    def _check_seeds(self) -> Self:
+        if self.seeds is None:
+            return self
+        if "seed" in self.model_fields_set:
+            raise ValueError("give `seed` or `seeds`, not both")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("`seeds` has a seed twice")
+        if self.teacher:
+            raise ValueError("each of `seeds` would pay the teacher again: train on its texts.csv")
+        if self.data is None or self.data.dev is None:
+            raise ValueError("`seeds` needs data.dev, so that all are judged on the same rows")
+        return self
 
     @model_validator(mode="after")
     def _have_work(self) -> Self:

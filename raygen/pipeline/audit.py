@@ -6,6 +6,7 @@ from raygen.cluster.connection.session import Cluster
 from raygen.config import Job
 from raygen.errors import Refused
 from raygen.pipeline.model import ModelBuilder
+from raygen.pipeline.seeds import job_of_seed
 from raygen.tasks.records.checking import audit as records
 from raygen.tasks.records.checking.audit import ALTERATIONS, AttributeAudit
 from raygen.tasks.records.checking.verdict import SlotClassifier
@@ -25,6 +26,7 @@ class Audit(NamedTuple):
 def audit(job: Job, cluster: Cluster) -> Audit:
     if job.task != "records":
         raise Refused(f"the audit is for records, and this job is for {job.task}")
+    job = job_of_seed(job, job.seeds[0]) if job.seeds else job
     builder = ModelBuilder(job, cluster, overwrite=True)  # the model folder is not touched
     job = builder.job  # with the texts of its teacher, if it has one
     assert job.data is not None

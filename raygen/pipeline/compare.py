@@ -30,9 +30,15 @@ def baseline_of(systems: Collection[str]) -> str | None:
 
 
 def compare(
-    job: Job, data: Data, builder: ModelBuilder, cluster: Cluster
+    job: Job,
+    data: Data,
+    builder: ModelBuilder,
+    cluster: Cluster,
+    *,
+    only: str | None = None,
+    into: Location | None = None,
 ) -> tuple[dict[str, Location], dict[str, Evaluation]]:
-    """Each system's output folder and scores."""
+    """Each system's output folder and scores; or only the default system's, if it is named."""
     model, output = ModelFolder.open(builder.location), builder.location.parent
     split = data.test or data.dev or _held_out(job, data, builder)
     if data.test is None:
@@ -40,7 +46,7 @@ def compare(
 
     specs = {
         name: open_system(model.location.uri, system=name, classes=job.classes)
-        for name in model.manifest.systems
+        for name in ([only] if only else model.manifest.systems)
     }
     writer = specs[model.manifest.default].load()
     read = ReadOptions(data.encoding, data.delimiter, (data.target, *writer.expected_columns))
@@ -62,7 +68,7 @@ def compare(
     options = bulk.Options(
         resources=job.resources.generate, max_failed=None, overwrite=True, shape=TableShape()
     )
-    folders = {name: output / "generated" / name for name in specs}
+    folders = {name: (into or output / "generated") / name for name in specs}
     for name, spec in specs.items():
         log.info("generate-%s:", name)
         summary = bulk.generate(

@@ -13,6 +13,7 @@ from raygen.pipeline.evaluate import Evaluation
 from raygen.pipeline.model import ModelBuilder
 from raygen.pipeline.report import report
 from raygen.pipeline.run_files import write_run_files
+from raygen.pipeline.seeds import build_seeds, job_of_seed, mean_evaluation
 from raygen.storage.location import Location
 from raygen.storage.output_folder import OutputFolder
 from raygen.storage.tables import ReadOptions, TableSource
@@ -21,7 +22,7 @@ from raygen.tasks.records.grounding.support import Support
 from raygen.tasks.systems import open_system
 from raygen.tasks.writer import WriterSpec
 
-__all__ = ["Cluster", "ModelBuilder", "Result", "run"]
+__all__ = ["Cluster", "Result", "build", "run"]
 
 
 @dataclass
@@ -39,14 +40,7 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
     result = Result()
     if job.data and job.output:
         _check_later_stages(job)
-        builder = ModelBuilder(job, cluster, overwrite=overwrite)
-        if not builder.finished:
-            _check_cluster(job, cluster)
-        result.model = builder.tune().location
-        result.generated, result.evaluations = compare(job, job.data, builder, cluster)
-        result.support = builder.support()
-        write_run_files(job, builder, result.generated, result.evaluations)
-        result.report = report(job.output)
+        result = (_run_seeds if job.seeds else _run_once)(job, cluster, overwrite)
     if corpus := job.generate:
         source = corpus.model or (result.model.uri if result.model else "")
         options = bulk.Options(
@@ -64,6 +58,43 @@ def run(job: Job, cluster: Cluster, *, overwrite: bool = False) -> Result:
             spec, corpus.input, corpus.output, cluster=cluster, options=options
         )
     return result
+
+
+def build(job: Job, cluster: Cluster, *, tune: bool, overwrite: bool = False) -> Location:
+    """Train, and perhaps tune, and return the model folder."""
+    if job.seeds and job.output:
+        build_seeds(job, cluster, tune=tune, overwrite=overwrite)
+        return Location.of(job.output) / "model"
+    builder = ModelBuilder(job, cluster, overwrite=overwrite)
+    return (builder.tune() if tune else builder.train()).location
+
+
+def _run_once(job: Job, cluster: Cluster, overwrite: bool) -> Result:
+    assert job.data
+    builder = ModelBuilder(job, cluster, overwrite=overwrite)
+    if not builder.finished():
+        _check_cluster(job, cluster)
+    model = builder.tune().location
+    generated, evaluations = compare(job, job.data, builder, cluster)
+    write_run_files(job, builder, generated, evaluations)
+    return Result(model, generated, evaluations, report(model.parent.uri), builder.support())
+
+
+def _run_seeds(job: Job, cluster: Cluster, overwrite: bool) -> Result:
+    """The run's own folder has the mean scores, and the model of the best seed."""
+    assert job.seeds
+    _check_cluster(job, cluster)
+    output = Location.of(job.output or "")
+    best = build_seeds(job, cluster, tune=True, overwrite=overwrite)
+    results = {seed: _run_once(job_of_seed(job, seed), cluster, overwrite) for seed in job.seeds}
+    evaluations = {
+        name: mean_evaluation({seed: own.evaluations[name] for seed, own in results.items()}, best)
+        for name in results[best].evaluations
+    }
+    generated = results[best].generated
+    builder = ModelBuilder(job_of_seed(job, best), cluster)
+    write_run_files(job, builder, generated, evaluations)
+    return Result(output / "model", generated, evaluations, report(output.uri), builder.support())
 
 
 def _open(model: str, corpus: Generate, job: Job) -> WriterSpec:

@@ -34,12 +34,22 @@ class ModelBuilder:
         self.executor = Executor(output / "_steps", cluster, job.resources)
         self._task, self._shape = job.task, job.data.shape
         self._steps = {s.name: s.fingerprint for s in (*self.plan.parts.values(), self.plan.codec)}
-        if not overwrite:
-            self._refuse_to_replace()
+        if not overwrite and (changed := self._differences(self.location)):
+            raise Refused(
+                f"{self.location} holds a model made from other data or settings (it differs in: "
+                f"{', '.join(changed)}); add --overwrite to replace it, or choose another output"
+            )
 
-    @property
-    def finished(self) -> bool:
-        return all(map(self.executor.finished, self._all_steps()))
+    def finished(self, *, tuning: bool = True) -> bool:
+        steps: list[Step] = [*self.plan.parts.values(), self.plan.codec]
+        if tuning:
+            steps += self.plan.searches.values()
+            steps += [self.plan.distillation.trial] if self.plan.distillation else []
+        return all(map(self.executor.finished, steps))
+
+    def could_replace(self, model: Location) -> bool:
+        """Whether there is no model in that folder, or only one that these steps made."""
+        return not self._differences(model)
 
     def train(self) -> ModelFolder:
         """Train the parts and write the model folder, with any later step that is finished."""
@@ -87,10 +97,6 @@ class ModelBuilder:
         file = self.executor.run(self.plan.codec) / SUPPORT_FILE
         return Support.model_validate(file.read_json()) if file.exists() else None
 
-    def _all_steps(self) -> list[Step]:
-        trial = [self.plan.distillation.trial] if self.plan.distillation else []
-        return [*self.plan.parts.values(), *self.plan.searches.values(), *trial]
-
     def _tuned(self, name: str) -> System:
         system, search = self.plan.systems[name], self.plan.searches.get(name)
         if compared_with := self.plan.follows.get(name):
@@ -99,12 +105,6 @@ class ModelBuilder:
         result = search and self.executor.finished(search)
         return tuned(system, result) if result else system
 
-    def _refuse_to_replace(self) -> None:
-        if not (self.location / MANIFEST).exists():
-            return
-        steps = ModelFolder.open(self.location).manifest.steps
-        if changed := [name for name, made in steps.items() if self._steps.get(name) != made]:
-            raise Refused(
-                f"{self.location} holds a model made from other data or settings (it differs in: "
-                f"{', '.join(changed)}); add --overwrite to replace it, or choose another output"
-            )
+    def _differences(self, model: Location) -> list[str]:
+        steps = ModelFolder.open(model).manifest.steps if (model / MANIFEST).exists() else {}
+        return [name for name, made in steps.items() if self._steps.get(name) != made]

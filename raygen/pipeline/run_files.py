@@ -24,7 +24,7 @@ def write_run_files(
     generated: dict[str, Location],
     evaluations: dict[str, Evaluation],
 ) -> None:
-    output, plan, finished = builder.location.parent, builder.plan, builder.executor.finished
+    output, plan, finished = Location.of(job.output or ""), builder.plan, builder.executor.finished
     (output / "scores.json").write_json({name: each.scores for name, each in evaluations.items()})
     (output / COMPARISON).write_json({name: each.as_json() for name, each in evaluations.items()})
     (output / RUN).write_json(
@@ -41,6 +41,7 @@ def write_run_files(
     (output / DETAILS).write_json(
         {
             "systems": list(generated),
+            "best_seed": builder.job.seed if job.seeds else None,
             "default": plan.default,
             "baseline": baseline_of(generated),
             "support": support and [str(each) for each in (support, *support.claims)],
@@ -51,7 +52,7 @@ def write_run_files(
                 if (folder := finished(step))
             },
             "masked": masked_coverage(
-                ModelFolder.open(builder.location), generated, output / "_steps"
+                ModelFolder.open(builder.location), generated, builder.location.parent / "_steps"
             ),
         }
     )

@@ -116,8 +116,10 @@ def find_outputs(location: Location) -> dict[str, Output]:
     """The folder itself, or those of a run folder's systems, by name."""
     folders = {location.name: location}
     if (location / DETAILS).exists():
-        names = (location / DETAILS).read_json()["systems"]
-        folders = {name: location / "generated" / name for name in names}
+        details = (location / DETAILS).read_json()
+        seed = details.get("best_seed")
+        run = location if seed is None else location / "seeds" / str(seed)
+        folders = {name: run / "generated" / name for name in details["systems"]}
     elif OutputFolder(location).manifest() is None:
         raise Refused(f"{location} is neither an output folder nor the folder of a finished run")
     opened = ((name, OutputFolder(folder)) for name, folder in folders.items())

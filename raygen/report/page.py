@@ -63,6 +63,8 @@ def _figures(folder: Location) -> dict[str, Any]:
         "versions": run["versions"],
         "signatures": run["signatures"],
         "compared": compared,
+        "seeds": run["job"].get("seeds"),
+        "seed": details.get("best_seed"),
         "default": details["default"],
         "baseline": details["baseline"],
         "support": details.get("support"),  # a run of format 1 has none

@@ -60,6 +60,10 @@ class Cluster:
         self._started = False
         self._stack.__exit__(*error)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A task gets what is known of the cluster, and leaves the connection to the driver."""
+        return vars(self) | {"_stack": ExitStack()}
+
     def start(self) -> None:
         """Start or join Ray. One that the caller has initialised is used, and left running."""
         if self._started:

@@ -31,6 +31,9 @@ class Evaluation:
     signatures: dict[str, str]
     unavailable: dict[str, str]  # the metrics left out of `scores`, and why
     baseline: Comparison | None
+    # Only for a job with `seeds`, whose scores are means.
+    spread: dict[str, float] | None = None  # each score's standard deviation
+    seeds: dict[str, dict[str, Any]] | None = None  # each seed's own evaluation
 
     def as_json(self) -> dict[str, Any]:
         """The fields as a JSON object, with each metric's score at the top level."""
