@@ -14,11 +14,23 @@ from typing import TYPE_CHECKING, Any
 from raygen.decoding.consensus import Consensus
 from raygen.decoding.distractor import Contrasting
 from raygen.decoding.options import MAX_BEAM_SIZE, SearchOptions
-from raygen.decoding.texts import Candidate, Checker, NBest, Search, Segments, Source, Task, Verdict
+from raygen.decoding.texts import (
+    Candidate,
+    Checker,
+    NBest,
+    Search,
+    Segments,
+    Source,
+    Student,
+    Task,
+    Verdict,
+    candidates_of,
+)
 
 if TYPE_CHECKING:
     from raygen.methods.base import Method
 
+_STUDENT_BEAMS = (1, 4)  # even its second attempt costs a small part of the full system's
 _RETRY_WIDENING = 3  # times the beam
 _MIN_RETRY_BEAM = 24  # so that a greedy system's retry has candidates to choose from
 _LEAST_SHARE = 0.05  # of the likeliest wording's probability, for another to be used in its place
@@ -71,19 +83,23 @@ class Generator:
 
     def _search(self, sources: Sequence[Source]) -> list[Segments]:
         """A cascade: the full system writes only for the sources that the student fails on."""
-        attempts = self._passing_attempts(sources)
-        failed = [source for source, each in zip(sources, attempts, strict=True) if each is None]
-        found = iter(self._full_search(failed))
-        return [[[each]] if each else next(found) for each in attempts]
+        passed = self._by_student(self.task.student, sources) if self.task.student else {}
+        found = iter(self._full_search([s for at, s in enumerate(sources) if at not in passed]))
+        return [[[passed[at]]] if at in passed else next(found) for at in range(len(sources))]
 
-    def _passing_attempts(self, sources: Sequence[Source]) -> list[Candidate | None]:
-        if self.task.student is None:
-            return [None] * len(sources)
-        attempts = self.task.student.attempt(sources)
-        self._check(list(filter(None, attempts)))
-        attempts = [each if each and each.is_flawless else None for each in attempts]
-        self.method.rescore(self.task, [[each] for each in attempts if each])
-        return attempts
+    def _by_student(self, student: Student, sources: Sequence[Source]) -> dict[int, Candidate]:
+        """The student's flawless texts, by the place of their source."""
+        passed: dict[int, Candidate] = {}
+        for attempt, beam_size in enumerate(_STUDENT_BEAMS):
+            left = [at for at in range(len(sources)) if at not in passed]
+            search = Search(beam_size, attempt=attempt)
+            nbests = student.attempt([sources[at] for at in left], search)
+            self._check(candidates_of(nbests))
+            for at, nbest in zip(left, nbests, strict=True):
+                if best := next((each for each in nbest if each.is_flawless), None):
+                    passed[at] = best
+        self.method.rescore(self.task, [[each] for each in passed.values()])
+        return passed
 
     def _full_search(self, sources: Sequence[Source]) -> list[Segments]:
         if not sources:

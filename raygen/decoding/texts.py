@@ -87,8 +87,8 @@ class TextSpeaker(Protocol):
 class Student(Protocol):
     """A cheap speaker that was distilled from the system, and gets the first attempt."""
 
-    def attempt(self, sources: Sequence[Source]) -> list[Candidate | None]:
-        """One text for each source, or None where the student has none that it trusts."""
+    def attempt(self, sources: Sequence[Source], search: Search) -> list[NBest]:
+        """For each source the texts that the student trusts, if any, the best first."""
 
 
 class Score(NamedTuple):

@@ -1,5 +1,6 @@
 """The model adapters for records: raygen's own speakers, and fine-tuned ones."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from raygen.decoding.batches import BatchSize
 from raygen.decoding.constraints.token_counts import TokenCounts
 from raygen.decoding.interfaces import Constraint, Hypothesis, Tokens
-from raygen.decoding.texts import Candidate, NBest, Search, Source
+from raygen.decoding.texts import Candidate, NBest, Search, Source, candidates_of
 from raygen.models.shape import ABSENT, END, Facts
 from raygen.speakers.stepwise import StepwiseSpeaker
 from raygen.tasks.finetuning import Spelled
@@ -19,6 +20,8 @@ from raygen.tasks.records.training.corpus import Pair
 from raygen.text.words import split
 
 _USUAL_PROMPT = 64  # tokens, for sizing a batch
+# The check sees facts, not grammar. A text that a student finds less likely is often garbled.
+_LEAST_LOGPROB = math.log(0.04)
 _CUT_OFF = ("the text reached the limit on its length",)
 
 
@@ -87,14 +90,16 @@ class RecordSpeaker(StepwiseSpeaker):
 
 
 class StudentSpeaker(RecordSpeaker):
-    """It decodes greedily, and its codec has only the student's own words."""
+    """Its codec has only the student's own words."""
 
-    def attempt(self, sources: Sequence[Source]) -> list[Candidate | None]:
-        attempts: list[Candidate | None] = []
-        for nbest in StepwiseSpeaker.generate(self, sources, Search(1, best_only=True)):
-            nbest[0].by_student = True
-            attempts.append(next(iter(self._opening_well(nbest)), None))
-        return attempts
+    def attempt(self, sources: Sequence[Source], search: Search) -> list[NBest]:
+        nbests = StepwiseSpeaker.generate(self, sources, search)
+        for candidate in candidates_of(nbests):
+            candidate.by_student = True
+        return [
+            [each for each in self._opening_well(nbest) if each.speaker_logprob >= _LEAST_LOGPROB]
+            for nbest in nbests
+        ]
 
 
 class FineTunedSpeaker(RecordSpeaker):
