@@ -24,7 +24,7 @@ def run_as_tasks(works: Mapping[str, Work], cluster: Cluster, at_once: int) -> N
     cluster.start()
     # A task mostly waits for its workers, so it holds no CPU. It stays on this node, since only
     # the driver is sure to see the job's data, and the work that it does is the driver's otherwise.
-    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": _node()}}
+    here: dict[str, Any] = {"num_cpus": 0, "label_selector": {"ray.io/node-id": _node()}}
     messages, task = Queue(actor_options=here), ray.remote(max_calls=1, **here)(_run)
     waiting, running = list(works), dict[Any, str]()
     try:

@@ -186,13 +186,15 @@ def _words(template: str, phrases: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _holds(whole: str, part: Value) -> bool:
-    return isinstance(part, str) and bool(re.search(rf"(?i)(?<!\w){re.escape(part)}(?!\w)", whole))
+    if not isinstance(part, str) or part.casefold() not in whole.casefold():
+        return False  # most rows end here, without the cost of compiling a pattern
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(part)}(?!\w)", whole))
 
 
 def _without_maker_and_audience(cells: Mapping[str, str], grammar: Language) -> str:
     """The thing in a title: "Blue Shirt" in "Acme Men Blue Shirt"."""
     thing = cells["thing"]
-    if maker := cells.get("maker"):
+    if (maker := cells.get("maker")) and maker.casefold() in thing.casefold():
         thing = re.sub(rf"^{re.escape(maker)}(?:['’]s)?[\s:,|–-]+", "", thing, flags=re.IGNORECASE)
     if grammar.names_people(audience := cells.get("audience", "")):
         word = rf"(?<!\S){re.escape(audience)}(?:['’]s)?\s+"
