@@ -12,6 +12,7 @@ from torch import Tensor
 from raygen.decoding.batches import in_batches
 from raygen.errors import BadRow, Refused
 from raygen.hardware import has_bf16
+from raygen.models.packed import for_decoding
 from raygen.models.pretrained.checkpoint import Checkpoint
 
 Scores = tuple[float, float]  # the probabilities of entailment and of contradiction
@@ -43,7 +44,8 @@ class PairClassifier:
         self._tokenizer = checkpoint.tokenizer()
         dtype = torch.bfloat16 if has_bf16(self._device) else torch.float32
         auto = transformers.AutoModelForSequenceClassification
-        self._model = checkpoint.load(auto, "entailment model", dtype).to(self._device).eval()
+        self._model = checkpoint.load(auto, "entailment model", dtype)
+        for_decoding(self._model, self._device, "float32")
         positions = getattr(checkpoint.config, "max_position_embeddings", _MAX_TOKENS)
         self._limit = min(_MAX_TOKENS, self._tokenizer.model_max_length, positions)
         for module in self._model.modules():
