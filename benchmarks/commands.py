@@ -40,6 +40,7 @@ for row in rows[: int(sys.argv[3])]:
 class Case(NamedTuple):
     name: str
     arguments: list[object]  # for python, in an empty folder; what it leaves there is its result
+    page: Path | None = None  # a result that is written elsewhere
 
 
 class Timing(NamedTuple):
@@ -83,11 +84,12 @@ def cases(run: Path, data: Path, work: Path, scale: float) -> Iterator[Case]:
     command += ["--set", f"data.root={data / 'e2e'}", "--set", f"output={run}"]
     yield Case("audit, listener trained", [*raygen, *command])
 
-    yield Case("report, a run", [*raygen, "report", run])
+    yield Case("report, a run", [*raygen, "report", run], run / "report.html")
     sizes = {"small": 100, "medium": round(20_000 * scale), "large": round(500_000 * scale)}
     for name, size in sizes.items():
         make_folder(work / name, size)
-    yield Case(f"report, {sizes['large']:,} rows", [*raygen, "report", work / "large"])
+    page = work / "large" / "_report.html"
+    yield Case(f"report, {sizes['large']:,} rows", [*raygen, "report", page.parent], page)
     exports = (("csv", "small"), ("csv", "large"), ("jsonl", "large"), ("xlsx", "medium"))
     for kind, name in exports:
         command = ["export", work / name, f"texts.{kind}"]
@@ -137,16 +139,18 @@ def measure(case: Case, package: Path) -> Timing:
         if done.returncode:
             sys.exit(f"{case.name} failed:\n{done.stderr}")
         printed = re.sub(r"(?<=\.\d{9})\d+", "", done.stdout.replace(folder, ""))
-        files = sorted(Path(folder).rglob("*.*"))
+        files = [case.page] if case.page else sorted(Path(folder).rglob("*.*"))
         return Timing(seconds, used, list(map(_content, files)) or [printed])
 
 
 def _content(file: Path) -> object:
-    """Without what differs between equal results: times of writing, and rounding in scores."""
+    """Without what differs between equal results: times, nonces, and rounding in scores."""
     if file.suffix == ".parquet":
         return parquet.read_table(file).select(["status", "detail", "unsupported"])
     if file.suffix == ".xlsx":
         return zipfile.ZipFile(file).read("xl/worksheets/sheet1.xml")
+    if file.suffix == ".html":
+        return re.sub(r"nonce[-=]\"?\w+", "", file.read_text(encoding="utf-8"))
     return None if file.suffix == ".json" else file.read_bytes()
 
 
