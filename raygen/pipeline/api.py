@@ -13,6 +13,7 @@ from raygen.errors import Refused
 from raygen.generation.inline import InlineWriter
 from raygen.methods import Method
 from raygen.metrics.text import as_list
+from raygen.pipeline import job as jobs
 from raygen.redaction import register_uris
 from raygen.storage.location import Location
 from raygen.tasks.systems import open_system
@@ -20,8 +21,6 @@ from raygen.tasks.writer import WriterSpec
 
 if TYPE_CHECKING:
     import ray.data
-
-    from raygen.pipeline.job import Result
 
 
 class Model:
@@ -96,13 +95,11 @@ def run(
     *,
     overwrite: bool = False,
     address: str | None = None,
-) -> "Result":
+) -> jobs.Result:
     """Run a job file, or a mapping of its keys, as `raygen run` does.
 
     `overrides` are as for `--set`. If Ray is running in this process already, that one is used.
     """
-    from raygen.pipeline import job as jobs  # `load` needs none of it
-
     overrides = as_list(overrides)
     if isinstance(job, Mapping):
         parsed = job_from(job, Path.cwd(), overrides)
