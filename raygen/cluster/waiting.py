@@ -56,11 +56,16 @@ class WorkerWatch:
             raise timed_out(self._what, timeout)
 
     def _has_worker(self) -> bool:
-        """A new actor has a port once it has its resources. A restarting one shows its old port."""
+        """A new actor has a port of its own once it has its resources.
+
+        Until then it has none, or that of the node it waits on. A restarting one has its old port.
+        """
+        nodes = {(node["NodeID"], node["NodeManagerPort"]) for node in ray.nodes()}
         ours = actors(job_id=ray.JobID.from_hex(ray.get_runtime_context().get_job_id()))
         return any(
             self._actor_class in actor["ActorClassName"]
             and actor["State"] in ("ALIVE", "PENDING_CREATION")
             and actor["Address"]["Port"]
+            and (actor["Address"]["NodeID"], actor["Address"]["Port"]) not in nodes
             for actor in ours.values()
         )
