@@ -92,6 +92,7 @@ class _Pool:
         self._calls: dict[Any, tuple[Any, Name]] = {}  # the actor and the shard of each
         self._retried: set[Name] = set()
         self._deaths_at_start = 0
+        self._max_deaths_at_start = _MAX_DEATHS_AT_START * max_workers
 
     @property
     def unfinished(self) -> int:
@@ -153,7 +154,7 @@ class _Pool:
             ray.get(call)
         except RayError as error:
             self._deaths_at_start += 1
-            if self._deaths_at_start > _MAX_DEATHS_AT_START * self._max_workers:
+            if self._deaths_at_start > self._max_deaths_at_start:
                 raise _stopped(error) from error
         else:
             self._loads[actor] = self._deaths_at_start = 0
