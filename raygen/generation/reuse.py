@@ -2,6 +2,7 @@
 
 Parsing a row costs about as much as writing it. So a row whose cells are the same in both inputs is
 found by those, and only the others are parsed, to be found by what the model makes of them.
+An old row that is still in the input therefore serves only the rows with the same cells.
 """
 
 import hashlib

@@ -65,7 +65,9 @@ class _Stager:
             if isinstance(error, Refused):
                 plan.feed.require_unchanged()  # a half-written file is not a bad one
                 # The corrected input will be another one, so the same command could not go on.
-                self.is_abandoned = self._is_new and plan.manifest is not None
+                # But an error of the store may pass, and then it can.
+                is_bad = not isinstance(error.__cause__, OSError)
+                self.is_abandoned = is_bad and self._is_new and plan.manifest is not None
             raise
 
     def _delete_unreleased(self) -> None:

@@ -46,6 +46,7 @@ def _after_relu(model: nn.Module) -> set[nn.Module]:
         if any(isinstance(each, nn.ReLU) for each in layers)
         for layer in layers
         if isinstance(layer, nn.Linear) and layer.in_features > layer.out_features
+        if layer.weight.dtype == torch.float32
     }
 
 
@@ -96,7 +97,8 @@ class _HalfSize(_Layer):
 def _exact(layer: nn.Linear) -> _Layer:
     """Most published weights were once 16-bit numbers, even if their file has them in float32."""
     has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm")  # it needs AVX2
-    is_half = has_fbgemm and all(map(_fits_float16, layer.weight.split(128)))
+    is_float32 = layer.weight.dtype == torch.float32  # else its inputs are not float32 either
+    is_half = has_fbgemm and is_float32 and all(map(_fits_float16, layer.weight.split(128)))
     return _HalfSize(layer) if is_half else _Packed(layer)
 
 

@@ -15,7 +15,7 @@ from raygen.storage.model_folder import MANIFEST, ModelFolder, ModelManifest, Pa
 from raygen.tasks.distillation import TRIAL_FILE, StudentTrial
 from raygen.tasks.known import TASKS
 from raygen.tasks.records.grounding.support import SUPPORT_FILE, Support
-from raygen.tasks.steps import CODEC_FILE, PART_FILE, WEIGHTS_FILE, Step, tuned
+from raygen.tasks.steps import CODEC_FILE, PART_FILE, SHARDS, WEIGHTS_FILE, Step, tuned
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,9 @@ class ModelBuilder:
 
     def student_trial(self) -> StudentTrial | None:
         result = self.plan.distillation and self.executor.finished(self.plan.distillation.trial)
-        return StudentTrial.model_validate((result / TRIAL_FILE).read_json()) if result else None
+        if not result:
+            return None
+        return StudentTrial.model_validate((result / SHARDS / TRIAL_FILE).read_json())
 
     def support(self) -> Support | None:
         """How much of the training texts is supported by their rows, if the job measured it."""

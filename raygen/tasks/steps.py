@@ -112,7 +112,7 @@ class Tuning(Step):
 class Distillation:
     system: str  # the name of the one that the student imitates
     student: Train
-    trial: Step  # leaves `distillation.TRIAL_FILE`
+    trial: Step  # leaves one shard, `distillation.TRIAL_FILE`
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from raygen.errors import Refused
+from raygen.models import packed
 from raygen.models.packed import _HalfSize, _Sparse, for_decoding
 
 CPU = torch.device("cpu")
@@ -85,3 +86,13 @@ def test_a_transformers_layer_after_a_relu_is_exact_however_sparse_its_input(thr
     rows[0, 0] = rows[1, 3] = rows[2, 6] = -1
     assert isinstance(for_decoding(copy.deepcopy(layers), CPU, precision)[1], _Sparse)
     assert relative_error(layers, rows, precision) < 1e-6
+
+
+def test_a_model_in_bfloat16_gets_no_layer_that_needs_float32(monkeypatch):
+    # oneDNN packs such weights only on a CPU that has instructions for them.
+    monkeypatch.setattr(packed, "_Packed", lambda layer: layer)
+    model = nn.Sequential(nn.Linear(128, 256), nn.ReLU(), nn.Linear(256, 128)).bfloat16()
+    model.config_class = None  # as a transformer has
+    inputs = torch.randn(3, 128).bfloat16()
+    expected = model(inputs)
+    assert torch.equal(for_decoding(model, CPU, "float32")(inputs), expected)

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 
 import duckdb
 import pandas as pd
@@ -16,6 +18,7 @@ from raygen.errors import Failed, Refused
 from raygen.generation.feed import Feed
 from raygen.pipeline.bulk import Options, generate
 from raygen.storage.tables import Chunk, Piece, TableSource, parquet
+from raygen.storage.tables.files import reading
 from tests.fixtures.processes import wait_until
 from tests.fixtures.writer import (
     assert_complete,
@@ -117,6 +120,31 @@ def test_an_input_with_an_unreadable_end_leaves_no_folder(toy, tmp_path, cluster
     assert not output.exists()
 
 
+def test_a_passing_read_error_costs_no_finished_part(toy, tmp_path, cluster, monkeypatch):
+    rows, output = distinct(90_000), tmp_path / "out"
+    input = write_rows(tmp_path / "in.csv", rows)
+
+    shards = Feed.shards
+
+    def failing(feed, *arguments):
+        for shard in shards(feed, *arguments):
+            if shard.start > 60_000:
+                with reading(feed.location):
+                    raise OSError("connection reset")
+            # The first part must be written before the error.
+            time.sleep(0 if any(output.glob("part-*")) else 0.5)
+            yield shard
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Feed, "shards", failing)
+        with pytest.raises(Refused, match="connection reset"):
+            generate(toy, input, str(output), cluster=cluster)
+    parts = {part: part.stat().st_mtime_ns for part in output.glob("part-*")}
+    generate(toy, input, str(output), cluster=cluster)
+    assert parts == {part: part.stat().st_mtime_ns for part in parts} != {}
+    assert_complete(output, rows)
+
+
 @pytest.fixture
 def mixed_input(tmp_path, monkeypatch):
     """Text files around a Parquet file of several pieces, each with a bad row, and their rows."""
@@ -141,6 +169,9 @@ def test_other_processes_read_what_the_driver_would(
     monkeypatch.setattr(Piece, "chunks", lambda piece: own.append(piece) or read(piece))
     assert list(readers.Readers(2).chunks(source.pieces())) == expected
     assert (len(own), len(list(source.pieces()))) == (1, 7)
+    twice = readers.Readers(2)
+    assert list(islice(twice.chunks(source.pieces()), 3)) == expected[:3]
+    assert list(twice.chunks(source.pieces())) == expected
 
     monkeypatch.setattr(readers, "readers_for", lambda workers: 2)
     generate(toy, str(mixed_input), str(tmp_path / "out"), cluster=cluster)

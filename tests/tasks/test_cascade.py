@@ -108,6 +108,22 @@ def test_asking_for_a_student_that_cannot_write_is_refused(model, tiny_model):
         bulk.open_system(tiny_model, decode={"student": True})
 
 
+def test_the_student_keeps_to_its_system_s_limit_on_repeats(model, tmp_path):
+    file = shutil.copytree(model, tmp_path / "model") / "systems.json"
+    manifest = json.loads(file.read_text())
+    manifest["systems"]["default"]["decode"]["no_repeat"] = 1
+    file.write_text(json.dumps(manifest))
+
+    def repeats(folder):
+        writer = open_system(folder).load()
+        drafts = writer.decode([writer.parse(row).key for row in ROWS])
+        segments = (segment for texts in drafts for segment in texts[0].segments)
+        return [each.words.count(" is") > 1 for each in segments if each.by_student]
+
+    assert any(repeats(model))
+    assert set(repeats(str(file.parent))) == {False}
+
+
 def test_a_poor_student_is_not_kept(tiny_job, tiny_model, tmp_path):
     model = distilled(tiny_job, tiny_model, tmp_path, width=2, epochs=1)
     manifest = ModelFolder.open(Location.of(model)).manifest

@@ -38,6 +38,7 @@ class Readers:
 
     def chunks(self, pieces: Iterable[Piece]) -> Iterator[Chunk]:
         """In order. The driver reads the first piece itself, so as not to wait for a reader."""
+        self.close()  # an earlier pass may have stopped at a limit, with pieces read ahead
         unstarted = iter(pieces)
         first = list(islice(unstarted, 1))
         self._start(unstarted, self._count)

@@ -62,12 +62,13 @@ class RecordWriter(TrainedWriter):
 
     @cached_property
     def student(self) -> StudentSpeaker | None:
-        if "student" not in self.parts:
+        if "student" not in self.parts or not self.settings.student:
             return None
         model = self.parts["student"]
         codec = self.codec.updated(words=model.config.words)
-        # The system's other settings were tuned for its own search, and show in what it taught.
-        options = SearchOptions(verify=True, max_new_tokens=self.settings.max_new_tokens)
+        # The other settings only steer the system's search, and so show in what it taught.
+        limits = self.settings.model_dump(include={"max_new_tokens", "no_repeat"})
+        options = SearchOptions(verify=True, **limits)
         return StudentSpeaker(model, options, self.parts.device, codec)
 
     def map_columns(self, sample: pa.Table) -> ColumnMapping:

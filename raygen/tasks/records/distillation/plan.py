@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from raygen.config import Job
+from raygen.decoding.options import Need
+from raygen.methods import METHODS
 from raygen.tasks.planning import Planner
 from raygen.tasks.records.distillation.teaching import (
     TunedSystem,
@@ -11,7 +13,7 @@ from raygen.tasks.records.distillation.teaching import (
     text_writer,
     write_records,
 )
-from raygen.tasks.records.distillation.trial import run_trial
+from raygen.tasks.records.distillation.trial import trial_runner, write_development
 from raygen.tasks.steps import Compute, Distillation, JobPlan, Map
 
 _WIDTH = 128
@@ -22,7 +24,8 @@ def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
     system = plan.systems.get("default")
     if system is None or not system.decode.suits_a_student:
         return plan
-    if system.decode.method(system.method).contrasts:  # a student would not see the distractor
+    # A student sees no distractor, and a second speaker could not score its tokens.
+    if METHODS[system.method].needs & {Need.CONTRAST, Need.SECOND_SPEAKER}:
         return plan
     corpus, search = plan.codec, plan.searches.get("default")
     tuned = TunedSystem(system, corpus.name, search.name if search else None)
@@ -41,7 +44,13 @@ def with_student(job: Job, planner: Planner, plan: JobPlan) -> JobPlan:
     build = partial(objective, corpus.name, texts.name)
     width = job.student.width or min(job.speaker.width or _WIDTH, _WIDTH)
     student = planner.step("student", build, [corpus, texts], "student", {"width": width})
-    trial = Compute(
-        name="student-trial", needs=(student, *needs), run=partial(run_trial, tuned, student.name)
+    development = Compute(
+        name="student-development", needs=(corpus,), run=partial(write_development, corpus.name)
+    )
+    trial = Map(
+        name="student-trial",
+        needs=(development, student, *needs),
+        mapper=partial(trial_runner, tuned, student.name),
+        runs_models=True,
     )
     return replace(plan, distillation=Distillation("default", student, trial))
