@@ -32,7 +32,7 @@ from raygen.storage.tables import read_table
 from raygen.tasks.systems import open_system
 
 FEW_ROWS = 130  # enough to start Ray and two workers
-MIN_UNSEEN = 20
+MIN_UNSEEN = 10
 
 Row = dict[str, Any]
 

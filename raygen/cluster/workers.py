@@ -13,6 +13,9 @@ from raygen.hardware import keep_freed_memory
 from raygen.tasks.steps import Results, Train
 from raygen.training import Trainer
 
+# A shard's rows live until it is written, and frequent collections would only go through them.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+
 
 @contextmanager
 def library_options(variables: Mapping[str, str]) -> Iterator[None]:
@@ -30,7 +33,7 @@ def take_device() -> torch.device:
     """In a worker: keep torch to the one CPU that it holds, and pick its GPU if it has one."""
     torch.set_num_threads(1)
     keep_freed_memory()
-    gc.freeze()  # or each full collection would walk through all that torch and Ray imported
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if ray.get_gpu_ids() and torch.cuda.is_available():
         return torch.device("cuda", torch.cuda.current_device())
     return torch.device("cpu")

@@ -5,8 +5,8 @@ also the fallback for a row on which it fails.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 
 from pydantic import BaseModel
 
@@ -79,6 +79,9 @@ class Plain(BaseModel):
         opening, *rest = self._sentences(table, facts, style=0)
         return opening, [word for sentence in rest for word in sentence]
 
+    def opening(self, table: Schema, facts: Facts) -> list[str]:
+        return next(self._sentences(table, facts, style=0))
+
     def paraphrase(
         self, table: Schema, facts: Facts, words: Sequence[str], style: int
     ) -> list[str]:
@@ -90,7 +93,7 @@ class Plain(BaseModel):
                 words[at : at + len(usual)] = other
         return words
 
-    def _sentences(self, table: Schema, facts: Facts, style: int) -> list[list[str]]:
+    def _sentences(self, table: Schema, facts: Facts, style: int) -> Iterator[list[str]]:
         """The opening comes first, though it may be empty."""
         grammar, said = self.grammar, _phrases(table, facts, self.grammar)
         slots = {slot: name for slot, name in self.slots.items() if name in said}
@@ -109,14 +112,13 @@ class Plain(BaseModel):
             return _words(_CHOICE.sub(lambda each: each[1].split("|")[form], template), phrases)
 
         def has_all(template: str) -> bool:
-            return all(slots.get(slot) in said for slot in _SLOT.findall(template))
+            return all(slots.get(slot) in said for slot in _required_slots(template))
 
         is_product = self.opens or ("maker" in self.slots and "name" in slots)
         openings = grammar.openings if is_product else [grammar.naming]
-        fitting = (each for each in openings if has_all(_OPTIONAL.sub("", each)))
-        sentences = [fill(next(fitting, ""))]
-        for template in grammar.sequels.values():
-            sentences += [fill(template)] if has_all(template) else []
+        fitting = (each for each in openings if has_all(each))
+        yield fill(next(fitting, ""))
+        yield from (fill(template) for template in grammar.sequels.values() if has_all(template))
         for name, words in said.items():
             # "The outdoor is no" and "The rooms is 3" are not sentences, so those get labels.
             column = column_words(name)
@@ -124,8 +126,7 @@ class Plain(BaseModel):
             is_answer = is_yes_or_no(table.attributes[name].commonest)
             template = language(OTHER).fact if is_answer or is_plural else grammar.fact
             labels = {"column": split(column), "Column": split(column.capitalize())}
-            sentences.append(_words(template, labels | {"value": words}))
-        return sentences
+            yield _words(template, labels | {"value": words})
 
     def _tidied(self, name: str, value: Value) -> Value:
         if not isinstance(value, str):
@@ -175,13 +176,24 @@ def _phrases(table: Schema, facts: Facts, grammar: Language) -> dict[str, list[s
     return said
 
 
+@cache
+def _required_slots(template: str) -> list[str]:
+    return _SLOT.findall(_OPTIONAL.sub("", template))
+
+
+@cache
+def _split_piece(piece: str, spaced: bool) -> list[str]:
+    """A template's own words, which every row that uses it would otherwise split again."""
+    return split(piece, spaced=spaced)
+
+
 def _words(template: str, phrases: Mapping[str, Sequence[str]]) -> list[str]:
     words: list[str] = []
     for at, piece in enumerate(_SLOT.split(template)):
         if at % 2:
             words += phrases[piece]
         elif piece:
-            words += split(piece, spaced=not words or piece[0] == " ")
+            words += _split_piece(piece, not words or piece[0] == " ")
     return words
 
 

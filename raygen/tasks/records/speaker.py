@@ -82,7 +82,7 @@ class RecordSpeaker(StepwiseSpeaker):
         plain = self.codec.plain
         if plain is None or not plain.opens:
             return nbest
-        opening = tuple(plain.sentences(self.codec.table, nbest[0].source.input)[0])
+        opening = tuple(plain.opening(self.codec.table, nbest[0].source.input))
         return [each for each in nbest if each.words[: len(opening)] == opening]
 
     def _words(self, tokens: Tokens) -> tuple[str, ...]:
