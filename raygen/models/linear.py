@@ -12,6 +12,7 @@ HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_avai
 _MIN_MULTIPLY_ADDS = 1 << 22  # a smaller product is not worth the overhead of calling oneDNN
 # oneDNN compiles and caches a kernel for each shape, so row counts are padded to a few sizes.
 _ROUNDED_ROWS = 64
+USUAL_ROWS = 64  # the batch size that oneDNN optimises a packed layout for
 _BLOCK_ROWS = 256
 _MAX_COPIED = 1 << 23  # weights
 
@@ -46,6 +47,12 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         rows = _pad_rows(rows)
     output: Tensor = _Linear.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
     return (output[:count] if count < len(rows) else output).view(*input.shape[:-1], -1)
+
+
+def prepacked(weight: Tensor) -> Tensor:
+    """The weights in oneDNN's own layout, which `product` takes as `right`."""
+    result: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
+    return result
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:

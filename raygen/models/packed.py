@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from raygen.errors import Refused
-from raygen.models.linear import HAS_ONEDNN, product
+from raygen.models.linear import HAS_ONEDNN, USUAL_ROWS, prepacked, product
 
 _MIN_WEIGHTS = 1 << 14  # a smaller layer is too fast to gain from packing
-_USUAL_ROWS = 64  # the batch size that oneDNN optimises the layout for
 _BLOCK_OUTPUTS = 4096  # fbgemm reads its weights again for every 6 rows, so they must stay cached
 _MOST_ACTIVE = 0.1  # the share of nonzero inputs up to which a sparse product is the quicker
 _ZERO_POINT = 128  # inputs are quantised to unsigned bytes
@@ -65,9 +64,7 @@ class _Layer(nn.Module):
 class _Packed(_Layer):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(
-            layer.weight.contiguous(), _USUAL_ROWS
-        )
+        self._packed = prepacked(layer.weight.contiguous())
 
     def forward(self, input: Tensor) -> Tensor:
         return product(input, self._packed, self.bias)
@@ -154,7 +151,7 @@ class _Quantised(_Layer):
         super().__init__(layer)
         scales = _scales(layer.weight, _WEIGHT_PEAK)
         quantised = (layer.weight / scales).round_().to(torch.int8).contiguous()
-        scales, usual = scales[:, 0], [1, layer.in_features, 1, _USUAL_ROWS]
+        scales, usual = scales[:, 0], [1, layer.in_features, 1, USUAL_ROWS]
         packed = torch.ops.onednn.qconv_prepack(
             quantised[..., None, None], scales, 1.0, 0, *_ONE_BY_ONE, usual
         )

@@ -11,10 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from raygen.models.linear import HAS_ONEDNN, product
+from raygen.models.linear import HAS_ONEDNN, prepacked, product
 
 _MIN_WEIGHTS = 1 << 17  # a smaller layer is too fast to gain
-_USUAL_ROWS = 64  # the batch size that oneDNN optimises the layout for
 
 _Steps = list[tuple[Tensor, Tensor]]  # each one's input, and the gradient of its output
 
@@ -25,9 +24,7 @@ def unrolled(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
     gains = HAS_ONEDNN and weight.is_cpu and weight.numel() >= _MIN_WEIGHTS
     if not (gains and torch.is_grad_enabled()) or torch.is_autocast_enabled("cpu"):
         return layer
-    packed = [
-        torch.ops.mkldnn._reorder_linear_weight(each, _USUAL_ROWS) for each in (weight, weight.T)
-    ]
+    packed = [prepacked(weight), prepacked(weight.T)]
     steps: _Steps = []
     link = _Weights.apply(layer.weight, layer.bias, steps)  # type: ignore[no-untyped-call]
     return lambda input: _Step.apply(input, link, packed, layer.bias, steps)  # type: ignore[no-untyped-call]
