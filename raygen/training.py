@@ -17,7 +17,7 @@ from raygen.hardware import flushing_denormals, has_bf16, release_freed_memory
 _WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 _MAX_GRADIENT_NORM = 1.0
 _LARGE_MODEL_CPU_TOKENS = 192  # in one pass; the activations of more would outweigh the model
-_ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.01}
+_ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
 _BATCHES_SORTED_TOGETHER = 20
 _MIN_STEPS_BETWEEN_VALIDATIONS = 100
 _MAX_STEPS_BETWEEN_VALIDATIONS = 1000
@@ -49,6 +49,7 @@ class Schedule:
     batch_size: int  # over all workers together
     learning_rate: float
     large: bool = False  # a pretrained transformer: on a CPU, bf16 pays and memory is short
+    weight_decay: float = 0.01
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,7 @@ class Trainer:
             max_exp_avg_sqs=[],
             state_steps=self._moments["step"],
             lr=learning_rate,
+            weight_decay=self._schedule.weight_decay,
             fused=True,
             amsgrad=False,
             maximize=False,

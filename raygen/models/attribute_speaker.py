@@ -46,7 +46,7 @@ class AttributeSpeaker(nn.Module):
         tokens, real = padded(texts, self.offsets.device)
         memory, hidden = self.encode(inputs)
         word_gates = self.word_gates(self.dropout(self.words(shifted(tokens))))
-        states, recurrent = [], unrolled(self.recurrent)
+        states, recurrent = [], unrolled(self.recurrent.weight, self.recurrent.bias)
         for gates in word_gates.split(1, dim=1):
             hidden = self.step(memory, hidden, recurrent(hidden), gates)
             states.append(hidden)

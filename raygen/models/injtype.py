@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import pad
 
 from raygen.decoding.interfaces import Tokens
 from raygen.models.linear import Linear
@@ -22,6 +22,8 @@ from raygen.models.list_decoder import (
     Memory,
     at_entity,
 )
+from raygen.models.recurrent import gru_run
+from raygen.models.sampled_softmax import sampled_losses
 from raygen.models.shape import mirrored, padded
 
 _INPUT, _READOUT = 0, 1  # the halves of an entity's guide
@@ -47,31 +49,30 @@ class InjType(ListDecoder):
         tokens, real = padded(texts, first.device)
         decoded, placed = self.run(memory, first, tokens)
         readout = self.read_out(decoded, self._guide(memory, placed, _READOUT))
-        total = self.output.losses(readout[real], tokens[real]).sum()
+        total = sampled_losses(self.output, readout[real], tokens[real]).sum()
 
         config, is_entity = self.config, tokens == ENTITY
         entities = at_entity(memory.entities, placed)[is_entity]  # [entity tokens, fields]
         if self.training and config.mention_weight:
             joined = torch.cat([decoded.states[is_entity], self._type(entities)], dim=1)
-            predicted = self.mention_head(self.dropout(joined))
-            total = total + config.mention_weight * _mention_loss(predicted, entities)
+            losses = sampled_losses(self.mention_head, self.dropout(joined), entities[:, MENTION])
+            total = total + config.mention_weight * losses.sum()
         if self.training and config.nlu_weight:
-            predicted = self.understand(memory.entities, tokens, real)
-            total = total + config.nlu_weight * _mention_loss(predicted, entities)
+            contexts = self.understand(memory.entities, tokens, real)
+            losses = sampled_losses(self.nlu_head, self.dropout(contexts), entities[:, MENTION])
+            total = total + config.nlu_weight * losses.sum()
         return total
 
     def understand(self, entities: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
-        """The NLU head: predict each mention from its context, [entity tokens, mentions].
+        """The context from which the NLU head predicts each mention, [entity tokens, 2 * width].
 
         The decoder runs again from a zero state, since its usual first state encodes the mentions.
         For the same reason, Bahdanau's GRU is fed zeros for its context.
         """
         typed = self.dropout(self._inject(entities, tokens, (tokens == ENTITY).cumsum(dim=1)))
-        backwards = mirrored(self.backwards(mirrored(typed, real))[0], real)
-        forwards, _ = self.decoder(pad(typed, (0, self.decoder.input_size - typed.size(2))))
-        both_ways = torch.cat([forwards, backwards], dim=2)
-        logits: Tensor = self.nlu_head(self.dropout(both_ways[tokens == ENTITY]))
-        return logits
+        backwards = mirrored(gru_run(self.backwards, mirrored(typed, real)), real)
+        forwards = gru_run(self.decoder, pad(typed, (0, self.decoder.input_size - typed.size(2))))
+        return torch.cat([forwards[tokens == ENTITY], backwards[tokens == ENTITY]], dim=1)
 
     def keep_of(self, entities: Tensor, vectors: Tensor, states: Tensor) -> Tensor:
         """For each entity, what is added to the decoder's input and readout while it is next."""
@@ -100,7 +101,3 @@ class InjType(ListDecoder):
     def _type(self, entities: Tensor) -> Tensor:
         vectors: Tensor = self.features[TYPE](entities[..., TYPE])
         return self.scale * vectors
-
-
-def _mention_loss(predicted: Tensor, entities: Tensor) -> Tensor:
-    return cross_entropy(predicted, entities[:, MENTION], reduction="sum")

@@ -23,10 +23,14 @@ class Linear(nn.Linear):
 
     def losses(self, rows: Tensor, targets: Tensor) -> Tensor:
         """The cross-entropy of this layer's logits for each of [rows, features]."""
-        if HAS_ONEDNN and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
-            each: Tensor = _Losses.apply(rows, self.weight, self.bias, targets)  # type: ignore[no-untyped-call]
-            return each
-        return nn.functional.cross_entropy(self(rows), targets, reduction="none")
+        return cross_entropies(rows, self.weight, self.bias, targets)
+
+
+def cross_entropies(rows: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    if HAS_ONEDNN and rows.is_cpu and rows.requires_grad and len(rows) > _ROUNDED_ROWS:
+        each: Tensor = _Losses.apply(rows, weight, bias, targets)  # type: ignore[no-untyped-call]
+        return each
+    return nn.functional.cross_entropy(linear(rows, weight, bias), targets, reduction="none")
 
 
 def use_own_products(model: nn.Module) -> None:

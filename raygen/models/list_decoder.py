@@ -2,7 +2,7 @@
 GRU decoder that attends to it.
 
 The decoder has two forms. Luong's attends after the GRU, by a dot product. Bahdanau's, which is the
-paper's, attends additively before the GRU, feeds it the context, and reads out through maxout.
+paper's, attends additively before the GRU, and feeds it the context.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from raygen.decoding.interfaces import Prediction, by_parent, kept_rows
 from raygen.models.linear import Linear
-from raygen.models.recurrent import gru_step, tanh
+from raygen.models.recurrent import Cell, gru_cell, gru_run, tanh
 from raygen.models.shape import END, UNKNOWN, shifted
 
 ENTITY = UNKNOWN + 1  # the token that stands for the list's next entity
@@ -49,6 +49,8 @@ class ListShape:
     dropout: float = 0.0
     attention: bool = True
     decoder: str = "luong"  # or "bahdanau"
+    # The readout. Without it, Luong's decoder has a tanh, which saturates and so learns slowly.
+    maxout: bool = False
     # For the baselines.
     spoken_mentions: int = 0  # how many mentions are also output tokens, after the vocabulary
     copying: bool = False
@@ -86,6 +88,7 @@ class ListDecoder(nn.Module):
         super().__init__()
         self.config = config
         self.is_bahdanau = config.decoder == "bahdanau"
+        self.has_maxout = config.maxout or self.is_bahdanau
         width, tokens = config.width, config.vocabulary + config.spoken_mentions
         self.features = nn.ModuleList(nn.Embedding(count, width) for count in config.features)
         self.encoder = nn.GRU(2 * width, max(width // 2, 1), batch_first=True, bidirectional=True)
@@ -97,7 +100,7 @@ class ListDecoder(nn.Module):
         self.key = None
         if self.is_bahdanau and config.attention:
             self.key, self.energy = Linear(width, width), nn.Linear(width, 1, bias=False)
-        if self.is_bahdanau:
+        if self.has_maxout:
             self.combine = Linear(fed_width + width + context, _MAXOUT_PIECES * width)
         else:
             self.combine = Linear(width + context, width)
@@ -161,28 +164,30 @@ class ListDecoder(nn.Module):
         placed = (said == ENTITY).cumsum(dim=1)
         fed = self.dropout(self.feed(memory, said, placed))
         if not self.is_bahdanau:  # the GRU's inputs are all known, so one call takes every step
-            states, _ = self.decoder(fed, first.unsqueeze(0))
+            states = gru_run(self.decoder, fed, first)
             return Decoded(fed, states, self._attend(memory, states)), placed
-        hidden, steps = first.unsqueeze(1), []
+        cell, hidden, steps = gru_cell(self.decoder), first.unsqueeze(1), []
         for each in zip(said.split(1, dim=1), fed.split(1, dim=1), strict=True):
-            steps.append(self.step(memory, *each, hidden))
+            steps.append(self.step(cell, memory, *each, hidden))
             hidden = steps[-1].states
         return Decoded(*(torch.cat(each, dim=1) for each in zip(*steps, strict=True))), placed
 
-    def step(self, memory: Memory, tokens: Tensor, fed: Tensor, hidden: Tensor) -> Decoded:
+    def step(
+        self, cell: Cell, memory: Memory, tokens: Tensor, fed: Tensor, hidden: Tensor
+    ) -> Decoded:
         """The step after the state `hidden` has emitted `tokens`, for which `feed` gave `fed`."""
         if not self.is_bahdanau:
-            hidden = gru_step(self.decoder, fed, hidden)
+            hidden = cell(fed, hidden)
             return Decoded(fed, hidden, self._attend(memory, hidden))
         context = self._attend(memory, hidden)
         joined = torch.cat([fed, context, self.selective_read(memory, tokens, hidden)], dim=2)
-        return Decoded(fed, gru_step(self.decoder, joined, hidden), context)
+        return Decoded(fed, cell(joined, hidden), context)
 
     def read_out(self, decoded: Decoded, guide: Tensor | float = 0.0) -> Tensor:
         """The output layer's input, [inputs, n, width]. `guide` is added before any tanh."""
-        joined = torch.cat(decoded if self.is_bahdanau else decoded[1:], dim=2)
+        joined = torch.cat(decoded if self.has_maxout else decoded[1:], dim=2)
         readout: Tensor = self.combine(self.dropout(joined))
-        if self.is_bahdanau:
+        if self.has_maxout:
             return self.dropout(readout.unflatten(2, (_MAXOUT_PIECES, -1)).amax(dim=2) + guide)
         return self.dropout(tanh(readout + guide))
 
@@ -227,7 +232,7 @@ class _State:
     def predict(self) -> Prediction:
         model, memory = self._model, self._memory
         fed = model.feed(memory, self._tokens, self._placed)
-        decoded = model.step(memory, self._tokens, fed, self._hidden)
+        decoded = model.step(gru_cell(model.decoder), memory, self._tokens, fed, self._hidden)
         self._hidden = decoded.states
         logprobs = model.predict(memory, decoded, self._placed)
         return Prediction(logprobs, logprobs)

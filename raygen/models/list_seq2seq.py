@@ -25,6 +25,7 @@ from raygen.models.list_decoder import (
     Memory,
     at_entity,
 )
+from raygen.models.sampled_softmax import sampled_losses
 from raygen.models.shape import UNKNOWN, padded
 
 
@@ -48,12 +49,12 @@ class ListSeq2Seq(ListDecoder):
         decoded, _ = self.run(memory, first, tokens)
         readout, targets = self.read_out(decoded)[real], tokens[real]
         if not self.config.copying:
-            return self.output.losses(readout, self._known(targets)).sum()
+            return sampled_losses(self.output, readout, self._known(targets)).sum()
 
         # The softmax is over words and positions together; a mention may be generated or copied.
         known = self._known(targets)
         generated = (readout * self.embed(known)).sum(dim=1) + self.output.bias[known]
-        any_word = generated + self.output.losses(readout, known)
+        any_word = generated + sampled_losses(self.output, readout, known)
         copies = self._copy_scores(memory, decoded.states)[real]  # [tokens, entities]
         others = (tokens.unsqueeze(2) != listed.unsqueeze(1))[real]
         generated = generated.masked_fill(targets != known, -torch.inf)

@@ -1,10 +1,15 @@
 """Recurrent layers over padded texts, and single steps of them for a search."""
 
+from collections.abc import Callable, Iterable
+
 import torch
 from torch import Tensor, nn
 
 from raygen.models.linear import linear
 from raygen.models.shape import mirrored
+from raygen.models.unrolled import unrolled
+
+Cell = Callable[[Tensor, Tensor], Tensor]
 
 
 class BothWays(nn.Module):
@@ -37,20 +42,39 @@ def gru_update(fed: Tensor, own: Tensor, hidden: Tensor) -> Tensor:
     return new.lerp(hidden.to(new.dtype), update)
 
 
-def gru_step(layer: nn.GRU, fed: Tensor, hidden: Tensor) -> Tensor:
+def gru_cell(layer: nn.GRU) -> Cell:
+    """The layer's step from an input and a state to the next state, for one batch or search."""
     input_weight, weight, input_bias, bias = layer.parameters()
-    return gru_update(linear(fed, input_weight, input_bias), linear(hidden, weight, bias), hidden)
+    input_gates, own_gates = unrolled(input_weight, input_bias), unrolled(weight, bias)
+    return lambda fed, hidden: gru_update(input_gates(fed), own_gates(hidden), hidden)
+
+
+def gru_run(layer: nn.GRU, fed: Tensor, first: Tensor | None = None) -> Tensor:
+    """The states after each of `fed` [texts, length, inputs], from `first` [texts, width] or 0."""
+    if not fed.is_cpu:  # torch has a fused GRU only for GPUs
+        states: Tensor = layer(fed, None if first is None else first.unsqueeze(0))[0]
+        return states
+    input_weight, _, input_bias, _ = layer.parameters()
+    gates = linear(fed, input_weight, input_bias)
+    return _recur(layer, gates.unbind(dim=1), first)
 
 
 def gru_states(layer: nn.GRU, words: Tensor, tokens: Tensor) -> Tensor:
-    """The layer's states for `words[tokens]`, with half the matrix products and without MKL."""
-    input_weight, weight, input_bias, bias = layer.parameters()
+    """The states for `words[tokens]`. The input's gates are computed once for each word."""
+    input_weight, _, input_bias, _ = layer.parameters()
     gates = linear(words, input_weight, input_bias)
-    states = [words.new_zeros(len(tokens), weight.size(1))]
-    for column in tokens.T:
-        own = linear(states[-1], weight, bias)
-        states.append(gru_update(gates.index_select(0, column), own, states[-1]))
-    return torch.stack(states[1:], dim=1)
+    return _recur(layer, (gates.index_select(0, column) for column in tokens.T), None)
+
+
+def _recur(layer: nn.GRU, steps: Iterable[Tensor], hidden: Tensor | None) -> Tensor:
+    """`steps` has the input's gates for each, [texts, 3 * width]."""
+    _, weight, _, bias = layer.parameters()
+    own_gates, states = unrolled(weight, bias), []
+    for gates in steps:
+        hidden = gates.new_zeros(len(gates), layer.hidden_size) if hidden is None else hidden
+        hidden = gru_update(gates, own_gates(hidden), hidden)
+        states.append(hidden)
+    return torch.stack(states, dim=1)
 
 
 def tanh(values: Tensor) -> Tensor:

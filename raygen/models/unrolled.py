@@ -6,28 +6,28 @@ a batch. Here it is one product over all the steps, which also share one prepack
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from raygen.models.linear import HAS_ONEDNN, prepacked, product
+from raygen.models.linear import HAS_ONEDNN, linear, prepacked, product
 
 _MIN_WEIGHTS = 1 << 17  # a smaller layer is too fast to gain
 
 _Steps = list[tuple[Tensor, Tensor]]  # each one's input, and the gradient of its output
 
 
-def unrolled(layer: nn.Linear) -> Callable[[Tensor], Tensor]:
-    """A stand-in for `layer`, which has a bias, for the steps of one batch."""
-    weight = layer.weight.detach()
+def unrolled(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """The linear layer with these parameters, for the steps of one batch."""
     gains = HAS_ONEDNN and weight.is_cpu and weight.numel() >= _MIN_WEIGHTS
     if not (gains and torch.is_grad_enabled()) or torch.is_autocast_enabled("cpu"):
-        return layer
-    packed = [prepacked(weight), prepacked(weight.T)]
+        return partial(linear, weight=weight, bias=bias)
+    packed = [prepacked(weight.detach()), prepacked(weight.detach().T)]
     steps: _Steps = []
-    link = _Weights.apply(layer.weight, layer.bias, steps)  # type: ignore[no-untyped-call]
-    return lambda input: _Step.apply(input, link, packed, layer.bias, steps)  # type: ignore[no-untyped-call]
+    link = _Weights.apply(weight, bias, steps)  # type: ignore[no-untyped-call]
+    return lambda input: _Step.apply(input, link, packed, bias, steps)  # type: ignore[no-untyped-call]
 
 
 class _Weights(torch.autograd.Function):

@@ -24,8 +24,9 @@ def build(model, **changes):
 
 @DECODERS
 @pytest.mark.parametrize("look_ahead", [False, True])
-def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead, decoder):
-    changes = {"look_ahead": look_ahead, "decoder": decoder}
+@pytest.mark.parametrize("maxout", [False, True])
+def test_the_injtype_text_loss_equals_the_sum_of_stepwise_scores(look_ahead, decoder, maxout):
+    changes = {"look_ahead": look_ahead, "decoder": decoder, "maxout": maxout}
     model = build(InjType, **changes, mention_weight=2, nlu_weight=2).eval()
     alone = [forced_logprobs(model, [i], [t]) for i, t in zip(INPUTS, TEXTS, strict=True)]
     assert model.loss(INPUTS, TEXTS).item() == pytest.approx(-sum(alone).item(), abs=1e-4)

@@ -1,5 +1,6 @@
 """The steps of an entities job: pairs, and the parts and a search for each system."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -102,11 +103,13 @@ def _speaker(
         own = own | {key: weight for key, weight in weights.items() if own.get(key) != 0}
     # The paper's systems know only an entity's type and its mention.
     features = codec.features if own.get("look_ahead") else codec.features[:2]
-    sizes = settings.sizes(width=256 if len(training) >= 3000 else 128, dropout=0.3)
+    sizes = settings.sizes(width=256 if len(training) >= 20000 else 128, dropout=0.3)
     own = own | settings.model_dump(include={"decoder"}, exclude_none=True)
-    shape = ListShape(features, len(codec.vocabulary), **sizes, **own)
+    shape = ListShape(features, len(codec.vocabulary), maxout=True, **sizes, **own)
     objective = Likelihood(model_of(settings, model, shape), training, validation, per_token=True)
-    return objective, schedule(len(training), settings, steps=3000, epochs=6)
+    usual = schedule(len(training), settings, steps=3000, epochs=6)
+    learning_rate = settings.learning_rate or 0.005
+    return objective, replace(usual, learning_rate=learning_rate, weight_decay=0.1)
 
 
 def _listener(source: str, results: Results, settings: PartSettings) -> tuple[Objective, Schedule]:
