@@ -9,3 +9,4 @@ data:
   test: gig_shuffled_mention_src_test.txt
   target: text
 output: runs/gigaword-default
+tune: {objective: [rouge_2, rouge_l, bleu, fluency]}

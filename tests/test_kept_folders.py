@@ -36,8 +36,9 @@ def products(rows):
 def test_every_task_is_kept():
     tasks, versions = ("records", "entities", "summary"), range(1, NEWEST_FORMAT + 1)
     kept = {(folder.parent.name, folder.name) for folder in KEPT}
-    # Format 3 is for tables with variants, and format 4 for models with a student.
+    # Format 3 is for tables with variants, 4 for models with a student, and 5 for entity lists.
     unused = {(version, task) for version in ("v3", "v4") for task in ("entities", "summary")}
+    unused |= {("v5", "records"), ("v5", "summary")}
     assert kept == {(f"v{version}", task) for version in versions for task in tasks} - unused
 
 

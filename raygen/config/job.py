@@ -30,6 +30,7 @@ class Data(Section):
     mend: bool = True
     grounded: bool = True  # learn only the wording that a row supports, and check claims
     vocabulary: int = Field(default=8000, ge=1)  # the most words that a speaker knows
+    exemplars: int = Field(default=20000, ge=0)  # the most training pairs that a model keeps
     encoding: str = "utf-8"
     delimiter: str | None = None
     variants: Variants | None = None

@@ -39,6 +39,7 @@ class Tune(Section):
     floors: dict[str, float] | None = None  # the least that a winner must score, by metric
     trials: int = Field(default=30, ge=1)
     tolerance: float = Field(default=1, ge=0)  # in standard errors: what a cheaper winner may lose
+    judge: str = "distilbert/distilgpt2"  # the language model of the metric `fluency`
 
     @property
     def metrics(self) -> list[str]:
@@ -47,9 +48,8 @@ class Tune(Section):
 
     def for_fingerprint(self) -> dict[str, Any]:
         """A new key counts only when it is not at its default, so finished searches stay valid."""
-        return self.model_dump(exclude={"tolerance"}) | self.model_dump(
-            include={"tolerance"}, exclude_defaults=True
-        )
+        new = {"tolerance", "judge"}
+        return self.model_dump(exclude=new) | self.model_dump(include=new, exclude_defaults=True)
 
     @field_validator("objective", mode="before")
     @classmethod

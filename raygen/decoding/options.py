@@ -30,6 +30,7 @@ class Need(StrEnum):
     CONTRAST = "a speaker whose tokens it can steer, which a server or an entity baseline is not"
     DISTRACTORS = "a task with a choice of distractors: records, or a prompted model"
     EXTRACTOR = "a document to extract sentences from"
+    EXEMPLARS = "training texts to borrow from, which only a model of entity lists can keep"
     PROMPT = "a prompted model, such as hf:NAME"
     STEPWISE = "a model that runs in raygen's own search, where a server gives only whole texts"
     ENDPOINT = "a model behind a server, such as openai:NAME"
@@ -48,6 +49,9 @@ class SearchOptions(Section):
     )
     word_bonus: Annotated[float, Need.STEPWISE] = Field(
         default=0.0, ge=-10, le=10, description="Add this to the score of each word."
+    )
+    exemplar_bonus: Annotated[float, Need.EXEMPLARS] = Field(
+        default=0.0, ge=0, le=100, description="For entities: favour similar lists' wording."
     )
     no_repeat: Annotated[int, Need.STEPWISE] = Field(
         default=0, ge=0, le=20, description="Never repeat an n-gram of N words."

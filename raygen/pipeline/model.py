@@ -66,8 +66,9 @@ class ModelBuilder:
             weights[name] = (result / WEIGHTS_FILE).read_bytes()
             digest = hashlib.sha256(weights[name]).hexdigest()
             parts[name] = Part(**(result / PART_FILE).read_json(), sha256=digest)
+        has_student = bool(trial and trial.passed)
         manifest = ModelManifest(
-            format_version=format_for(self._shape, has_student=bool(trial and trial.passed)),
+            format_version=format_for(self._shape, has_student=has_student, task=self._task),
             shape=self._shape,
             task=self._task,
             default=self.plan.default,

@@ -8,17 +8,20 @@ from raygen.config import TableShape
 from raygen.errors import Refused
 from raygen.storage.location import Location
 
-NEWEST_FORMAT = 4
+NEWEST_FORMAT = 5
 
 Manifest = TypeVar("Manifest", bound=BaseModel)
 
 
-def format_for(shape: TableShape | None, *, has_student: bool = False) -> int:
+def format_for(shape: TableShape | None, *, has_student: bool = False, task: str = "") -> int:
     """The oldest format that can describe a folder, so that as many releases as possible open it.
 
     Format 3 adds variants and pairs, which an earlier release would take for ordinary rows.
-    Format 4, which only model folders have, adds a student.
+    Format 4, which only model folders have, adds a student. Format 5 is that of a model of entity
+    lists, which has a maxout readout and exemplars.
     """
+    if task == "entities":
+        return 5
     if has_student:
         return 4
     return 2 if shape is None or shape.is_flat else 3

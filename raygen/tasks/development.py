@@ -1,5 +1,6 @@
 """Score a system's settings on the development set, searching only when more than λ changes."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from raygen.config import Decode, System, Tune
 from raygen.decoding.texts import Segments
 from raygen.errors import BadRow, Failed
 from raygen.metrics import Evaluator
-from raygen.metrics.bootstrap import draws
+from raygen.metrics.bootstrap import draws, resampled_scores
 from raygen.metrics.objective import RESAMPLES
 from raygen.tasks.parts import Parts
 from raygen.tasks.steps import Measured, Results
@@ -20,6 +21,10 @@ from raygen.tasks.writer import Outcome, Request
 
 if TYPE_CHECKING:
     from raygen.tasks.planning import TaskType
+
+FLUENCY = "fluency"  # a metric of every task
+
+_JUDGED_TEXTS = 100  # since the judge costs ten times what a small speaker does
 
 
 class DevelopmentScorer:
@@ -48,8 +53,13 @@ class DevelopmentScorer:
         if not references:
             raise Failed(f"no development input can be written: {fault}")
         self._objective, metrics = tune.metrics, [*tune.metrics, *(tune.floors or ())]
-        usual = [name for name in metrics if name not in task.own_metrics]
+        usual = [name for name in metrics if name not in (*task.own_metrics, FLUENCY)]
         self._evaluator = Evaluator(references, usual, task.protocol)
+        self._judge = None
+        if FLUENCY in metrics:
+            from raygen.tasks.fluency import FluencyJudge, find_judge  # it imports transformers
+
+            self._judge = FluencyJudge(find_judge(tune.judge), device)
         self._searched_with: dict[str, Any] | None = None
         self._found: list[Segments] = []
         self._cost = (0.0, 0.0)
@@ -73,10 +83,14 @@ class DevelopmentScorer:
     def _scores(
         self, writer: TrainedWriter, requests: Sequence[Request], outcomes: Sequence[Outcome]
     ) -> tuple[dict[str, float], dict[str, list[float]]]:
-        written = (each.generated_text or "" for each in outcomes)
+        written = [each.generated_text or "" for each in outcomes]
         texts = list(map(writer.as_scored, requests, written))
         scores = self._evaluator.score(texts) | writer.own_scores(requests, outcomes)
         resampled = self._evaluator.resampled(texts)
+        if judge := self._judge:
+            statistics = judge.statistics(written[:: math.ceil(len(written) / _JUDGED_TEXTS)])
+            resampled[FLUENCY] = resampled_scores(judge.score, statistics, RESAMPLES)
+            scores[FLUENCY] = resampled[FLUENCY][0]
         if not resampled.keys() >= set(self._objective):
             resampled |= _own_resampled(writer, requests, outcomes)
         return scores, {name: resampled[name] for name in self._objective}

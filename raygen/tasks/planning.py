@@ -16,7 +16,7 @@ from raygen.models.plugins import source_digest
 from raygen.storage.location import Location, fingerprint
 from raygen.storage.tables import TableSource
 from raygen.tasks.corpus import SavedCorpus
-from raygen.tasks.development import DevelopmentScorer
+from raygen.tasks.development import FLUENCY, DevelopmentScorer
 from raygen.tasks.finetuning import pinned
 from raygen.tasks.parts import Parts
 from raygen.tasks.requirements import Abilities
@@ -218,12 +218,8 @@ class Planner:
         floors = floors if job.tune.floors is None else job.tune.floors
         objective = job.tune.given().get("objective", task.objective)
         tune = job.tune.updated({"space": space, "floors": floors, "objective": objective})
-        metrics, known = [*tune.metrics, *floors], [*PROTOCOLS[task.protocol], *task.own_metrics]
-        for name in metrics:
-            if name not in known:
-                raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
-            if name not in task.own_metrics and (reason := unavailable(name, task.protocol)):
-                raise Refused(f"cannot tune for this objective: {reason}")
+        for name in [*tune.metrics, *floors]:
+            self._require_metric(name)
         return Tuning(
             name=f"tune-{entry.name}",
             needs=(corpus, *(self.parts[name] for name in system.parts.values())),
@@ -233,6 +229,18 @@ class Planner:
             tune=tune,
             seed=job.seed,
         )
+
+    def _require_metric(self, name: str) -> None:
+        protocol = self._task.protocol
+        known = [*PROTOCOLS[protocol], *self._task.own_metrics, FLUENCY]
+        if name not in known:
+            raise Refused(f"tune: there is no metric {name!r}; {suggest(name, known)}")
+        if name in PROTOCOLS[protocol] and (reason := unavailable(name, protocol)):
+            raise Refused(f"cannot tune for this objective: {reason}")
+        if name == FLUENCY:
+            from raygen.tasks.fluency import find_judge  # it imports transformers
+
+            find_judge(self._job.tune.judge)
 
 
 def _save(prepare: Callable[..., Any], data: Data, seed: int, _: Results, folder: Location) -> None:

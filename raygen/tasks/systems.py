@@ -158,6 +158,7 @@ def _abilities(manifest: ModelManifest, system: System) -> Abilities:
         Need.SPEAKER: speaker is None,
         Need.LISTENER: "listener" not in manifest.parts,
         Need.SECOND_SPEAKER: Need.SECOND_SPEAKER not in METHODS[system.method].needs,
+        Need.EXEMPLARS: not manifest.codec.get("exemplars"),
         Need.CONTRAST: speaker and manifest.parts[speaker].kind == ListSeq2Seq.kind,
     }
     usual = TASKS[manifest.task].abilities.has

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from raygen.config import Decode, System
 from raygen.errors import BadRow, Refused
 from raygen.models import InjType, ListShape
+from raygen.models.list_decoder import ENTITY
+from raygen.models.shape import UNKNOWN
 from raygen.tasks.entities.codec import Codec
+from raygen.tasks.entities.exemplars import as_saved
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.writer import EntityWriter
 from raygen.tasks.parts import Parts
@@ -46,6 +49,7 @@ def spanned(outcome):
             "beam_size": st.integers(1, 6),
             "max_new_tokens": st.integers(1, 15),
             "word_bonus": st.sampled_from([-10, 0, 10]),
+            "exemplar_bonus": st.sampled_from([0, 100]),
             "no_repeat": st.integers(0, 3),
             "length_penalty": st.sampled_from([0, 1]),
         },
@@ -59,6 +63,7 @@ def test_any_speaker_places_every_entity_once_and_in_order(lists, seed, tokenise
         **{"mentions": [], "spoken_mentions": 0, "mention_words": []},
         **{"tokenised": tokenised, "max_length": 20, "widest": 4},
     )
+    codec.exemplars = [as_saved(codec.encode(lists[0][:1] * 2), (ENTITY, 4, ENTITY, UNKNOWN))]
     torch.manual_seed(seed)
     model = InjType(ListShape(codec.features, len(codec.vocabulary), 4, look_ahead=True)).eval()
     model.output.bias.data *= 10  # some can hardly stop talking, and some can hardly start
@@ -130,6 +135,7 @@ def test_the_contrast_moves_scores_and_no_alpha_equals_base(news_model):
 
 def test_a_bonus_lengthens_a_text_and_no_run_of_words_is_repeated(news_model):
     def words(**decode):
+        decode |= {"exemplar_bonus": 0}
         [outcome] = write(news_model, [{"entities": "CITY:Harn"}], decode=decode)
         return re.findall(r"\w+|\S", outcome.generated_text)
 
@@ -139,6 +145,12 @@ def test_a_bonus_lengthens_a_text_and_no_run_of_words_is_repeated(news_model):
 
     assert len(words(word_bonus=10, no_repeat=0)) > len(words())
     assert repeats(words(word_bonus=10, no_repeat=0)) > 0 == repeats(words(word_bonus=10))
+
+
+def test_a_full_stop_after_a_quoted_one_is_dropped(news_model):
+    codec = open_system(news_model).load().codec.model_copy(update={"tokenised": True})
+    assert codec.text(["``", "go", ".", "''", "."])[0] == "“Go.”"
+    assert codec.text(["``", "go", "''", "."])[0] == "“Go”."
 
 
 def test_an_unknown_type_is_an_error_that_lists_the_known_ones(news_model):

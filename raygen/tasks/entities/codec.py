@@ -11,6 +11,7 @@ from raygen.decoding.interfaces import Tokens
 from raygen.errors import BadRow
 from raygen.models.list_decoder import ENTITY, Entities, Entity
 from raygen.models.shape import UNKNOWN
+from raygen.tasks.entities.exemplars import ExemplarIndex, Saved
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.entities.mentions import spelling
 from raygen.tasks.treebank import readable
@@ -21,6 +22,7 @@ GLUE = "<no space>"  # marks an entity that has no space before it, as in "(Rome
 FIRST_WORD = ENTITY + 1
 
 _MAX_SIZE = 4
+_QUOTED_ENDS = (".”", "?”", "!”")  # some tokenisers add a full stop after these
 _NEW, _PART, _SAME = 1, 2, 3  # the values of `Entity.familiarity`
 
 
@@ -35,6 +37,11 @@ class Codec(BaseModel):
     english: bool  # whether to make "a" and "an" agree with a mention
     max_length: int  # in tokens
     widest: int  # the most entities that a training list has, ignoring outliers
+    exemplars: list[Saved] = []
+
+    @cached_property
+    def exemplar_index(self) -> ExemplarIndex:
+        return ExemplarIndex(self.exemplars)
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -95,7 +102,9 @@ class Codec(BaseModel):
                 text = agree(text, mention) if self.english and not after_entity else text
                 start, text = len(text), text + mention
                 spans.append({"start": start, "end": len(text), "mention": mention, "type": kind})
-            elif word and not (after_entity and word == "." and text[-1] == "."):
+            elif word and not (
+                word == "." and text.endswith("." if after_entity else _QUOTED_ENDS)
+            ):
                 text += word
             after_entity = word is None
         return text, spans

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from raygen.config import Job, PartSettings, SystemEntry
+from raygen.decoding.options import Need
 from raygen.errors import Refused
 from raygen.models import InjType, ListListener, ListSeq2Seq, ListShape
 from raygen.tasks.entities.codec import Codec
@@ -29,10 +30,10 @@ _PARTS: dict[str, tuple[Any, dict[str, Any]]] = {
     "injtype-no-nlu": (InjType, _PUBLISHED | {"nlu_weight": 0.0}),
     "speaker": (InjType, {"look_ahead": True}),
 }
-_SEARCH = {"beam_size": 4, "no_repeat": 3}
+_SEARCH = {"beam_size": 4, "no_repeat": 3, "exemplar_bonus": 16.0}
 _PRESETS = {
     "default": Preset(
-        "base", decode=_SEARCH, space={"word_bonus": [0.0, 0.5, 1.0, 1.5, 1.75, 2.0]}
+        "base", decode=_SEARCH, space={"word_bonus": [0.0, 0.5, 1.0, 1.25, 1.5, 2.0]}
     ),
     "base": Preset("base"),
     "distractor": Preset(
@@ -71,7 +72,7 @@ TASK = TaskType(
     codec=Codec,
     corpus=Corpus,
     writer=EntityWriter,
-    abilities=Abilities("entities", USUAL),
+    abilities=Abilities("entities", USUAL | {Need.EXEMPLARS}),
     unused_keys={
         "data": ["attributes", "copied", "paraphrased", "mend", "roles", "grounded"],
         "listener": ["pretrained", "decoder", *_PUBLISHED],

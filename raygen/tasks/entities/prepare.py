@@ -18,6 +18,7 @@ from raygen.storage.tables import need_column, read_table
 from raygen.tasks import splits
 from raygen.tasks.corpus import SavedCorpus
 from raygen.tasks.entities.codec import ENTITY_WORD, GLUE, Codec
+from raygen.tasks.entities.exemplars import as_saved
 from raygen.tasks.entities.lists import Named, find_entities, read_entities
 from raygen.tasks.entities.mentions import Span, find_in_order, spelling
 from raygen.tasks.treebank import is_tokenised
@@ -78,6 +79,8 @@ def prepare(data: Data, seed: int) -> Corpus:
     ]
     groups = splits.few_enough(splits.grouped(development, _LIST), rng)
     references = [(list(group[0].listed), [each.text for each in group]) for group in groups]
+    kept = rng.sample(pairs[0], min(data.exemplars, len(pairs[0])))
+    codec.exemplars = [as_saved(codec.encode(listed), tokens) for listed, tokens in kept]
     return Corpus(codec, pairs[0], pairs[1], references)
 
 

@@ -11,6 +11,7 @@ import torch
 
 from raygen.decoding.batches import BatchSize
 from raygen.decoding.constraints.forced_spans import ForcedSpans
+from raygen.decoding.constraints.phrase_reward import Guide, PhraseReward
 from raygen.decoding.constraints.token_counts import TokenCounts
 from raygen.decoding.interfaces import Constraint, Hypothesis, Tokens
 from raygen.decoding.texts import Candidate, NBest, Search, Source
@@ -20,6 +21,7 @@ from raygen.models.list_decoder import ENTITY
 from raygen.models.shape import END
 from raygen.speakers.stepwise import StepwiseSpeaker
 from raygen.tasks.entities.codec import FIRST_WORD, GLUE, Codec
+from raygen.tasks.entities.exemplars import Exemplar
 from raygen.tasks.entities.lists import Named
 from raygen.tasks.finetuning import ForcedText, Spelled
 from raygen.text.words import split
@@ -42,6 +44,23 @@ class ListSpeaker(StepwiseSpeaker):
         is_held = not isinstance(self.model, ListSeq2Seq)
         counts = torch.tensor([(0, 0, len(s.input) * is_held) for s in sources], device=self.device)
         return [TokenCounts(counts, counts, END, deadline=self.max_length(sources))]
+
+    def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
+        if not self.options.exemplar_bonus:
+            return super().asked_for(sources)
+        # Squared, so that only a list that is much the same has a strong say.
+        guides = [
+            [
+                Guide(tokens, self.options.exemplar_bonus * similarity**2, places)
+                for similarity, tokens, places in self._exemplars(source)
+            ]
+            for source in sources
+        ]
+        return [PhraseReward(guides, ENTITY, END, self.device), *super().asked_for(sources)]
+
+    def _exemplars(self, source: Source) -> list[Exemplar]:
+        """Those nearest to its list, in the model's own tokens."""
+        return self.codec.exemplar_index.nearest(source.input)
 
     def read(self, source: Source, hypotheses: Sequence[Hypothesis]) -> NBest:
         limit = self.options.max_new_tokens or self.codec.max_length
@@ -85,6 +104,14 @@ class FineTunedSpeaker(ListSpeaker):
     def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
         # A forced mention may be a banned repeat, so the ban must not reach its log-probability.
         return [lambda scores, prefixes, inputs: scores.clone(), *super().asked_for(sources)]
+
+    def _exemplars(self, source: Source) -> list[Exemplar]:
+        listed, spelled = source.input, []
+        for each in self.codec.exemplar_index.nearest(self.codec.encode(listed)):
+            mentions = [Named("", "") if at is None else listed[at] for at in each.places]
+            pieces = spell(self.codec, (mentions, each.tokens))[1]
+            spelled.append(each._replace(tokens=tuple(self.model.tokens(pieces))))
+        return spelled
 
     @property
     def _most_words(self) -> int:

@@ -99,7 +99,7 @@ TASK = TaskType(
     writer=SummaryWriter,
     abilities=Abilities("summaries", USUAL | {Need.EXTRACTOR}),
     unused_keys={
-        "data": ["attributes", "copied", "paraphrased", "mend", "roles"],
+        "data": ["attributes", "copied", "paraphrased", "mend", "roles", "exemplars"],
         "speaker": ["decoder", "mention_weight", "nlu_weight"],
         "actor_critic": ["width", "dropout", "pretrained", "class"],
         "student": (),

@@ -74,6 +74,7 @@ TASK = TaskType(
     writer=RecordWriter,
     abilities=Abilities("records", USUAL | {Need.DISTRACTORS}),
     unused_keys={
+        "data": ["exemplars"],
         "listener": ["pretrained"],
         "speaker": ["decoder", "mention_weight", "nlu_weight"],
         "student": ["pretrained", "class", "decoder", "mention_weight", "nlu_weight"],
