@@ -20,6 +20,7 @@ from raygen.metrics.bootstrap import Statistics
 from raygen.models.packed import for_decoding
 from raygen.models.pretrained.checkpoint import Checkpoint
 from raygen.models.pretrained.network import DecoderOnly, family_of
+from raygen.models.pretrained.prompts import first_token
 
 _MAX_TOKENS = 256  # of a text
 _BATCH_TOKENS = 768
@@ -30,7 +31,7 @@ def find_judge(name: str) -> Checkpoint:
     """Call this on the driver, where the user sees the size of a download."""
     try:
         found = Checkpoint.find(name)
-        if family_of(found.config) is not DecoderOnly:
+        if family_of(found.config) is not DecoderOnly or first_token(found.tokenizer()) is None:
             raise Refused(f"{name} does not predict a text from left to right, as GPT-2 does")
         found.download()
     except Refused as error:
@@ -50,7 +51,7 @@ class FluencyJudge:
         encoded = self._tokenizer(plain, add_special_tokens=False)["input_ids"]
         rows = [tuple(tokens[:_MAX_TOKENS]) for tokens in encoded]
         new = [row for row in dict.fromkeys(rows) if row not in self._logprobs]
-        pairs = [((self._tokenizer.eos_token_id,), row) for row in new]
+        pairs = [((first_token(self._tokenizer),), row) for row in new]
         found = score_pairs(self._network, pairs, lambda size: _BATCH_TOKENS // size)
         self._logprobs.update(zip(new, found, strict=True))
 

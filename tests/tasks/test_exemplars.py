@@ -1,5 +1,7 @@
 """Borrowing the wording of the training texts whose lists are most like the one being written."""
 
+import math
+
 import pytest
 import torch
 
@@ -51,12 +53,28 @@ def test_the_nearest_lists_come_first_with_their_entities_aligned():
 def test_a_token_earns_a_reward_for_each_matching_token_before_it(prefix, rewards):
     guides = [[], [Guide((4, 5, E, 6), 1, [0]), Guide((7, 5, 6, E), 3, [None])]]
     reward = PhraseReward(guides, E, END, torch.device("cpu"))
-    scores, prefixes = torch.zeros(2, 1, 8), torch.tensor([[prefix]] * 2, dtype=torch.long)
+    scores, prefixes = (
+        torch.full((2, 1, 8), -math.log(8)),
+        torch.tensor([[prefix]] * 2, dtype=torch.long),
+    )
     earned = torch.tensor([[[rewards.get(token, 0.0) for token in range(8)]], [[0.0] * 8]])
     torch.testing.assert_close(
         reward(scores, prefixes, torch.tensor([1, 0])), earned.log_softmax(2)
     )
-    assert not scores.any()  # they are also the speaker's log-probabilities
+    assert scores.unique().numel() == 1  # they are also the speaker's log-probabilities
+
+
+def test_unknown_names_do_not_make_two_lists_alike():
+    stranger = Entity(1, size=2)
+    assert ExemplarIndex([as_saved((stranger, stranger), (4,))]).nearest((stranger, stranger)) == []
+
+
+def test_a_beam_loses_nothing_to_a_guide_s_token_that_is_banned():
+    reward = PhraseReward([[Guide((4, 5, 6), 16, [])]], E, END, torch.device("cpu"))
+    scores = torch.full((1, 2, 8), -2.0)
+    scores[0, 0, 6] = scores[0, 1] = -torch.inf
+    rewarded = reward(scores, torch.tensor([[[4, 5]] * 2]), torch.tensor([0]))
+    torch.testing.assert_close(rewarded, scores)
 
 
 @pytest.mark.parametrize("pretrained", [False, True])
@@ -76,14 +94,17 @@ def test_a_list_gets_a_wording_that_only_its_like_had_in_training(tmp_path, pret
         job = job.updated({"speaker": {"pretrained": folder, "epochs": 1, "pairs": 20}})
     model, asked = train_in_process(job), [row("Ana Eck", "Harn", "")]
     wanted = [odd.format("Ana Eck", "Harn")]
-    assert texts(write(model, asked, decode={"no_repeat": 0})) == wanted
+    assert texts(write(model, asked, decode={"no_repeat": 0, "exemplar_bonus": 16})) == wanted
     assert texts(write(model, asked, decode={"exemplar_bonus": 0})) != wanted
 
 
 def test_a_model_can_be_made_to_keep_no_training_text(tmp_path):
     job = news_job(tmp_path, speaker={"width": 8, "epochs": 1})
-    model = train_in_process(job.updated({"data": job.data.updated({"exemplars": 0})}))
+    job = job.updated({"data": job.data.updated({"exemplars": 0})})
+    model = train_in_process(job)
     assert open_system(model).load().codec.exemplars == []
     assert all(texts(write(model, news(2, seed=1))))
     with pytest.raises(Refused, match="exemplar_bonus has no effect on this system"):
         open_system(model, decode={"exemplar_bonus": 1})
+    with pytest.raises(Refused, match="exemplar_bonus has no effect with"):
+        train_in_process(job.updated({"decode": {"exemplar_bonus": 1}}))

@@ -23,7 +23,7 @@ def test_fluency_is_the_log_odds_of_the_model_against_unigrams(tmp_path):
     counts = Counter(token for row in rows for token in row)
     total = -sum(count * math.log(count / counts.total()) for count in counts.values())
     for row in rows:
-        tokens = torch.tensor([[tokenizer.eos_token_id, *row]])
+        tokens = torch.tensor([[tokenizer.bos_token_id, *row]])
         total -= model(tokens, labels=tokens).loss.item() * len(row)
 
     judge = FluencyJudge(find_judge(str(folder)), torch.device("cpu"))

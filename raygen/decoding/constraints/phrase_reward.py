@@ -24,6 +24,7 @@ class PhraseReward:
     """A token earns a guide's reward for each token before it that matches the guide's too.
 
     Placeholders match only in the same place, so below, the nth one of a text is the number -n.
+    Apply this after any ban, or a beam would lose its probability to a token that it cannot say.
     """
 
     def __init__(
@@ -49,9 +50,11 @@ class PhraseReward:
             earned += matches * self._rewards[inputs]
         # A token that continues several phrases earns the largest of their rewards.
         tokens = tokens.where(tokens >= 0, self._placeholder).expand_as(earned)
-        scores = scores.scatter_reduce(2, tokens, scores.gather(2, tokens) + earned, "amax")
-        # Without normalising, a search would gain by going round and round a guide's phrases.
-        return torch.log_softmax(scores, dim=2, out=scores)
+        rewarded = scores.scatter_reduce(2, tokens, scores.gather(2, tokens) + earned, "amax")
+        # A beam's total probability stays as it was, or a search would gain by going round and
+        # round a guide's phrases. The gain is NaN for a beam that has no token left.
+        gain = rewarded.logsumexp(dim=2, keepdim=True) - scores.logsumexp(dim=2, keepdim=True)
+        return rewarded.sub_(gain.nan_to_num_(0))
 
     def _joined(self, guides: Sequence[Guide]) -> Iterator[tuple[int, float]]:
         """Each token with its reward. Like a prefix, a guide begins with end tokens."""

@@ -46,14 +46,13 @@ class Prompter:
             return tuple(
                 tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
             )
-        first = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
         before = (self.plain(message["content"]) for message in self.opening)
         tokens = tokenizer.encode("\n\n".join([*before, text]))
         # After an end token that the tokenizer appends, the model would start a new document.
         ends = (tokenizer.eos_token_id, tokenizer.sep_token_id) if self.continues else ()
         while tokens and tokens[-1] in ends:
             tokens.pop()
-        return tuple(tokens) or (first,)
+        return tuple(tokens) or (first_token(tokenizer),)
 
     def bare(self, text: str) -> Tokens:
         return tuple(self.tokenizer.encode(self.plain(text), add_special_tokens=False))
@@ -120,3 +119,8 @@ class Prompter:
 def whole_characters(text: str) -> str:
     """Drop the U+FFFD marks, up to three, left when generation stops in mid-character."""
     return re.sub("\N{REPLACEMENT CHARACTER}{1,3}\\Z", "", text)
+
+
+def first_token(tokenizer: Any) -> Any:
+    """What a document begins after, or None if the tokenizer has no such token."""
+    return tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id

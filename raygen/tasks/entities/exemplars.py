@@ -4,6 +4,7 @@ A saved pair has only ids, so a name or a word that is too rare to have one is n
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,6 +19,7 @@ from raygen.models.list_decoder import Entities
 Saved = tuple[str, str]  # the list and the text, each as ids between spaces
 
 _NEAREST = 4
+_KNOWN_ID = re.compile(r":[1-9]\d*:")  # in a name: that of the mention, or of one of its words
 
 
 class Exemplar(NamedTuple):
@@ -35,27 +37,33 @@ class ExemplarIndex:
 
     def __init__(self, saved: Sequence[Saved]) -> None:
         self._saved = saved
-        having = defaultdict(list)
-        for at, (names, _) in enumerate(saved):
-            for feature in _features(names.split()):
+        features, having = [_features(names.split()) for names, _ in saved], defaultdict(list)
+        for at, own in enumerate(features):
+            for feature in own:
                 having[feature].append(at)
-        self._having = dict(having)
-        self._norms = np.sqrt([sum(map(self._weight, _features(n.split()))) for n, _ in saved])
+        self._having = {feature: np.array(places) for feature, places in having.items()}
+        self._norms = np.array(list(map(self._norm, features)))
 
     def nearest(self, entities: Entities) -> list[Exemplar]:
-        """The most similar first. All have something in common with the list."""
-        names, products, squared_norm = _names(entities), np.zeros(len(self._saved)), 0.0
-        for feature in _features(names):
-            products[self._having.get(feature, [])] += (weight := self._weight(feature))
-            squared_norm += weight
-        sharing = np.flatnonzero(products)
-        cosines = products[sharing] / (self._norms[sharing] * math.sqrt(squared_norm))
-        best = np.argsort(-cosines, kind="stable")[:_NEAREST]
-        return [self._aligned(sharing[at], float(cosines[at]), names) for at in best]
+        """The most similar first. All have a known name in common with the list."""
+        names, products = _names(entities), np.zeros(len(self._saved))
+        features = _features(names)
+        for feature in features:
+            # Two unknown names look alike, but are seldom the same.
+            if feature in self._having and _KNOWN_ID.search(feature):
+                products[self._having[feature]] += self._weight(feature) ** 2
+        cosines, best = products / (self._norms * self._norm(features)), []
+        while len(best) < _NEAREST and cosines.any():
+            at = int(cosines.argmax())
+            best.append(self._aligned(at, float(cosines[at]), names))
+            cosines[at] = 0
+        return best
 
     def _weight(self, feature: str) -> float:
-        """The square of its inverse document frequency."""
-        return math.log((len(self._saved) + 2) / (len(self._having.get(feature, ())) + 1)) ** 2
+        return math.log((len(self._saved) + 2) / (len(self._having.get(feature, ())) + 1))
+
+    def _norm(self, features: Sequence[str]) -> float:
+        return math.hypot(*map(self._weight, features))
 
     def _aligned(self, at: int, similarity: float, names: Sequence[str]) -> Exemplar:
         """An entity's counterpart is the same one, or one of its type that stands in its place."""

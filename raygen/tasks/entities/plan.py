@@ -30,7 +30,7 @@ _PARTS: dict[str, tuple[Any, dict[str, Any]]] = {
     "injtype-no-nlu": (InjType, _PUBLISHED | {"nlu_weight": 0.0}),
     "speaker": (InjType, {"look_ahead": True}),
 }
-_SEARCH = {"beam_size": 4, "no_repeat": 3, "exemplar_bonus": 16.0}
+_SEARCH = {"beam_size": 4, "no_repeat": 3, "exemplar_bonus": 8.0}
 _PRESETS = {
     "default": Preset(
         "base", decode=_SEARCH, space={"word_bonus": [0.0, 0.5, 1.0, 1.25, 1.5, 2.0]}
@@ -48,7 +48,12 @@ _PRESETS = {
 
 
 def plan(job: Job) -> JobPlan:
-    planner = Planner(job, TASK, _PRESETS, prepare)
+    assert job.data is not None
+    asked = [job.decode.given(), job.tune.space or {}, *(s.decode.given() for s in job.systems)]
+    if not job.data.exemplars and any(each.get("exemplar_bonus") for each in asked):
+        raise Refused("exemplar_bonus has no effect with `data.exemplars: 0`")
+    # With this recipe, no step is reused from a run that had neither exemplars nor maxout.
+    planner = Planner(job, TASK, _PRESETS, prepare, recipe=[{"exemplars": job.data.exemplars}])
     corpus = planner.first
 
     def parts_of(entry: SystemEntry) -> dict[str, str]:

@@ -43,20 +43,21 @@ class ListSpeaker(StepwiseSpeaker):
         # Never the unknown word. The baselines say mentions as words, and so never `ENTITY`.
         is_held = not isinstance(self.model, ListSeq2Seq)
         counts = torch.tensor([(0, 0, len(s.input) * is_held) for s in sources], device=self.device)
-        return [TokenCounts(counts, counts, END, deadline=self.max_length(sources))]
+        held = TokenCounts(counts, counts, END, deadline=self.max_length(sources))
+        return [held, *self._guidance(sources)]
 
-    def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
-        if not self.options.exemplar_bonus:
-            return super().asked_for(sources)
+    def _guidance(self, sources: Sequence[Source]) -> list[Constraint]:
+        if not (bonus := self.options.exemplar_bonus):
+            return []
         # Squared, so that only a list that is much the same has a strong say.
-        guides = [
-            [
-                Guide(tokens, self.options.exemplar_bonus * similarity**2, places)
+        guides = {
+            source: [
+                Guide(tokens, bonus * similarity**2, places)
                 for similarity, tokens, places in self._exemplars(source)
             ]
-            for source in sources
-        ]
-        return [PhraseReward(guides, ENTITY, END, self.device), *super().asked_for(sources)]
+            for source in set(sources)
+        }
+        return [PhraseReward([guides[each] for each in sources], ENTITY, END, self.device)]
 
     def _exemplars(self, source: Source) -> list[Exemplar]:
         """Those nearest to its list, in the model's own tokens."""
@@ -99,7 +100,10 @@ class FineTunedSpeaker(ListSpeaker):
             if not self.model.fits(*self.encode(source.input), self.max_length([source]) + 1):
                 raise BadRow("the list and its text would be longer than the model can read")
         spans = list(map(self._mentions, sources))
-        return [ForcedSpans(spans, ENTITY, END, self._most_words, self.device)]
+        return [
+            ForcedSpans(spans, ENTITY, END, self._most_words, self.device),
+            *self._guidance(sources),
+        ]
 
     def asked_for(self, sources: Sequence[Source]) -> list[Constraint]:
         # A forced mention may be a banned repeat, so the ban must not reach its log-probability.
