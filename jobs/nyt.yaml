@@ -12,5 +12,5 @@ output: runs/nyt
 speaker: {width: 128, epochs: 12, learning_rate: 0.006, dropout: 0.15}
 systems: [seq2seq, seqattn, copynet, injtype, injtype-no-mp, injtype-no-nlu, default]
 tune:
-  space: {word_bonus: [2, 2.2, 2.4, 2.6]}
+  space: {word_bonus: [1, 1.5, 2, 2.4]}
   objective: [rouge_2, rouge_l, bleu]

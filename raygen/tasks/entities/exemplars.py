@@ -52,7 +52,7 @@ class ExemplarIndex:
             # Two unknown names look alike, but are seldom the same.
             if feature in self._having and _KNOWN_ID.search(feature):
                 products[self._having[feature]] += self._weight(feature) ** 2
-        cosines, best = products / (self._norms * self._norm(features)), []
+        cosines, best = products / (self._norms * self._norm(features)), list[Exemplar]()
         while len(best) < _NEAREST and cosines.any():
             at = int(cosines.argmax())
             best.append(self._aligned(at, float(cosines[at]), names))
