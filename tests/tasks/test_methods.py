@@ -49,6 +49,7 @@ def _entities(folder):
         folder,
         speaker=_briefly(1) | {"learning_rate": 0.012},
         listener=_briefly(4),
+        decode={"exemplar_bonus": 0},  # as for `base`, so that only the methods differ
         systems=systems,
     )
     return train_in_process(job), news(40, seed=3)

@@ -22,7 +22,6 @@ GLUE = "<no space>"  # marks an entity that has no space before it, as in "(Rome
 FIRST_WORD = ENTITY + 1
 
 _MAX_SIZE = 4
-_QUOTED_ENDS = (".”", "?”", "!”")  # some tokenisers add a full stop after these
 _NEW, _PART, _SAME = 1, 2, 3  # the values of `Entity.familiarity`
 
 
@@ -102,9 +101,7 @@ class Codec(BaseModel):
                 text = agree(text, mention) if self.english and not after_entity else text
                 start, text = len(text), text + mention
                 spans.append({"start": start, "end": len(text), "mention": mention, "type": kind})
-            elif word and not (
-                word == "." and text.endswith("." if after_entity else _QUOTED_ENDS)
-            ):
+            elif word and not (word == "." and _has_stop(text, after_entity)):
                 text += word
             after_entity = word is None
         return text, spans
@@ -129,6 +126,11 @@ class Codec(BaseModel):
     @cached_property
     def _mention_word_ids(self) -> dict[str, int]:
         return _numbered(self.mention_words)
+
+
+def _has_stop(text: str, ends_in_entity: bool) -> bool:
+    """As after "Acme Inc.", or after a quoted sentence, where some tokenisers add another."""
+    return text.endswith("." if ends_in_entity else (".”", "?”", "!”"))
 
 
 def _with_own_spaces(words: Sequence[str | None]) -> Iterator[tuple[str, str | None]]:
